@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use claude_agent_exporter::{config::orders_dir, guard::Orders, units::Time};
+use claude_agent_exporter::{app::config::orders_dir, guard::Orders, model::units::Time};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
-const outdir = process.argv[2] ?? '../src/web/assets';
+const outdir = process.argv[2] ?? '../src/present/web/assets';
 const { metafile } = await build({
   entryPoints: ['src/main.tsx', 'src/styles/main.css'].map((source) => ({ in: source, out: 'page' })),
   outdir,

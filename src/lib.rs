@@ -1,29 +1,15 @@
 //! Follows Claude Code's transcripts, and shows what each agent did and cost.
 //!
-//! `docs/architecture.md` is the map. The library serves the binary and its tests; it is no stable interface.
+//! Each module is a layer, and `docs/architecture.md` gives their order. The library serves the binary and its tests;
+//! it is no stable interface.
 
-pub mod commands;
-pub mod config;
-pub mod delivery;
-pub mod demo;
-pub mod fact;
+pub mod app;
+pub mod base;
+pub mod claude;
+pub mod engine;
+pub mod export;
 pub mod guard;
-pub mod history;
-pub mod ingest;
-pub mod ledger;
-pub mod memory;
-pub mod metrics;
-pub mod otlp;
-pub mod parallel;
-pub mod pricing;
-pub mod privacy;
-pub mod report;
-pub mod serve;
+pub mod model;
+pub mod present;
 pub mod store;
-pub mod text;
-pub mod traces;
-pub mod transcript;
-pub mod tree;
-pub mod units;
-pub mod watch;
-pub mod web;
+pub mod view;

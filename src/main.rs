@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, env, process::ExitCode};
 
-use claude_agent_exporter::{commands, config::Secret};
+use claude_agent_exporter::{app::commands, base::Secret};
 
 fn main() -> ExitCode {
     // A usage error exits with 2, which to Claude Code means "block this tool".

@@ -4,13 +4,15 @@ use std::{collections::BTreeMap, fs, path::Path, sync::Arc, time::Duration};
 
 use axum::body::{Body, to_bytes};
 use claude_agent_exporter::{
-    config::{Options, Settings},
-    demo::Demo,
+    app::{
+        config::{Options, Settings},
+        demo::Demo,
+    },
+    engine::ingest::Ingester,
     guard::{Orders, record_orders},
-    ingest::Ingester,
+    model::units::Time,
+    present::web::Page,
     store::Store,
-    units::Time,
-    web::Page,
 };
 use http::{Request, Response, StatusCode};
 use serde_json::Value;
@@ -34,7 +36,7 @@ impl Site {
             Options { claude_dir: vec![claude.into()], state_dir, config: Some(config), ..Options::default() };
         let settings = Settings::new(options, BTreeMap::new()).unwrap();
         let settings = Arc::new(Settings { orders_dir: folder.path().join("orders"), ..settings });
-        let site = Site { folder, page: Page::new(settings.clone()).unwrap(), settings };
+        let site = Site { folder, page: Page::new(settings.page()).unwrap(), settings };
         site.catch_up();
         site
     }
@@ -132,7 +134,7 @@ async fn nothing_is_served_or_stopped_without_the_token_or_for_another_site() {
 #[test]
 fn the_token_is_private_survives_a_restart_and_is_replaced_when_cut_short() {
     let site = Site::on(TempDir::new().unwrap(), Path::new("tests/recordings/none"));
-    let link = || Page::new(site.settings.clone()).unwrap().link(HOST.1.parse().unwrap());
+    let link = || Page::new(site.settings.page()).unwrap().link(HOST.1.parse().unwrap());
     let (first, file) = (link(), site.folder.path().join("state/page-token"));
     assert_eq!(first, site.page.link(HOST.1.parse().unwrap()));
     #[cfg(unix)]

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Parser;
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use tempfile::TempDir;
 
 use crate::{corpus, measure::*};

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use serde_json::{Value, json};
 
 /// Writes one conversation's lines.

@@ -1,4 +1,4 @@
-// What the server sends: see src/web/figures.rs, texts.rs and sessions.rs. Times are in milliseconds, costs in dollars.
+// What the server sends: see src/present/web/figures.rs, texts.rs and sessions.rs. Times are in milliseconds, costs in dollars.
 
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
 export const ORIGINS = ['builtin', 'project', 'user', 'plugin', 'custom'] as const;

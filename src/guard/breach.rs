@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{Action, Amount, Budgets, Rule};
-use crate::{
+use crate::model::{
     tree::{Agent, Call, Owner, Tree, Trigger},
     units::{Key, Money, Time},
 };

@@ -10,9 +10,12 @@ use super::{
     headroom::{can_go_further, headroom},
 };
 use crate::{
-    report::format::short,
-    tree::{Agent, Round, Status, Tree},
-    units::{Key, Map, Money, Set, Str, Time},
+    engine::ledger::{Ruling, Trip},
+    model::{
+        tree::{Agent, Round, Status, Tree},
+        units::{Key, Map, Money, Set, Str, Time},
+    },
+    view::format::short,
 };
 
 /// Work older than this is history, even if its files arrive only now.
@@ -23,26 +26,6 @@ pub struct Enforcer {
     orders: Orders,
     started: Time,
     tripped: Map<Key, Tripped>,
-}
-
-/// A budget that fired. It is given again each time that its tree is, with the same key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Trip {
-    pub key: Key,
-    pub time: Time,
-    pub rule: &'static str,
-    pub action: &'static str,
-}
-
-/// What the budgets make of one tree.
-pub struct Ruling {
-    pub trips: Vec<Trip>,
-    /// Until running work has spent this much more, no further budget can trip by its calls alone.
-    pub headroom: Money,
-}
-
-impl Ruling {
-    pub const UNLIMITED: Ruling = Ruling { trips: Vec::new(), headroom: Money::MAX };
 }
 
 struct Tripped {

@@ -1,7 +1,7 @@
 //! How much the work that is going on can spend before a budget needs another look.
 
 use super::{Amount, Breach, Budgets, Rule, Subject};
-use crate::{tree::Tree, units::Money};
+use crate::model::{tree::Tree, units::Money};
 
 /// The least that any dollar limit has left. Those that were passed already do not count.
 pub fn headroom(tree: &Tree, budgets: &Budgets) -> Money {

@@ -1,20 +1,16 @@
 //! Decides what Claude Code's hook answers. Whatever cannot be read or written leads to no answer.
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    path::Path,
-};
-
 use super::{Ban, Order, Orders, Scope, lineage::Lineage, marks::News};
 use crate::{
-    config::PROGRAM,
-    text::counted,
-    transcript::{
+    base::PROGRAM,
+    claude::{
         HookAnswer, HookEvent, HookInput, Purpose,
-        kin::{ends_in_mid_turn, is_agent_task},
+        lineage::{is_agent_task, is_in_mid_turn},
     },
-    units::{Str, Time},
+    model::{
+        text::counted,
+        units::{Str, Time},
+    },
 };
 
 /// An agent is cut off after this many responses. The first may have been under way when the order came, so this
@@ -22,8 +18,6 @@ use crate::{
 const STRIKES: u64 = 3;
 /// How many stopped agents one message names.
 const NAMED: usize = 5;
-/// How much of a transcript's end is searched for its last step.
-const TAIL: u64 = 4 << 20;
 
 pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
     let hook = Hook { orders, input, caller: Lineage::of(input.agent.as_ref(), input, orders), now };
@@ -41,13 +35,6 @@ pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswe
             hook.tell(&[])
         }
     }
-}
-
-fn is_in_mid_turn(transcript: &Path) -> Option<bool> {
-    let (mut file, mut tail) = (transcript.is_file().then(|| File::open(transcript).ok())??, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-    file.take(2 * TAIL).read_to_end(&mut tail).ok()?;
-    Some(ends_in_mid_turn(&tail))
 }
 
 struct Hook<'a> {

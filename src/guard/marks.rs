@@ -14,8 +14,8 @@ use super::{
     orders::{is_file_name, read, write},
 };
 use crate::{
-    store::{private_file, private_folder},
-    units::Str,
+    base::{private_file, private_folder},
+    model::units::Str,
 };
 
 #[derive(Serialize, Deserialize)]

@@ -13,15 +13,17 @@ mod plugin;
 use anyhow::Result;
 pub use breach::{Breach, Subject, breaches};
 pub use budgets::{Action, Amount, Budgets, Rule};
-pub use enforcer::{Enforcer, Ruling, Trip};
+pub use enforcer::Enforcer;
 pub use hook::answer;
 pub use orders::{Ban, Order, Orders, Scope};
 pub use plugin::{PLUGIN_MISSING, plugin_is_installed};
 
 use crate::{
+    model::{
+        tree::StopOrder,
+        units::{Map, Time},
+    },
     store::Store,
-    tree::StopOrder,
-    units::{Map, Time},
 };
 
 /// Copies new and changed stop orders into the store, and says whether there were any.

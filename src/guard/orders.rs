@@ -21,10 +21,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
 use crate::{
-    store::{Lock, private_folder},
-    text::{clipped, plain},
-    tree::StopOrder,
-    units::{Map, Str, Time},
+    base::{Lock, private_folder},
+    model::{
+        text::{clipped, plain},
+        tree::StopOrder,
+        units::{Map, Str, Time},
+    },
 };
 
 /// How long an ended order waits for a store to take it in, and keeps its trip from placing it again.

@@ -8,8 +8,8 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    config::{PROGRAM, read_text},
-    transcript::plugins::{INSTALLED_PLUGINS, USER_SETTINGS, has_hooks},
+    base::{PROGRAM, read_text},
+    claude::plugins::{INSTALLED_PLUGINS, USER_SETTINGS, has_hooks},
 };
 
 /// Its name and its marketplace's. Claude Code refuses a plugin whose name begins with `claude-`.

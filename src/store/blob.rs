@@ -5,7 +5,7 @@ use rusqlite::Row;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::Refusal;
-use crate::units::Key;
+use crate::model::units::Key;
 
 /// Packing is work that need not wait for the one connection that writes.
 pub struct Packed(pub(super) Vec<u8>);

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 
 use super::Store;
-use crate::units::{Key, Map};
+use crate::model::units::{Key, Map};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cursor {

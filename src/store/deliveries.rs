@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Family, FamilyId, Packed, Store, blob::unpack, families::family};
-use crate::units::{Key, Set, Time};
+use crate::model::units::{Key, Set, Time};
 
 /// A family has nothing more for an endpoint from `since` on, until `due` or until it changes.
 #[derive(Clone, Copy, Debug)]

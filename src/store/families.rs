@@ -5,7 +5,7 @@ use rusqlite::Row;
 use serde::de::DeserializeOwned;
 
 use super::{Packed, Store, blob::unpack};
-use crate::{
+use crate::model::{
     fact::Batch,
     units::{Key, Map, Time},
 };

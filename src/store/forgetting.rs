@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::{FamilyId, Store, blob::unpack};
-use crate::fact::Batch;
+use crate::model::fact::Batch;
 
 impl Store {
     /// Deletes the facts of those of a family's sessions that are `unwanted`, and returns their sources.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Family, FamilyId, Packed, Store, blob::unpack, families::family};
-use crate::units::Time;
+use crate::model::units::Time;
 
 const EVICTIONS: &str = "gauge_evictions";
 

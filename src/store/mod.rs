@@ -6,11 +6,9 @@ mod deliveries;
 mod families;
 mod forgetting;
 mod ledger;
-mod lock;
 mod surroundings;
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -20,13 +18,15 @@ pub use blob::Packed;
 pub use cursors::Cursor;
 pub use deliveries::Progress;
 pub use families::{Family, FamilyId};
-pub use lock::Lock;
 use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,
     types::{Assign, FromSql, FromSqlResult, ValueRef},
 };
 
-use crate::units::{Key, Time};
+use crate::{
+    base::{Lock, private_file, private_folder},
+    model::units::{Key, Time},
+};
 
 /// The step from each version of the schema to the next. A released one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
@@ -239,23 +239,6 @@ fn remedy(error: &anyhow::Error) -> Option<&'static str> {
 
 fn code(error: &anyhow::Error) -> Option<ErrorCode> {
     error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()
-}
-
-/// Makes a folder, and those above it, that only the user can enter.
-pub fn private_folder(folder: &Path) -> std::io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
-}
-
-/// Opens a file for writing that, if it is new, only the user can read.
-pub fn private_file() -> fs::OpenOptions {
-    let mut options = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true);
-    options
 }
 
 impl ToSql for Key {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Packed, Store, blob::unpack};
-use crate::{
+use crate::model::{
     tree::{Project, StopOrder},
     units::{Str, Time},
 };

@@ -114,7 +114,7 @@ fn the_binary_alone_serves_the_page_and_the_metrics() {
     let machine = Machine::with_recordings(&["rounds"]);
     let (_serve, address) = machine.serve(&[]);
     for (path, file) in [("", "index.html"), ("page.js", "page.js"), ("page.css", "page.css")] {
-        let built = fs::read_to_string(root().join("src/web/assets").join(file)).unwrap();
+        let built = fs::read_to_string(root().join("src/present/web/assets").join(file)).unwrap();
         assert!(get(&format!("http://{address}/{path}"), &[]) == Some(built), "{file}");
     }
     assert!(get(&format!("http://{address}/metrics"), &[]).unwrap().contains("claude_agent_cost_usd_total{"));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use claude_agent_exporter::{store::Lock, units::Time};
+use claude_agent_exporter::{base::Lock, model::units::Time};
 
 use crate::{
     MINUTE, assert_refuses, assert_runs, busy_session,
@@ -10,11 +10,11 @@ use crate::{
     files::files_in,
     sending::sending,
     settled, stores,
-    support::{Actor, Rig, START, Story, Truth},
+    support::{Conversation, Rig, START, Story, Truth},
 };
 
 /// A session in `skunkworks` and, two days later, one in `shop`, both counted and sent.
-fn two_projects(endpoint: &Endpoint) -> (Rig, Actor, Story) {
+fn two_projects(endpoint: &Endpoint) -> (Rig, Conversation, Story) {
     let (old, new) = (Story::new(), Story::beginning(START + 48 * 60 * MINUTE, 1));
     let (main, _) = busy_session(&old, "/home/dev/skunkworks");
     busy_session(&new, "/home/dev/shop");

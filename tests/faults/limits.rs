@@ -2,7 +2,7 @@
 
 use std::{fs, io::Write};
 
-use claude_agent_exporter::watch::{LONGEST_LINE, LineReader};
+use claude_agent_exporter::engine::watch::{LONGEST_LINE, LineReader};
 use serde_json::json;
 
 use crate::{

@@ -13,13 +13,13 @@ mod support;
 
 use std::{process::Output, time::Duration};
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use support::{Rig, START, Scrape, Story, Truth, generate};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// A session with agents and a remainder.
-fn busy_session(story: &Story, directory: &str) -> (support::Actor, support::Actor) {
+fn busy_session(story: &Story, directory: &str) -> (support::Conversation, support::Conversation) {
     let main = story.session_in(directory);
     let agent = main.prompt().side_call().spawn("Explore");
     main.answer();

@@ -11,11 +11,16 @@ use std::{
 };
 
 use claude_agent_exporter::{
-    history::Summary,
-    traces::{Style, Tracer},
-    transcript::{Parser, Role, read_document},
-    tree::{Context, Detail, Facts, Tree},
-    units::{Clock, Time},
+    claude::{
+        Role,
+        transcript::{Parser, read_document},
+    },
+    engine::history::Summary,
+    export::traces::{Style, Tracer},
+    model::{
+        tree::{Context, Detail, Facts, Tree},
+        units::{Clock, Time},
+    },
 };
 use fastrand::Rng;
 

@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use claude_agent_exporter::{
-    config::Secret,
-    delivery::{Courier, Pass},
-    history::History,
-    otlp::{self, Backoff, Client, Signal},
-    traces::Style,
-    tree::Context,
-    units::Time,
+    base::Secret,
+    engine::history::History,
+    export::{
+        delivery::{Pass, SpanSender},
+        otlp::{Backoff, Client, Signal},
+    },
+    model::{tree::Context, units::Time},
 };
 
 use crate::{
@@ -21,17 +21,17 @@ use crate::{
 
 /// One run of the sender, at one moment.
 pub struct Sender<'a> {
-    courier: Courier<'a>,
+    sender: SpanSender<'a>,
     context: Context,
 }
 
 impl Sender<'_> {
     pub fn pass(&mut self) -> Pass {
-        self.courier.pass(&self.context, false).unwrap()
+        self.sender.pass(&self.context, false).unwrap()
     }
 
     fn waiting(&mut self) -> usize {
-        self.courier.waiting(&self.context).unwrap() as usize
+        self.sender.waiting(&self.context).unwrap() as usize
     }
 
     fn passes(&mut self, count: usize) -> Pass {
@@ -44,10 +44,10 @@ pub fn sending<T>(rig: &Rig, url: &str, now: Time, run: impl FnOnce(&mut Sender)
     let (mut settings, store) = (rig.settings.clone(), rig.store());
     settings.options.otlp.endpoint = Some(Secret(url.into()));
     settings.options.otlp.timeout.get_or_insert("60s".parse().unwrap());
-    let client = Client::new(otlp::Endpoint::of(&settings, Signal::Traces).unwrap().unwrap()).unwrap();
+    let client = Client::new(settings.endpoint(Signal::Traces).unwrap().unwrap()).unwrap();
     store.endpoint_since(client.endpoint.key(), Time(0)).unwrap();
     let context = History::at(&store, settings.prices.clone(), &[], now).unwrap().context;
-    run(&mut Sender { courier: Courier::new(&store, &client, Style::of(&settings), Time(0)), context })
+    run(&mut Sender { sender: SpanSender::new(&store, &client, settings.span_style(), Time(0)), context })
 }
 
 /// A store with closed work, the moment by which it has closed, and how many spans it has.

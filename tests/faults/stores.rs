@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use claude_agent_exporter::store::Lock;
+use claude_agent_exporter::base::Lock;
 use rusqlite::Connection;
 
 use crate::{

@@ -1,4 +1,4 @@
-use claude_agent_exporter::{fact::session_key, ingest, store::Lock};
+use claude_agent_exporter::{base::Lock, engine::ingest, model::fact::session_key};
 use serde_json::json;
 
 use crate::world::*;

@@ -2,8 +2,10 @@ use std::{fs, time::Duration};
 
 use claude_agent_exporter::{
     guard::{plugin_is_installed, record_orders},
-    tree::{Status, StopOrder},
-    units::Time,
+    model::{
+        tree::{Status, StopOrder},
+        units::Time,
+    },
 };
 use serde_json::Value;
 

@@ -10,15 +10,16 @@ use std::{
 };
 
 use claude_agent_exporter::{
-    config::orders_dir,
+    app::config::orders_dir,
+    claude::Folders,
+    engine::{history::History, ingest::Ingester},
     guard::{Enforcer, Orders, record_orders},
-    history::History,
-    ingest::Ingester,
-    pricing::Prices,
+    model::{
+        pricing::Prices,
+        tree::{Detail, Tree},
+        units::Time,
+    },
     store::Store,
-    tree::{Detail, Tree},
-    units::Time,
-    watch::Folders,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{
     outline::{prompted, report},
-    support::{Actor, HAIKU, OPUS, Rig, Truth, Usage},
+    support::{Conversation, HAIKU, OPUS, Rig, Truth, Usage},
 };
 
 /// Each session's own cost and its remainder.
-fn sessions(actor: &Actor) -> Vec<(f64, f64)> {
+fn sessions(actor: &Conversation) -> Vec<(f64, f64)> {
     let costs = |one: &Value| (one["cost_usd"].as_f64().unwrap(), one["unattributed_cost_usd"].as_f64().unwrap());
     report(actor)["sessions"].as_array().unwrap().iter().map(costs).collect()
 }

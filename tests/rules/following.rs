@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use fastrand::Rng;
 
 use crate::support::{Rig, Scrape, Write};

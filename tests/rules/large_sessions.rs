@@ -1,6 +1,6 @@
 //! In a large session, routine calls are booked without building the tree again.
 
-use crate::support::{Actor, Rig, Story};
+use crate::support::{Conversation, Rig, Story};
 
 const FIGURES: [&str; 8] = [
     "calls_total",
@@ -14,7 +14,7 @@ const FIGURES: [&str; 8] = [
 ];
 
 /// Its main conversation, and an agent two levels below that has made 500 calls.
-fn large_session() -> (Story, Actor, Actor) {
+fn large_session() -> (Story, Conversation, Conversation) {
     let story = Story::new();
     let main = story.session();
     let worker = main.prompt().spawn("general-purpose").spawn("Explore");

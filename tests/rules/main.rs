@@ -7,6 +7,7 @@ mod damage;
 mod expected;
 mod following;
 mod large_sessions;
+mod layers;
 mod metrics;
 mod older;
 mod origins;

@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-use claude_agent_exporter::{metrics::Board, serve::Follower};
+use claude_agent_exporter::app::serve::Follower;
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,7 +24,7 @@ fn the_golden_scrape_holds_every_family() {
 
     let mut rig = Rig::holding(&main.story.writes());
     rig.configure("metrics.definitions = true\nlabels.team = \"web\"\nbudgets.turn_usd.warn = 0.03");
-    let (store, board) = (rig.store(), Board::new(&rig.settings));
+    let (store, board) = (rig.store(), rig.settings.board());
     let follower = Follower::new(&store, &rig.settings, &board, START).unwrap();
     let mut serving = Serving { follower: follower.enforcing_budgets(), board: &board, store: &store };
     serving.scrape(main.story.now());

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use crate::{
     outline::{outline, prompted, report},
-    support::{Actor, OPUS, Story, Usage},
+    support::{Conversation, OPUS, Story, Usage},
 };
 
-fn prompted_on(release: &str) -> Actor {
+fn prompted_on(release: &str) -> Conversation {
     Story::new().session().on_release(release).hear("Go", json!({})).clone()
 }
 

@@ -1,26 +1,26 @@
 //! A story's trees in a few lines, to compare with what the story means.
 
-use claude_agent_exporter::{
+use claude_agent_exporter::model::{
     text::counted,
     tree::{Owner, Tree},
     units::Time,
 };
 use serde_json::Value;
 
-use crate::support::{Actor, Rig, Story};
+use crate::support::{Conversation, Rig, Story};
 
 /// The actor's story, read a minute after its last line.
-pub fn outline(actor: &Actor) -> String {
+pub fn outline(actor: &Conversation) -> String {
     outline_at(&Rig::holding(&actor.story.writes()), actor.story.after(60))
 }
 
 /// Likewise, as `report --json`.
-pub fn report(actor: &Actor) -> Value {
+pub fn report(actor: &Conversation) -> Value {
     Rig::holding(&actor.story.writes()).report(actor.story.after(60))
 }
 
 /// A session in which the user has just typed a prompt.
-pub fn prompted() -> Actor {
+pub fn prompted() -> Conversation {
     Story::new().session().prompt().clone()
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use claude_agent_exporter::{
+use claude_agent_exporter::model::{
     tree::{Detail, Tree, Work},
     units::Time,
 };
@@ -61,7 +61,7 @@ fn a_turns_spans_never_change_once_it_has_closed() {
         // Spans are sent only when the files have stood still for ten seconds.
         for burst in writes.chunk_by(|write, next| next.time.0 - write.time.0 <= 10_000) {
             rig.write(burst);
-            look(burst[burst.len() - 1].time + claude_agent_exporter::tree::QUIET);
+            look(burst[burst.len() - 1].time + claude_agent_exporter::model::tree::QUIET);
         }
         assert_eq!(sent.len() as u64, story.truth().turns);
         assert_whole(&rig.spans(story.after(60)), &story.truth());

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use fastrand::Rng;
 use serde_json::Value;
 

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use crate::{
     outline::{outline_at, prompted},
-    support::{Actor, HAIKU, OPUS, Rig, Truth, Write},
+    support::{Conversation, HAIKU, OPUS, Rig, Truth, Write},
 };
 
 const ARN: &str = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/abc";
 
 /// The story's files, with `edit` applied to each line. A line that it turns to null is left out.
-fn edited(actor: &Actor, edit: impl Fn(&Write, &mut Value)) -> Rig {
+fn edited(actor: &Conversation, edit: impl Fn(&Write, &mut Value)) -> Rig {
     let lines = actor.story.writes().into_iter().filter_map(|write| {
         let mut line: Value = serde_json::from_slice(&write.bytes).unwrap();
         edit(&write, &mut line);
@@ -19,7 +19,7 @@ fn edited(actor: &Actor, edit: impl Fn(&Write, &mut Value)) -> Rig {
     Rig::holding(&lines.collect::<Vec<_>>())
 }
 
-fn found(rig: &Rig, actor: &Actor) -> Truth {
+fn found(rig: &Rig, actor: &Conversation) -> Truth {
     Truth::of_report(&rig.report(actor.story.after(7200)))
 }
 

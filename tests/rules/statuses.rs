@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     outline::{outline, outline_at, prompted, report},
-    support::{Actor, Rig, START},
+    support::{Conversation, Rig, START},
 };
 
-fn status(background: bool, story: impl Fn(&Actor) -> &Actor) -> Value {
+fn status(background: bool, story: impl Fn(&Conversation) -> &Conversation) -> Value {
     let main = prompted();
     let agent = if background { main.spawn("Explore") } else { main.spawn_and_wait("Explore") };
     report(story(agent.call()))["agents"][0]["status"].clone()
@@ -20,7 +20,7 @@ fn an_agent_is_running_until_it_ends() {
 
 #[test]
 fn an_answer_or_a_handback_completes_it() {
-    assert_eq!(status(true, Actor::answer), "completed");
+    assert_eq!(status(true, Conversation::answer), "completed");
     let ends_turn = || json!({"toolEndsTurn": true});
     assert_eq!(status(true, |agent| agent.tool("SubagentHandback", json!({}), ends_turn())), "completed");
 }
@@ -53,7 +53,7 @@ fn a_last_reply_that_met_the_output_limit_completes_its_turn() {
 
 #[test]
 fn an_api_error_fails_it_whatever_its_caller_is_told() {
-    assert_eq!(status(false, Actor::fail), "failed");
+    assert_eq!(status(false, Conversation::fail), "failed");
     let error = || json!({"isApiErrorMessage": true});
     assert_eq!(status(true, |agent| agent.synthetic("API Error", error()).report("completed")), "failed");
 }
@@ -67,7 +67,7 @@ fn a_stream_that_breaks_with_tools_under_way_does_not_fail_it() {
 
 #[test]
 fn an_interrupt_a_hook_or_the_users_leaving_stops_it() {
-    assert_eq!(status(true, Actor::interrupt), "stopped");
+    assert_eq!(status(true, Conversation::interrupt), "stopped");
     let hook = json!({"type": "attachment", "attachment": {"type": "hook_stopped_continuation"}});
     assert_eq!(status(true, |agent| agent.line(hook.clone()).report("completed")), "stopped");
 
@@ -78,7 +78,9 @@ fn an_interrupt_a_hook_or_the_users_leaving_stops_it() {
 
 #[test]
 fn a_failure_or_a_stop_before_the_answer_to_a_report_is_the_rounds_status() {
-    for (end, status) in [(Actor::fail as fn(&Actor) -> &Actor, "failed"), (Actor::interrupt, "stopped")] {
+    for (end, status) in
+        [(Conversation::fail as fn(&Conversation) -> &Conversation, "failed"), (Conversation::interrupt, "stopped")]
+    {
         let main = prompted();
         let lead = main.spawn("Plan");
         let reader = lead.spawn("Explore");

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use claude_agent_exporter::{
-    otlp::Encoder,
-    traces::TRACE_BUDGET,
-    units::{Money, Time},
+    export::{otlp::Encoder, traces::TRACE_BUDGET},
+    model::units::{Money, Time},
 };
 use insta::assert_snapshot;
 use opentelemetry::SpanId;
@@ -14,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     outline::prompted,
-    support::{Actor, Rig, START, Truth, generate},
+    support::{Conversation, Rig, START, Truth, generate},
 };
 
 fn attribute(span: &SpanData, key: &str) -> Option<String> {
@@ -64,7 +63,7 @@ pub fn stored(rig: &Rig, now: Time) -> String {
     format!("{facts:?}")
 }
 
-fn two_turns() -> Actor {
+fn two_turns() -> Conversation {
     let main = prompted();
     let lead = main.spawn("reviewer");
     lead.spawn_and_wait("Explore").fail();

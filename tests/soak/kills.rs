@@ -14,8 +14,8 @@ use std::{
 };
 
 use claude_agent_exporter::{
-    ledger::{Account, Amounts, Booking},
-    units::{Money, Time},
+    engine::ledger::{Account, Amounts, Booking},
+    model::units::{Money, Time},
 };
 use fastrand::Rng;
 use opentelemetry_proto::tonic::{common::v1::any_value::Value, trace::v1::Span};

@@ -8,7 +8,7 @@ use std::{
     sync::LazyLock,
 };
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 
 use crate::{
     endpoint::Endpoint,

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, thread, time::Duration};
 
-use claude_agent_exporter::{units::Time, watch::LONGEST_LINE};
+use claude_agent_exporter::{engine::watch::LONGEST_LINE, model::units::Time};
 
 use crate::{
     endpoint::Endpoint,

@@ -1,9 +1,9 @@
 //! Makes up sessions: the same seed gives the same story.
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use fastrand::Rng;
 
-use super::{Actor, HAIKU, OPUS, SONNET, Story, Usage};
+use super::{Conversation, HAIKU, OPUS, SONNET, Story, Usage};
 
 const TYPES: [&str; 5] = ["general-purpose", "Explore", "Plan", "reviewer", "shop:tester"];
 const DIRECTORIES: [&str; 3] = ["/home/dev/shop", "/home/dev/blog", "/home/dev/shop/.claude/worktrees/sale"];
@@ -38,7 +38,7 @@ struct Teller {
 }
 
 struct Part {
-    actor: Actor,
+    actor: Conversation,
     /// Who started its round.
     caller: usize,
     turn: usize,
@@ -52,7 +52,7 @@ struct Part {
 }
 
 impl Part {
-    fn new(actor: Actor, caller: usize, depth: usize) -> Part {
+    fn new(actor: Conversation, caller: usize, depth: usize) -> Part {
         Part { actor, caller, turn: 0, depth, steps: 0, owes_report: false, waits_for: None }
     }
 }

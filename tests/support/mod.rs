@@ -12,5 +12,5 @@ mod truth;
 pub use generate::generate;
 pub use rig::{Rig, Serving};
 pub use scrape::Scrape;
-pub use story::{Actor, HAIKU, OPUS, SONNET, START, Story, Write};
+pub use story::{Conversation, HAIKU, OPUS, SONNET, START, Story, Write};
 pub use truth::{Truth, Usage};

@@ -13,18 +13,25 @@ use std::{
 };
 
 use claude_agent_exporter::{
-    config::{self, Options, PROGRAM, Settings},
-    history::History,
-    ingest::Ingester,
-    metrics::Board,
-    pricing::Prices,
-    report::{Report, Request},
-    serve::Follower,
+    app::{
+        config,
+        config::{Options, Settings},
+        serve::Follower,
+    },
+    base::PROGRAM,
+    claude::Folders,
+    engine::{history::History, ingest::Ingester},
+    export::{
+        metrics::Board,
+        traces::{Style, Tracer},
+    },
+    model::{
+        pricing::Prices,
+        tree::{Detail, Tree},
+        units::Time,
+    },
+    present::report::{Report, Request},
     store::Store,
-    traces::{Style, Tracer},
-    tree::{Detail, Tree},
-    units::Time,
-    watch::Folders,
 };
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::Value;
@@ -120,7 +127,7 @@ impl Rig {
 
     /// Calling it again is a restart.
     pub fn serve<T>(&self, started: Time, run: impl FnOnce(&mut Serving) -> T) -> T {
-        let (store, board) = (self.store(), Board::new(&self.settings));
+        let (store, board) = (self.store(), self.settings.board());
         let follower = Follower::new(&store, &self.settings, &board, started).unwrap().enforcing_budgets();
         run(&mut Serving { follower, board: &board, store: &store })
     }
@@ -154,7 +161,7 @@ impl Rig {
 
     /// The spans of every turn that has closed.
     pub fn spans(&self, now: Time) -> Vec<SpanData> {
-        let (style, mut spans) = (Style::of(&self.settings), Vec::new());
+        let (style, mut spans) = (self.settings.span_style(), Vec::new());
         for tree in &self.trees(now) {
             let tracer = Tracer::new(tree, &style);
             for turn in (0..tree.turns.len()).filter(|&turn| tree.turns[turn].work.closed) {

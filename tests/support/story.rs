@@ -13,7 +13,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 
-use claude_agent_exporter::units::Time;
+use claude_agent_exporter::model::units::Time;
 use serde_json::{Value, json};
 
 use super::{Truth, Usage};
@@ -50,7 +50,7 @@ struct World {
 
 /// A main conversation or an agent.
 #[derive(Clone)]
-pub struct Actor {
+pub struct Conversation {
     pub story: Story,
     pub session: String,
     agent: Option<String>,
@@ -65,7 +65,7 @@ struct State {
     release: String,
     at_work: bool,
     /// Who started its round, with which tool call, and whether that waits for it.
-    caller: Option<(Actor, String, bool)>,
+    caller: Option<(Conversation, String, bool)>,
 }
 
 impl Story {
@@ -79,16 +79,22 @@ impl Story {
         Story(Rc::new(RefCell::new(World { now, ids, writes: Vec::new(), played: 0, truth, totals })))
     }
 
-    pub fn session(&self) -> Actor {
+    pub fn session(&self) -> Conversation {
         self.session_in("/home/dev/shop")
     }
 
-    pub fn session_in(&self, directory: &str) -> Actor {
+    pub fn session_in(&self, directory: &str) -> Conversation {
         let (session, now) = (self.uuid(), self.now());
         self.0.borrow_mut().totals.insert(session.clone(), (now, BTreeMap::new()));
         let state =
             State { model: OPUS.into(), usage: Usage::CENT, release: "2.1.358".into(), at_work: false, caller: None };
-        Actor { story: self.clone(), session, agent: None, directory: directory.into(), state: Rc::new(state.into()) }
+        Conversation {
+            story: self.clone(),
+            session,
+            agent: None,
+            directory: directory.into(),
+            state: Rc::new(state.into()),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -140,7 +146,7 @@ impl Story {
 }
 
 /// What happens in a story.
-impl Actor {
+impl Conversation {
     pub fn wait(&self, seconds: i64) -> &Self {
         self.story.pass_millis(seconds * 1000);
         self
@@ -166,14 +172,14 @@ impl Actor {
     }
 
     /// One call that starts an agent in the background.
-    pub fn spawn(&self, agent_type: &str) -> Actor {
+    pub fn spawn(&self, agent_type: &str) -> Conversation {
         let agent = self.start(agent_type, false);
         self.result(&agent.caller().1, json!({"toolUseResult": {"status": "async_launched", "agentId": agent.id()}}));
         agent
     }
 
     /// One call that starts an agent, and waits for it.
-    pub fn spawn_and_wait(&self, agent_type: &str) -> Actor {
+    pub fn spawn_and_wait(&self, agent_type: &str) -> Conversation {
         self.start(agent_type, true)
     }
 
@@ -203,7 +209,7 @@ impl Actor {
     }
 
     /// One call with a message, which wakes the agent if that is at rest.
-    pub fn send(&self, to: &Actor) -> &Self {
+    pub fn send(&self, to: &Conversation) -> &Self {
         let text = self.story.id("SECRET message ");
         let tool = self.begin_tool("SendMessage", json!({"to": to.id(), "message": text}));
         let wakes = !to.is_at_work() && to.agent.is_some();
@@ -288,7 +294,7 @@ impl Actor {
     }
 
     /// `--fork-session`: a new session with a copy of the main conversation, which goes on from this one's total.
-    pub fn fork_session(&self) -> Actor {
+    pub fn fork_session(&self) -> Conversation {
         let fork = self.story.session_in(&self.directory);
         let total = self.story.0.borrow().totals[&self.session].clone();
         self.story.0.borrow_mut().totals.insert(fork.session.clone(), total);
@@ -306,8 +312,8 @@ impl Actor {
     }
 
     /// After `/clear`, a running agent goes on in a new file under the new session.
-    pub fn move_to(&self, main: &Actor) -> Actor {
-        let moved = Actor { session: main.session.clone(), ..self.clone() };
+    pub fn move_to(&self, main: &Conversation) -> Conversation {
+        let moved = Conversation { session: main.session.clone(), ..self.clone() };
         let profile = self.story.writes().into_iter().rfind(|write| write.path == self.profile_path()).unwrap();
         self.story.write(moved.profile_path(), &serde_json::from_slice(&profile.bytes).unwrap(), true);
         self.state.borrow_mut().caller.as_mut().unwrap().0 = main.clone();
@@ -316,7 +322,7 @@ impl Actor {
 }
 
 /// How it writes from here on. Its new agents take after it.
-impl Actor {
+impl Conversation {
     pub fn on_model(&self, model: &str) -> &Self {
         self.state.borrow_mut().model = model.into();
         self
@@ -335,7 +341,7 @@ impl Actor {
 }
 
 /// The parts that stories are made of, for one that needs an odd line.
-impl Actor {
+impl Conversation {
     /// The agent's id, or `main`.
     pub fn id(&self) -> &str {
         self.agent.as_deref().unwrap_or("main")
@@ -364,9 +370,9 @@ impl Actor {
     }
 
     /// An agent of this session, of which nothing is written yet.
-    pub fn agent(&self, id: &str) -> Actor {
+    pub fn agent(&self, id: &str) -> Conversation {
         let state = State { at_work: false, caller: None, ..self.state.borrow().clone() };
-        Actor { agent: Some(id.into()), state: Rc::new(state.into()), ..self.clone() }
+        Conversation { agent: Some(id.into()), state: Rc::new(state.into()), ..self.clone() }
     }
 
     /// Adds what every line has, unless the record has its own.
@@ -463,7 +469,7 @@ impl Actor {
             "type": "queue-operation", "operation": "enqueue", "timestamp": self.story.now().to_string(),
             "sessionId": self.session, "content": text,
         });
-        self.story.write(Actor { agent: None, ..self.clone() }.path(), &queued, false);
+        self.story.write(Conversation { agent: None, ..self.clone() }.path(), &queued, false);
         self.deliver(&text, json!({"kind": "task-notification"}))
     }
 
@@ -477,7 +483,7 @@ impl Actor {
         self.line(json!({"type": "attachment", "attachment": attachment}))
     }
 
-    fn start(&self, agent_type: &str, waits: bool) -> Actor {
+    fn start(&self, agent_type: &str, waits: bool) -> Conversation {
         let agent = self.agent(&self.story.id("a"));
         let (task, description) = (self.story.id("SECRET task "), format!("Work as {agent_type}"));
         let input = json!({
@@ -502,7 +508,7 @@ impl Actor {
         agent
     }
 
-    fn caller(&self) -> (Actor, String, bool) {
+    fn caller(&self) -> (Conversation, String, bool) {
         self.state.borrow().caller.clone().expect("somebody started it")
     }
 
@@ -516,7 +522,7 @@ impl Actor {
         self.story.count(|truth| *truth += Truth { calls: 1, tokens: usage, cost, ..Truth::default() });
     }
 
-    fn bill(&self) -> claude_agent_exporter::units::Money {
+    fn bill(&self) -> claude_agent_exporter::model::units::Money {
         let State { model, usage, .. } = &*self.state.borrow();
         *self.story.0.borrow_mut().totals.get_mut(&self.session).unwrap().1.entry(model.clone()).or_default() += *usage;
         usage.cost(model)

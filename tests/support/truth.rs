@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use claude_agent_exporter::units::Money;
+use claude_agent_exporter::model::units::Money;
 use serde_json::{Value, json};
 
 use super::{HAIKU, OPUS, SONNET, Scrape};

@@ -1,0 +1,170 @@
+//! How a short-lived command gets an up-to-date store, with or without a running `serve`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use tempfile::TempDir;
+use tracing::{info, warn};
+
+use crate::{
+    app::{config::Settings, serve::Follower},
+    base::Lock,
+    engine::{
+        history::{History, quiet_at},
+        ingest,
+        ingest::Ingester,
+    },
+    export::metrics::Board,
+    guard::{Orders, record_orders},
+    model::{tree::QUIET, units::Time},
+    store::Store,
+};
+
+/// A first read smaller than this is over before a bar could be read.
+const WORTH_A_BAR: u64 = 200 << 20;
+/// How long a running `serve` gets to take up a request for a scan.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Access<'s> {
+    pub store: Store,
+    pub settings: &'s Settings,
+    /// Held while this process is the one that ingests.
+    pub ingest_lock: Option<Lock>,
+    pub homes: Vec<PathBuf>,
+    /// A store that cannot be brought up to date is an error, and not only worth a warning.
+    pub insists: bool,
+    _temporary: Option<TempDir>,
+}
+
+impl<'s> Access<'s> {
+    pub fn open(settings: &'s Settings) -> Result<Access<'s>> {
+        Access::of(Store::open(&settings.state_dir)?, settings, None)
+    }
+
+    /// A look at a folder that the default store does not follow leaves no trace.
+    pub fn to_look(settings: &'s Settings) -> Result<Access<'s>> {
+        if settings.options.state_dir.is_some() || settings.are_own_folders || follows(settings)? {
+            return Access::open(settings);
+        }
+        let folder = TempDir::new().context("cannot make a temporary store")?;
+        Access::of(Store::open(folder.path())?, settings, Some(folder))
+    }
+
+    fn of(store: Store, settings: &'s Settings, temporary: Option<TempDir>) -> Result<Access<'s>> {
+        Ok(Access {
+            store,
+            settings,
+            ingest_lock: None,
+            homes: settings.folders.homes(),
+            insists: false,
+            _temporary: temporary,
+        })
+    }
+
+    /// Reads what is new, or has the process that ingests do it.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let (request, asked) = (ingest::scan_request(self.store.folder()), Instant::now());
+        let mut has_asked = false;
+        while self.ingest_lock.is_none() {
+            self.ingest_lock = Lock::take(self.store.folder(), ingest::LOCK).context("cannot open the store's lock")?;
+            if self.ingest_lock.is_some() {
+                break;
+            }
+            if !has_asked {
+                has_asked = fs::write(&request, "").is_ok();
+                if self.store.setting::<String>(ingest::SERVING)?.is_some() && !follows(self.settings)? {
+                    warn!(
+                        "the `serve` that owns this store follows other folders; stop it, or use another --state-dir"
+                    );
+                }
+            } else if !request.exists() && !request.with_extension("taken").exists() {
+                return Ok(());
+            }
+            let patience = if self.insists { LONG_PATIENCE } else { PATIENCE };
+            if asked.elapsed() > patience && !self.is_being_filled(patience)? {
+                ensure!(!self.insists, "the process that fills the store does not answer; see its log, or stop it");
+                warn!("the process that fills the store does not answer; the latest lines may be missing");
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        self.ingest()
+    }
+
+    /// Work that has just ended closes ten seconds later. A session that goes on meanwhile is not waited for again.
+    pub fn wait_for_quiet(&mut self) -> Result<()> {
+        let now = Time::now();
+        let Some(quiet) = self.store.families(now - QUIET)?.iter().map(|family| quiet_at(family, now)).max() else {
+            return Ok(());
+        };
+        // A line can be stamped a moment after its file's clock says that it was written.
+        let pause = quiet.since(now) + Duration::from_millis(50);
+        info!("waiting {pause:.0?} for work that has just ended");
+        self.ingest_lock = None;
+        thread::sleep(pause);
+        self.catch_up()
+    }
+
+    /// Brings the ledger up to date, unless `serve` keeps it, and returns its figures.
+    pub fn book(&self) -> Result<Board> {
+        let board = self.settings.board();
+        if self.ingest_lock.is_some() {
+            Follower::new(&self.store, self.settings, &board, Time::now())?.catch_up(Time::now())?;
+        } else {
+            board.posted().identity = self.settings.identity(Some(self.store.id()?)).into();
+            board.posted().health.store_writable = true;
+            board.posted().health.skipped_lines = self.store.skipped_lines()?;
+            let mut posted = board.posted();
+            (posted.health.spans_sent, posted.health.spans_refused) = self.store.span_counts()?;
+            posted.health.gauge_evictions = self.store.evictions()?;
+            drop(posted);
+            board.post_accounts(self.store.accounts()?);
+        }
+        Ok(board)
+    }
+
+    pub fn history(&self) -> Result<History<'_>> {
+        History::at(&self.store, self.settings.prices.clone(), &self.homes, Time::now())
+    }
+
+    fn ingest(&self) -> Result<()> {
+        let style = ProgressStyle::with_template("Reading transcripts {bar:30} {bytes} of {total_bytes}, {eta} left")?;
+        let bar = ProgressBar::no_length().with_style(style);
+        let mut ingester = Ingester::new(&self.store, self.settings.folders.clone())?;
+        let outcome = ingester.read_all(&self.store, Time::now(), &mut |done, total| {
+            if total > WORTH_A_BAR {
+                bar.set_length(total);
+                bar.set_position(done);
+            }
+            true
+        });
+        bar.finish_and_clear();
+        drop(ingester);
+        crate::base::memory::release();
+        let outcome =
+            outcome.and_then(|()| record_orders(&self.store, &Orders::at(&self.settings.orders_dir)).map(drop));
+        outcome.with_context(|| format!("cannot write to the store in {}", self.store.folder().display()))
+    }
+
+    /// A long first read commits every few seconds.
+    fn is_being_filled(&self, patience: Duration) -> Result<bool> {
+        let written = fs::metadata(self.store.folder().join("store.sqlite-wal")).and_then(|log| log.modified());
+        Ok(written.is_ok_and(|written| written.elapsed().is_ok_and(|since| since < patience)))
+    }
+}
+
+fn follows(settings: &Settings) -> Result<bool> {
+    if !Store::exists(&settings.state_dir) {
+        return Ok(false);
+    }
+    let store = Store::open(&settings.state_dir)?;
+    let followed = |folder: &Path| store.setting::<bool>(&ingest::followed(folder));
+    settings.folders.named.iter().try_fold(true, |all, folder| Ok(all && followed(folder)?.is_some()))
+}

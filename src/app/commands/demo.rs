@@ -1,0 +1,61 @@
+//! `demo`: `serve`, on a made-up session in a temporary folder.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    net::TcpListener,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use tracing::{error, info};
+
+use crate::{
+    app::{
+        config::{Options, Settings, orders_dir},
+        demo::Demo,
+        serve,
+        serve::DEFAULT_ADDRESS,
+    },
+    base::Secret,
+    guard::Orders,
+    model::units::Time,
+};
+
+const TICK: Duration = Duration::from_millis(100);
+
+pub fn run(mut flags: Options, otel: BTreeMap<String, Secret>) -> Result<()> {
+    let folder = tempfile::Builder::new().prefix("claude-agent-exporter-demo-").tempdir();
+    let folder = folder.context("cannot make a temporary folder for the demo")?;
+    let home = folder.path();
+    let mut demo = Demo::new(home, Orders::at(&orders_dir(home)), Time::now());
+    demo.play_until(Time::now())?;
+
+    // The user's config file can name their team's back end, where made-up costs must not land unasked.
+    if flags.config.is_none() {
+        fs::write(flags.config.insert(home.join("config.toml")), "")?;
+    }
+    (flags.claude_dir, flags.state_dir) = (vec![demo.claude_dir()], Some(home.join("state")));
+    let mut settings = Settings { orders_dir: orders_dir(home), ..Settings::new(flags, otel)? };
+    let addresses = &mut settings.options.web.listen_address;
+    if addresses.is_empty() && TcpListener::bind(DEFAULT_ADDRESS).is_err() {
+        info!("{DEFAULT_ADDRESS} is in use, so the demo takes a free port");
+        addresses.push("127.0.0.1:0".into());
+    }
+
+    info!("playing a made-up session; open the page, and stop the agent that runs away; Ctrl-C ends the demo");
+    let (playing, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                if let Err(failure) = demo.play_until(Time::now()) {
+                    return error!("{failure:#}");
+                }
+            }
+        });
+        let _until_serve_ends = playing;
+        serve::run(settings)
+    })
+}

@@ -1,0 +1,232 @@
+//! `doctor`: what was found, and what to do about it. It prints no prompt, task or project name, so that it can be
+//! pasted into a bug report.
+
+use std::{
+    collections::BTreeSet,
+    io::{Write, stdout},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+
+use super::access::Access;
+use crate::{
+    app::config::Settings,
+    claude::transcript::{Skip, hides_placeholders},
+    engine::history::Summary,
+    export::otlp::{Client, Encoder, Signal, Verdict},
+    guard,
+    model::{
+        pricing,
+        text::{counted, plain},
+        units::{Money, Spend},
+    },
+    present::report::format,
+    store,
+};
+
+/// Sessions whose totals agree are listed only up to this number.
+const MOST_LISTED: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Ok,
+    Note,
+    Warning,
+    Problem,
+}
+
+#[derive(Default)]
+struct Findings(Vec<(Level, String)>);
+
+/// Fails if something keeps the exporter from doing its job.
+pub fn run(settings: &Settings) -> Result<ExitCode> {
+    let mut findings = Findings::default();
+    findings.add(Level::Ok, format!("claude-agent-exporter {} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS));
+    let config = settings.config_file.display();
+    findings.add(
+        Level::Ok,
+        if settings.config_file.exists() {
+            format!("config: {config}")
+        } else {
+            format!("no config file; none is needed, and it would be {config}")
+        },
+    );
+    settings.folders.problems().into_iter().for_each(|problem| findings.add(Level::Problem, problem));
+    if let Err(fault) = findings.history(settings) {
+        findings.add(Level::Problem, store::explain(&fault));
+    }
+    for signal in [Signal::Traces, Signal::Metrics] {
+        if let Err(fault) = findings.endpoint(settings, signal) {
+            findings.add(Level::Problem, format!("{fault:#}"));
+        }
+    }
+    settings.ignored_variables().into_iter().for_each(|note| findings.add(Level::Note, note));
+    findings.plugin(settings);
+
+    let mut out = stdout().lock();
+    for (level, text) in &findings.0 {
+        let mark = ["ok", "note", "warning", "problem"][*level as usize];
+        writeln!(out, "{mark:8} {}", text.lines().map(plain).collect::<Vec<_>>().join("\n         "))?;
+    }
+    Ok(if findings.0.iter().any(|(level, _)| *level == Level::Problem) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+impl Findings {
+    fn add(&mut self, level: Level, text: impl Into<String>) {
+        self.0.push((level, text.into()));
+    }
+
+    fn history(&mut self, settings: &Settings) -> Result<()> {
+        let mut access = Access::to_look(settings)?;
+        access.store.verify()?;
+        access.catch_up()?;
+        access.ingest_lock = None;
+        access.homes.iter().for_each(|home| self.add(Level::Ok, format!("Claude Code folder: {}", home.display())));
+        let is_temporary = access.store.folder() != settings.state_dir;
+        let place = if is_temporary {
+            "a temporary one, as the default store does not follow this folder".into()
+        } else {
+            settings.state_dir.display().to_string()
+        };
+        self.add(Level::Ok, format!("store: {place}"));
+        let unreadable = crate::engine::watch::unreadable(&access.homes);
+        if unreadable > 0 {
+            self.add(Level::Problem, format!("{unreadable} files or folders cannot be read; `serve` and `report` name them. Check their permissions"));
+        }
+
+        let sessions = access.history()?.summaries()?;
+        let spend: Spend = sessions.iter().map(|session| session.spend).sum();
+        let agents = sessions.iter().map(|session| session.agents.len() as u64).sum();
+        self.add(
+            Level::Ok,
+            [counted(sessions.len() as u64, "session"), counted(agents, "agent"), counted(spend.calls, "call")]
+                .join(", "),
+        );
+        self.releases(&sessions);
+        let skipped = access.store.skipped_lines()?;
+        for (reason, count) in Skip::ALL.into_iter().filter_map(|reason| Some((reason, *skipped.get(reason.name())?))) {
+            let advice = match reason {
+                Skip::Malformed => {
+                    "A crash leaves a few, and whole records in them were still read. If the number keeps rising, report it"
+                }
+                Skip::TooDeep | Skip::TooLong => {
+                    "They are past a stated limit. A call in one shows as unattributed; nothing needs doing"
+                }
+            };
+            self.add(Level::Warning, format!("{} skipped as {}. {advice}", counted(count, "line"), reason.name()));
+        }
+        if skipped.is_empty() {
+            self.add(Level::Ok, "no skipped lines");
+        }
+
+        let unpriced: BTreeSet<_> = sessions.iter().flat_map(|session| &session.unpriced).collect();
+        unpriced
+            .iter()
+            .for_each(|model| self.add(Level::Warning, pricing::unpriced_warning(model, &settings.config_file)));
+        if unpriced.is_empty() {
+            self.add(Level::Ok, "every model has a price");
+        }
+        match spend.partial_calls {
+            0 => self.add(Level::Ok, "no partial calls"),
+            partial => self.add(Level::Note, format!(
+                "{} of {} never got a final output count, so their cost is too low. Interrupts cause a few; if there are many, upgrade Claude Code",
+                counted(partial, "partial call"), spend.calls
+            )),
+        }
+        self.balances(&sessions);
+        self.large_remainders(&sessions);
+        Ok(())
+    }
+
+    fn releases(&mut self, sessions: &[Summary]) {
+        let mut releases: Vec<&str> =
+            sessions.iter().flat_map(|session| &session.releases).map(|release| &**release).collect();
+        releases.sort_by_cached_key(|release| {
+            (release.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u32>>(), *release)
+        });
+        releases.dedup();
+        if !releases.is_empty() {
+            self.add(Level::Ok, format!("Claude Code releases: {}", releases.join(", ")));
+        }
+        if releases.iter().any(|release| hides_placeholders(release)) {
+            self.add(Level::Note, "releases up to 2.1.50 often wrote too small an output count, without a sign of it; only upgrading helps");
+        }
+    }
+
+    fn balances(&mut self, sessions: &[Summary]) {
+        let mut closed: Vec<_> = sessions.iter().filter_map(|session| Some((session, session.balance?))).collect();
+        let differs = |ours: Money, theirs: Money| (ours.usd() - theirs.usd()).abs() > 1e-6;
+        let differing = closed.iter().filter(|(_, balance)| differs(balance.ours, balance.theirs)).count();
+        if closed.len() < sessions.len() {
+            let open = counted((sessions.len() - closed.len()) as u64, "session");
+            self.add(Level::Note, format!("{open} without a total of Claude Code's own, which it writes from 2.1.291 on when a session is left; their side calls are not counted"));
+        }
+        if closed.is_empty() {
+            return;
+        }
+        closed
+            .sort_by_key(|(session, balance)| std::cmp::Reverse((differs(balance.ours, balance.theirs), session.end)));
+        let rows = closed.iter().take(MOST_LISTED.max(differing)).map(|(session, balance)| {
+            let verdict = if differs(balance.ours, balance.theirs) {
+                format!("{:+.4}", balance.ours.usd() - balance.theirs.usd())
+            } else {
+                "equal".into()
+            };
+            let figures = [balance.theirs, balance.ours, session.unattributed].map(|money| money.to_string());
+            [format::short(&session.id).to_owned()].into_iter().chain(figures).chain([verdict]).collect()
+        });
+        let table = format::table(&["session", "claude code>", "ours>", "of that unattributed>", "difference>"], rows);
+        let agreeing = format!(
+            "{} of {} with Claude Code's own total",
+            closed.len() - differing,
+            counted(closed.len() as u64, "closed session") + if closed.len() == 1 { " agrees" } else { " agree" }
+        );
+        match differing {
+            0 => self.add(Level::Ok, format!("{agreeing}\n{table}")),
+            _ => self.add(Level::Warning, format!(
+                "{agreeing}. Your own [prices], an unpriced model, an older release's prices, or a crash that Claude Code left out explain a difference; if none applies, report it\n{table}"
+            )),
+        }
+    }
+
+    /// A remainder makes any total agree, so one that side calls cannot explain is worth a word of its own.
+    fn large_remainders(&mut self, sessions: &[Summary]) {
+        let is_large = |session: &&Summary| session.unattributed > session.spend.cost.max(Money::from_usd(0.1));
+        let ids: Vec<&str> = sessions.iter().filter(is_large).map(|session| format::short(&session.id)).collect();
+        if !ids.is_empty() {
+            self.add(Level::Warning, format!(
+                "most of the cost of {} is unattributed: {}. Their agents' files, or the session that they were forked from, may have been deleted; if not, report it",
+                counted(ids.len() as u64, "session"), ids[..ids.len().min(MOST_LISTED)].join(", ")
+            ));
+        }
+    }
+
+    /// An empty request shows whether the address, TLS and credentials are right, and leaves nothing behind.
+    fn endpoint(&mut self, settings: &Settings, signal: Signal) -> Result<()> {
+        let Some(endpoint) = settings.endpoint(signal)? else {
+            if signal == Signal::Traces {
+                self.add(Level::Note, "no traces are sent; to send them, give --otlp-endpoint");
+            }
+            return Ok(());
+        };
+        let client = Client::new(endpoint)?;
+        match client.send(Encoder::empty_request()) {
+            Verdict::Taken { .. } => self.add(Level::Ok, format!("{} takes a request", client.endpoint)),
+            Verdict::TooLarge(why) | Verdict::Rejected(why) | Verdict::Failed(why) | Verdict::Wait { why, .. } => {
+                self.add(Level::Problem, format!("{} takes no request: {why}", client.endpoint));
+            }
+        }
+        Ok(())
+    }
+
+    fn plugin(&mut self, settings: &Settings) {
+        let is_needed =
+            !settings.options.budgets.is_empty() || !guard::Orders::at(&settings.orders_dir).standing().is_empty();
+        match guard::plugin_is_installed(&settings.folders.homes()) {
+            Some(true) => self.add(Level::Ok, "the Claude Code plugin is installed"),
+            Some(false) => self.add(if is_needed { Level::Warning } else { Level::Note }, guard::PLUGIN_MISSING),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The command line. Each command is a thin wiring of the modules that do the work.
+
+mod access;
+mod arguments;
+mod backfill;
+mod backup;
+mod demo;
+mod doctor;
+mod export;
+mod forget;
+pub mod hook;
+mod log;
+mod report;
+mod statusline;
+mod stop;
+mod unpack;
+
+use std::{collections::BTreeMap, io, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing::error;
+
+use crate::{
+    app::config::{Options, Settings},
+    base::{PROGRAM, Secret},
+    store,
+};
+
+#[derive(Parser)]
+#[command(version, about, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Follow the transcripts, serve metrics and the page, and send traces (the default)
+    Serve,
+    /// Play a made-up session, to try the page and the dashboards without Claude Code
+    Demo,
+    /// Send all closed work that the endpoint has not taken yet, and exit
+    Export,
+    /// Write the counters' history as OpenMetrics, for promtool to load
+    Backfill(backfill::Request),
+    /// Show who called whom and what each agent cost, in the terminal or as JSON
+    Report(crate::present::report::Request),
+    /// Order an agent, and all that it started, to stop
+    Stop(stop::Request),
+    /// Carry out the orders; Claude Code's plugin calls this
+    Hook,
+    /// Print one line for Claude Code's status line, given its JSON on standard input
+    Statusline,
+    /// Check the folders, the store, the prices and the endpoint, and say what to do
+    Doctor,
+    /// Copy the store to a new file, also while `serve` runs
+    Backup { file: PathBuf },
+    /// Remove old history, or one project, from the store
+    Forget(forget::Request),
+    /// Write out the dashboards, the alert rules, the service files and the plugin
+    Unpack {
+        /// Where to put them
+        #[arg(default_value = PROGRAM)]
+        folder: PathBuf,
+        /// Overwrite files that differ
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// `otel` holds the `OTEL_*` variables that the program was started with.
+pub fn main(otel: BTreeMap<String, Secret>) -> ExitCode {
+    crate::base::memory::tune();
+    let (cli, wrong_variable) = arguments::parse::<Cli>();
+    if !matches!(cli.command, Some(Command::Statusline)) {
+        log::start(matches!(cli.command, None | Some(Command::Serve | Command::Demo)));
+    }
+    match run(cli, wrong_variable, otel) {
+        Ok(code) => code,
+        Err(failure)
+            if failure.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(failure) => {
+            error!("{}", store::explain(&failure));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, Secret>) -> Result<ExitCode> {
+    // Stopping and the status line work with a broken config too.
+    let has_wrong_variable = wrong_variable.is_some();
+    let settings = wrong_variable.map_or_else(|| Settings::new(cli.options.clone(), otel.clone()), Err);
+    match cli.command {
+        Some(Command::Report(request)) => report::run(&settings?, &request)?,
+        None | Some(Command::Serve) => crate::app::serve::run(settings?)?,
+        Some(Command::Demo) if has_wrong_variable => drop(settings?),
+        Some(Command::Demo) => demo::run(cli.options, otel)?,
+        Some(Command::Export) => return export::run(&settings?),
+        Some(Command::Backfill(request)) => backfill::run(&settings?, request)?,
+        Some(Command::Stop(request)) => stop::run(settings, &request)?,
+        Some(Command::Doctor) => return doctor::run(&settings?),
+        Some(Command::Backup { file }) => backup::run(&settings?, &file)?,
+        Some(Command::Forget(request)) => forget::run(&settings?, &request)?,
+        Some(Command::Unpack { folder, force }) => unpack::run(&folder, force)?,
+        Some(Command::Completions { shell }) => {
+            // The generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), PROGRAM, &mut script);
+            io::Write::write_all(&mut io::stdout(), &script)?;
+        }
+        Some(Command::Hook) => hook::run(),
+        Some(Command::Statusline) => statusline::run(settings.ok().as_ref()).unwrap_or_default(),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,157 @@
+//! `stop`.
+
+use std::{
+    collections::BTreeSet,
+    io::{Write, stdout},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use tracing::warn;
+
+use super::access::Access;
+use crate::{
+    app::config::{Settings, orders_dir},
+    base::PROGRAM,
+    claude::lineage::{is_agent_id, is_session_id, without_file_prefix},
+    engine::history::Summary,
+    guard::{Ban, Order, Orders, PLUGIN_MISSING, Scope, plugin_is_installed},
+    model::{
+        text::{clipped, plain},
+        units::{Str, Time},
+    },
+    present::report::{find_session, format},
+};
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Stop")]
+pub struct Request {
+    /// The agent's id, or the start of a known one
+    #[arg(required_unless_present_any = ["list", "all"])]
+    id: Option<String>,
+    /// ID is a session's, or `last`: stop all of its agents
+    #[arg(long)]
+    session: bool,
+    /// Why; the agent and its parent read it
+    #[arg(long, value_name = "TEXT", conflicts_with = "lift")]
+    reason: Option<String>,
+    /// List the orders that stand
+    #[arg(long, conflicts_with_all = ["id", "session", "reason", "lift"])]
+    list: bool,
+    /// Take back the orders on ID
+    #[arg(long)]
+    lift: bool,
+    /// With --lift: take back every order
+    #[arg(long, requires = "lift", conflicts_with_all = ["id", "session"])]
+    all: bool,
+}
+
+/// Only a search for the start of an id needs the settings: a broken config must not keep a runaway going.
+pub fn run(settings: Result<Settings>, request: &Request) -> Result<()> {
+    let orders = Orders::at(&orders_dir(&etcetera::home_dir().context("cannot find the home folder; set HOME")?));
+    let id = request.id.as_deref().map(str::trim);
+    ensure!(id != Some(""), "the id is empty; `{PROGRAM} report --session last` shows the agents' ids");
+    let id = id.map(without_file_prefix);
+    let homes = settings.iter().flat_map(|settings| [settings.folders.homes(), settings.folders.named.clone()]);
+    let homes: Vec<_> = homes.flatten().collect();
+
+    let outcome = match id {
+        _ if request.list => list(&orders),
+        Some("last") if request.session && request.lift => lift(&orders, Some(&session(settings, "last")?), true)?,
+        _ if request.lift => lift(&orders, id, request.session)?,
+        _ => place(&orders, settings, id.unwrap_or_default(), request)?,
+    };
+    if !request.lift && plugin_is_installed(&homes) == Some(false) {
+        warn!("{PLUGIN_MISSING}");
+    }
+    Ok(writeln!(stdout(), "{outcome}")?)
+}
+
+fn place(orders: &Orders, settings: Result<Settings>, id: &str, request: &Request) -> Result<String> {
+    let (scope, target) =
+        if request.session { (Scope::Session, session(settings, id)?) } else { (Scope::Agent, agent(settings, id)?) };
+    let reason = request.reason.as_deref().filter(|reason| !reason.trim().is_empty());
+    let is_new =
+        orders.place(Order::new(scope, &target, Ban::Work, reason.unwrap_or("the user asked for it"), Time::now()))?;
+    let whom = match scope {
+        Scope::Agent => format!("Agent {target} and all that it started"),
+        Scope::Session => format!("The agents of session {target}"),
+    };
+    Ok(format!("{whom} {} ordered to stop.", if is_new { "are" } else { "were already" }))
+}
+
+fn lift(orders: &Orders, id: Option<&str>, only_sessions: bool) -> Result<String> {
+    let mut standing = holding(orders);
+    standing.retain(|order| order.scope == Scope::Session || !only_sessions);
+    if let Some(id) = id {
+        let target = unique(standing.iter().map(|order| &order.target), id)?;
+        let target =
+            target.with_context(|| format!("no order names {}; `{PROGRAM} stop --list` shows them", quoted(id)))?;
+        standing.retain(|order| order.target == target);
+    }
+    orders.lift(&standing, Time::now())?;
+    let lines = standing.iter().map(|order| format!("Lifted the order on {} {}.", order.scope.name(), order.target));
+    Ok(lines.reduce(|all, line| format!("{all}\n{line}")).unwrap_or_else(|| "No orders.".to_owned()))
+}
+
+fn list(orders: &Orders) -> String {
+    let row = |order: &Order| {
+        let ban = match order.ban {
+            Ban::Work => "stop".to_owned(),
+            Ban::SpawnsUntil(until) => format!("no spawns for {}", format::duration(until.since(Time::now()))),
+            Ban::SpawnsThisTurn => "no spawns this turn".to_owned(),
+        };
+        let (on, reason) = (order.scope.name().to_owned(), plain(&order.reason).into_owned());
+        vec![on, order.target.to_string(), ban, format::local(order.placed), reason]
+    };
+    match &holding(orders)[..] {
+        [] => "No orders.".to_owned(),
+        all => format::table(&["on", "id", "order", "placed", "reason"], all.iter().map(row)),
+    }
+}
+
+fn holding(orders: &Orders) -> Vec<Order> {
+    orders.standing().into_iter().filter(|order| order.holds(Time::now())).collect()
+}
+
+fn agent(settings: Result<Settings>, id: &str) -> Result<Str> {
+    if let Some(whole) = [id, &id.to_lowercase()].into_iter().find(|id| is_agent_id(id)) {
+        return Ok(whole.into());
+    }
+    ensure!(!is_session_id(id), "{id} is a session's id; add --session to stop all of its agents");
+    ensure!(id != "main", "the main conversation is never stopped; --session stops all of a session's agents");
+    let sessions = known_sessions(&settings?)?;
+    unique(sessions.iter().flat_map(|session| &session.agents).map(|(id, _)| id), id)?.with_context(|| {
+        format!("no known agent's id begins with {}; `{PROGRAM} report --session last` shows the ids", quoted(id))
+    })
+}
+
+fn session(settings: Result<Settings>, id: &str) -> Result<Str> {
+    match id.to_lowercase() {
+        whole if is_session_id(&whole) => Ok(whole.into()),
+        _ => Ok(find_session(known_sessions(&settings?)?, id)?.id),
+    }
+}
+
+fn known_sessions(settings: &Settings) -> Result<Vec<Summary>> {
+    let mut access = Access::to_look(settings)?;
+    access.catch_up()?;
+    access.ingest_lock = None;
+    access.history()?.summaries()
+}
+
+/// The id that is `start`, or else the only one that begins with it.
+fn unique<'a>(ids: impl Iterator<Item = &'a Str>, start: &str) -> Result<Option<Str>> {
+    let lower = start.to_lowercase();
+    let begins = |id: &&str| !start.is_empty() && id.to_lowercase().starts_with(&lower);
+    let found: BTreeSet<&str> = ids.map(Str::as_str).filter(begins).collect();
+    if found.len() > 1 && !found.contains(start) {
+        let some = found.iter().take(5).copied().collect::<Vec<_>>().join(", ");
+        bail!("{} ids begin with {}, among them {some}; give more of the id", found.len(), quoted(start));
+    }
+    Ok(found.get(start).or(found.first()).map(|&id| id.into()))
+}
+
+fn quoted(id: &str) -> String {
+    format!("{:?}", clipped(id, 80))
+}

@@ -1,0 +1,6 @@
+//! The config, the commands, `serve` and the demo. They wire the other layers together, and hold no rules.
+
+pub mod commands;
+pub mod config;
+pub mod demo;
+pub mod serve;

@@ -1,0 +1,185 @@
+//! One step of `serve`: read what is new, book it, and post the figures. The time is an input, so tests need no sleeps.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tracing::warn;
+
+use crate::{
+    app::config::Settings,
+    claude,
+    engine::{
+        history::History,
+        ingest::{Ingester, OnProgress},
+        ledger::{Bookkeeper, Change, DEFAULT_MAX_SERIES, Ruling},
+        watch::Found,
+    },
+    export::metrics::{Board, Live},
+    guard,
+    guard::{Enforcer, Orders},
+    model::{
+        pricing,
+        tree::Context,
+        units::{Name, Set, Time},
+    },
+    store::Store,
+};
+
+/// Agents that worked this long before the start have gauges too.
+const JUST_BEFORE: Duration = Duration::from_secs(10 * 60);
+const PROCESS_CHECKS: Duration = Duration::from_secs(1);
+
+/// Only the holder of the ingest lock may have one. After an error it no longer matches the store: make a new one.
+pub struct Follower<'a> {
+    pub ingester: Ingester,
+    pub context: Context,
+    store: &'a Store,
+    settings: &'a Settings,
+    board: &'a Board,
+    bookkeeper: Bookkeeper,
+    orders: Orders,
+    enforcer: Option<Enforcer>,
+    started: Time,
+    processes_checked: Time,
+    has_posted: bool,
+    unpriced: Set<Name>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(store: &'a Store, settings: &'a Settings, board: &'a Board, started: Time) -> Result<Follower<'a>> {
+        let max_series = settings.options.metrics.max_series.unwrap_or(DEFAULT_MAX_SERIES);
+        let bookkeeper = Bookkeeper::new(store, max_series, settings.prices.fingerprint())?;
+        // What was booked before is looked at again only to give it gauges, and to see whether its process has died.
+        store.write(|| {
+            store.make_due(false)?;
+            store
+                .families(started - JUST_BEFORE)?
+                .iter()
+                .try_for_each(|family| store.set_due(family.id, Some(Time(0)), true))
+        })?;
+        board.posted().identity = settings.identity(Some(store.id()?)).into();
+        Ok(Follower {
+            ingester: Ingester::new(store, settings.folders.clone())?,
+            context: History::at(store, settings.prices.clone(), &[], started)?.context,
+            orders: Orders::at(&settings.orders_dir),
+            enforcer: None,
+            processes_checked: Time(0),
+            has_posted: false,
+            unpriced: Set::default(),
+            store,
+            settings,
+            board,
+            bookkeeper,
+            started,
+        })
+    }
+
+    pub fn enforcing_budgets(self) -> Self {
+        let enforcer =
+            Enforcer::new(&self.settings.options.budgets, Orders::at(&self.settings.orders_dir), self.started);
+        Follower { enforcer: Some(enforcer), ..self }
+    }
+
+    /// Scans everything, and takes a step.
+    pub fn catch_up(&mut self, now: Time) -> Result<()> {
+        let found = self.ingester.scan_all();
+        self.step(&found, now, &mut |_, _| true)
+    }
+
+    /// If `go_on` breaks it off, nothing is posted: half of a first scan must not pass for the totals.
+    pub fn step(&mut self, found: &[Found], now: Time, go_on: OnProgress) -> Result<()> {
+        self.ingester.read(self.store, found, now, go_on)?;
+        // The calls of a session that is half read would pass for a remainder.
+        if !go_on(0, 0) {
+            return Ok(());
+        }
+        self.look_around(now)?;
+
+        let (board, since, config_file) = (self.board, self.started - JUST_BEFORE, &self.settings.config_file);
+        let mut on_change = |family, change: Change| {
+            let tree = match change {
+                Change::Rebuilt(tree) => tree,
+                Change::Rose(rises) => {
+                    board.posted().gauges.raise(family, rises);
+                    return Ruling::UNLIMITED;
+                }
+            };
+            for model in
+                tree.unpriced.iter().filter(|&model| self.unpriced.len() < 100 && self.unpriced.insert(model.clone()))
+            {
+                warn!("{}", pricing::unpriced_warning(model, config_file));
+            }
+            let live = Live::of(tree, since, now);
+            board.posted().gauges.update(family, live);
+            self.enforcer.as_mut().map_or(Ruling::UNLIMITED, |enforcer| enforcer.enforce(tree, now))
+        };
+        let mut changed = !self.has_posted;
+        while let Some(some_changed) = self.bookkeeper.book_some(self.store, &self.context, &mut on_change)? {
+            changed |= some_changed;
+            if !go_on(0, 0) {
+                break;
+            }
+        }
+        if go_on(0, 0) { self.post(changed, now) } else { Ok(()) }
+    }
+
+    /// Takes note that the machine slept, so that nobody is thought silent for that time.
+    pub fn slept(&mut self, from: Time, to: Time) -> Result<()> {
+        self.store.write(|| self.store.add_sleep(from, to))?;
+        self.context.clock.sleeps = self.store.sleeps()?.into();
+        Ok(())
+    }
+
+    /// The clock was set back, so what was due by the old one is looked at afresh.
+    pub fn clock_went_back(&mut self, now: Time) -> Result<()> {
+        self.started = self.started.min(now);
+        self.store.write(|| self.store.rewind(now))?;
+        self.context.clock.sleeps = self.store.sleeps()?.into();
+        Ok(())
+    }
+
+    /// Open work can end without a line: by the death of its process, or under a stop order.
+    fn look_around(&mut self, now: Time) -> Result<()> {
+        (self.context.clock.now, self.context.definitions) = (now, self.ingester.definitions());
+        let mut changed = false;
+        if !(self.processes_checked..self.processes_checked + PROCESS_CHECKS).contains(&now) {
+            let processes = claude::processes(&self.ingester.homes);
+            changed = *self.context.processes != processes;
+            (self.context.processes, self.processes_checked) = (Arc::from(processes), now);
+        }
+        if guard::record_orders(self.store, &self.orders)? {
+            (self.context.stops, changed) = (self.store.stops()?.into(), true);
+        }
+        if changed { self.store.make_due(false) } else { Ok(()) }
+    }
+
+    fn post(&mut self, accounts_changed: bool, now: Time) -> Result<()> {
+        let skipped =
+            (self.ingester.take_skipped() || !self.has_posted).then(|| self.store.skipped_lines()).transpose()?;
+        let (sent, refused) = self.store.span_counts()?;
+        let evictions = self.keep_evictions()?;
+        let mut posted = self.board.posted();
+        posted.clock = self.context.clock.clone();
+        let health = &mut posted.health;
+        (health.store_writable, health.last_pass, health.unreadable_files) =
+            (true, Some(now), self.ingester.unreadable.len());
+        (health.spans_sent, health.spans_refused) = (health.spans_sent.max(sent), health.spans_refused.max(refused));
+        health.gauge_evictions = evictions;
+        skipped.into_iter().for_each(|skipped| health.skipped_lines = skipped);
+        drop(posted);
+        if accounts_changed {
+            self.board.post_accounts(self.bookkeeper.accounts.all.clone());
+        }
+        self.has_posted = true;
+        Ok(())
+    }
+
+    /// They show only once they are stored, so that a restart cannot lower their counter.
+    fn keep_evictions(&self) -> Result<u64> {
+        let new = std::mem::take(&mut self.board.posted().gauges.evictions);
+        if new > 0 {
+            self.store.add_evictions(new)?;
+        }
+        self.store.evictions()
+    }
+}

@@ -1,0 +1,191 @@
+//! The loop that drives the follower: when to scan what, and what to do when the store fails.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use tracing::{error, info, warn};
+
+use super::{Follower, Shared, lock_for_serving};
+use crate::{
+    base::Lock,
+    engine::{
+        ingest,
+        watch::{Events, Found},
+    },
+    model::{text::counted, units::Time},
+    store,
+    store::{Refusal, Store},
+};
+
+/// The longest wait for an event, and the shortest between two scans of everything.
+const TICK: Duration = Duration::from_secs(1);
+/// Scans of everything may take one part in this many of the time: few while events work, more when they do not.
+const SCAN_SHARE: u32 = 400;
+const SCAN_SHARE_WITHOUT_EVENTS: u32 = 40;
+/// A gap of this length between two ticks is a sleep, or a clock that was set forward.
+const SLEEP: Duration = Duration::from_secs(15);
+/// A step that seems to take longer than this was frozen, as in a paused virtual machine.
+const LONGEST_STEP: Duration = Duration::from_secs(60);
+/// Lines that come within this time of each other are taken in one step.
+const GATHER: Duration = Duration::from_millis(20);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Returns when told to stop, or with an error that trying again cannot mend.
+pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) -> Result<()> {
+    let (started, mut last_fault) = (Time::now(), None);
+    let mut ingest_lock = None;
+    while !shared.stop.is_set() {
+        let folder = &shared.settings.state_dir;
+        let mut attempt = || -> Result<()> {
+            let store = Store::open(folder)?;
+            if serve_lock.is_none() {
+                serve_lock = lock_for_serving(folder)?;
+            }
+            // Nothing is written to a damaged store.
+            if ingest_lock.is_none() {
+                store.verify()?;
+            }
+            store.set(ingest::SERVING, &shared.who)?;
+            if ingest_lock.is_none() {
+                ingest_lock = Some(Lock::wait(folder, ingest::LOCK)?);
+            }
+            let follower = Follower::new(&store, &shared.settings, &shared.board, started)?.enforcing_budgets();
+            Driver::new(shared, &store, follower, &mut events)?.drive(&mut last_fault)
+        };
+        match attempt().with_context(|| format!("cannot keep the store in {}", folder.display())) {
+            Ok(()) => {}
+            Err(fault) if Refusal::is_cause_of(&fault) => return Err(fault),
+            Err(fault) => {
+                shared.board.posted().health.store_writable = false;
+                let fault = store::explain(&fault);
+                if last_fault.replace(fault.clone()).as_ref() != Some(&fault) {
+                    error!("{fault}. Nothing is lost: reading goes on from here once it can be written");
+                }
+                shared.stop.wait(RETRY);
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Driver<'a> {
+    shared: &'a Shared,
+    store: &'a Store,
+    follower: Follower<'a>,
+    events: &'a mut Events,
+    request: PathBuf,
+    next_scan: Instant,
+    /// Until then, events are not relied on.
+    distrust_until: Instant,
+    problems: Vec<String>,
+}
+
+impl<'a> Driver<'a> {
+    fn new(shared: &'a Shared, store: &'a Store, follower: Follower<'a>, events: &'a mut Events) -> Result<Self> {
+        let request = ingest::scan_request(store.folder());
+        crate::base::private_folder(&request.with_file_name(""))?;
+        let now = Instant::now();
+        Ok(Driver {
+            shared,
+            store,
+            follower,
+            events,
+            request,
+            next_scan: now,
+            distrust_until: now,
+            problems: Vec::new(),
+        })
+    }
+
+    fn drive(&mut self, last_fault: &mut Option<String>) -> Result<()> {
+        let (mut ticked, began) = (Time::now(), Instant::now());
+        let mut unsettled = self.step(BTreeSet::new(), true, ticked)?;
+        if !self.shared.stop.is_set() {
+            let again = if last_fault.take().is_some() { "the store can be written again; " } else { "" };
+            info!(
+                "{again}ready after {:.1?}: following {}",
+                began.elapsed(),
+                counted(self.follower.ingester.files as u64, "file")
+            );
+        }
+        let mut worked = began.elapsed().min(LONGEST_STEP);
+        while !self.shared.stop.is_set() {
+            let due = self.store.next_due()?.map_or(TICK, |due| due.since(Time::now())).min(TICK);
+            let mut paths = self.events.wait(if unsettled.is_empty() { due } else { Duration::ZERO });
+            paths.append(&mut unsettled);
+
+            let (now, began) = (Time::now(), Instant::now());
+            let jumped = now.since(ticked) > worked + SLEEP;
+            if jumped {
+                self.follower.slept(ticked + worked, now)?;
+            } else if now + TICK < ticked {
+                self.follower.clock_went_back(now)?;
+            }
+            // The step is taken at this `now`: a later one could lie beyond a sleep that nobody has noted yet.
+            unsettled = self.step(paths, jumped, now)?;
+            (ticked, worked) = (now, began.elapsed().min(LONGEST_STEP));
+            // In a storm, half of the time is left to the editor.
+            self.shared.stop.wait(GATHER.max(worked).min(4 * GATHER));
+        }
+        Ok(())
+    }
+
+    /// Returns the folders that were only just put under watch, and may have changed before that.
+    fn step(&mut self, paths: BTreeSet<PathBuf>, force_scan: bool, now: Time) -> Result<BTreeSet<PathBuf>> {
+        let taken = self.request.with_extension("taken");
+        let asked = fs::rename(&self.request, &taken).is_ok();
+        let (found, unsettled) = if force_scan || asked || self.next_scan <= Instant::now() || self.events.overflowed()
+        {
+            self.scan_all(force_scan)
+        } else {
+            let found = self.follower.ingester.scan(&paths);
+            (found, self.events.watch_too(self.follower.ingester.take_folders()))
+        };
+        let stop = &self.shared.stop;
+        self.follower.step(&found, now, &mut |_, _| !stop.is_set())?;
+        // The store may be half filled, and nobody must take it for whole.
+        if stop.is_set() {
+            return Ok(unsettled);
+        }
+        self.shared.publish(&self.follower.context);
+        if asked || force_scan {
+            let _ = fs::remove_file(taken);
+        }
+        if found.len() > 256 {
+            drop(found);
+            crate::base::memory::release();
+        }
+        Ok(unsettled)
+    }
+
+    fn scan_all(&mut self, expects_changes: bool) -> (Vec<Found>, BTreeSet<PathBuf>) {
+        let (began, now) = (Instant::now(), Time::now());
+        let found = self.follower.ingester.scan_all();
+        let missed =
+            |file: &Found| file.changed + 3 * TICK < now && !self.follower.ingester.unreadable.contains_key(&file.path);
+        if !expects_changes && found.iter().any(missed) {
+            self.distrust_until = began + Duration::from_secs(600);
+        }
+        let trusted = self.events.are_working() && self.distrust_until <= began;
+        let pause = began.elapsed() * if trusted { SCAN_SHARE } else { SCAN_SHARE_WITHOUT_EVENTS };
+        self.next_scan = Instant::now() + pause.clamp(TICK, Duration::from_secs(600));
+
+        let problems = self.shared.settings.folders.problems();
+        problems.iter().filter(|problem| !self.problems.contains(problem)).for_each(|problem| warn!("{problem}"));
+        self.problems = problems;
+        let mut folders = self.follower.ingester.take_folders();
+        folders.push((Time::NEVER, self.request.with_file_name("")));
+        let mut unsettled = self.events.watch(folders);
+        // At the start everything is newly watched, and one more scan is cheaper than a look at each folder.
+        if unsettled.len() > 64 {
+            unsettled.clear();
+            self.next_scan = self.next_scan.min(Instant::now() + TICK);
+        }
+        (found, unsettled)
+    }
+}

@@ -1,0 +1,98 @@
+//! The HTTP server: `/metrics` and `/-/*` on every address, and the page on loopback.
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use subtle::ConstantTimeEq;
+use tokio::{net::TcpListener, sync::Semaphore, time};
+
+use super::Shared;
+use crate::model::units::Time;
+
+/// A request's head must arrive within this time, and an idle connection is closed after it.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Bounds a client that takes its answer a byte at a time.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(600);
+const LARGEST_HEAD: usize = 64 << 10;
+const MOST_CONNECTIONS: usize = 256;
+
+pub fn router(shared: &Arc<Shared>, page: Option<Router>) -> Router {
+    let own = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/-/healthy", get(async || "healthy\n"))
+        .route("/-/ready", get(ready))
+        .with_state(shared.clone());
+    page.map_or(own.clone(), |page| own.fallback_service(page)).layer(middleware::from_fn(in_time))
+}
+
+pub async fn accept(listener: TcpListener, router: Router) {
+    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let service = TowerToHyperService::new(router.clone());
+        tokio::spawn(async move {
+            let mut server = http1::Builder::new();
+            server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
+            let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(stream), service));
+            if time::timeout(CONNECTION_TIMEOUT, &mut connection).await.is_err() {
+                connection.as_mut().graceful_shutdown();
+                let _ = time::timeout(REQUEST_TIMEOUT, connection).await;
+            }
+            drop(slot);
+        });
+    }
+}
+
+async fn in_time(request: Request, next: Next) -> Response {
+    time::timeout(REQUEST_TIMEOUT, next.run(request))
+        .await
+        .unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response())
+}
+
+async fn metrics(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if let Some(token) = &shared.metrics_token {
+        let offered =
+            text(header::AUTHORIZATION).split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        if !offered.is_some_and(|(_, offered)| offered.trim().as_bytes().ct_eq(token.0.as_bytes()).into()) {
+            return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "a bearer token is needed\n")
+                .into_response();
+        }
+    }
+    let kind = (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+    let scrape = shared.board.scrape(Time::now());
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let wants_gzip = text(header::ACCEPT_ENCODING).split(',').any(|encoding| encoding.trim() == "gzip");
+    match wants_gzip.then(|| gzip.write_all(&scrape).and_then(|()| gzip.finish())) {
+        Some(Ok(packed)) => ([kind, (header::CONTENT_ENCODING, "gzip")], packed).into_response(),
+        _ => ([kind], scrape).into_response(),
+    }
+}
+
+async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    match shared.board.is_ready() {
+        true => (StatusCode::OK, "ready\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not ready: the first scan has not ended, or the store cannot be written\n",
+        ),
+    }
+}

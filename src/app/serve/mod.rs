@@ -1,0 +1,212 @@
+//! `serve`: one thread follows the files, one sends traces, one pushes metrics, and this one answers HTTP.
+
+mod follower;
+mod following;
+mod http;
+mod sending;
+
+use std::{
+    io::ErrorKind,
+    net::TcpListener,
+    path::Path,
+    sync::{Arc, Condvar, Mutex, PoisonError},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+pub use follower::Follower;
+pub use sending::push;
+use tokio::sync::oneshot;
+use tracing::{info, warn};
+
+use crate::{
+    app::config::Settings,
+    base::{Lock, Secret, read_text},
+    engine::{ingest, watch::Events},
+    export::{
+        metrics::Board,
+        otlp::{Client, Signal},
+    },
+    model::tree::Context,
+    present::web::Page,
+    store,
+    store::Store,
+};
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:10094";
+/// How long the threads get to finish what they are doing. Whatever is cut off is done again at the next start.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+struct Shared {
+    settings: Arc<Settings>,
+    board: Board,
+    metrics_token: Option<Secret>,
+    /// For a second `serve` to name.
+    who: String,
+    /// The follower's, as of its last step.
+    context: Mutex<Option<Context>>,
+    stop: Stop,
+}
+
+#[derive(Default)]
+struct Stop(Mutex<bool>, Condvar);
+
+/// Runs until Ctrl-C or SIGTERM.
+pub fn run(settings: Settings) -> Result<()> {
+    let settings = Arc::new(settings);
+    let [traces, metrics] =
+        [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
+    let (traces, metrics) = (traces?, metrics?);
+    let metrics_token = settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
+    let serve_lock = lock_for_serving(&settings.state_dir)?;
+    let listeners = listen(&settings)?;
+    let addresses = listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()?;
+    let who = format!("process {}, on {}", std::process::id(), addresses[0]);
+    let board = settings.board();
+    let shared = Arc::new(Shared {
+        settings: settings.clone(),
+        board,
+        metrics_token,
+        who,
+        context: Mutex::default(),
+        stop: Stop::default(),
+    });
+    let page = Page::new(settings.page())
+        .inspect_err(|fault| warn!("there is no page until the next start: {}", store::explain(fault)))
+        .ok();
+
+    settings.folders.named.iter().for_each(|folder| info!("watching {}", folder.display()));
+    for address in &addresses {
+        info!("metrics at http://{address}/metrics");
+        page.iter()
+            .filter(|_| address.ip().is_loopback())
+            .for_each(|page| info!("the page is at {}", page.link(*address)));
+    }
+    match &traces {
+        Some(client) => info!("spans go to {}", client.endpoint),
+        None => info!("spans go nowhere; to send them, give --otlp-endpoint"),
+    }
+    metrics.iter().for_each(|client| info!("metrics are pushed to {}", client.endpoint));
+    settings.ignored_variables().into_iter().for_each(|note| warn!("{note}"));
+
+    let events = Events::new(settings.options.no_file_events != Some(true));
+    let waker = events.waker();
+    let (ended, following) = oneshot::channel();
+    let spawn = |work: Box<dyn FnOnce(&Shared) + Send>| {
+        let shared = shared.clone();
+        thread::spawn(move || work(&shared))
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _entered = runtime.enter();
+    let signal = signal()?;
+    let mut threads = vec![spawn(Box::new(move |shared| drop(ended.send(following::run(shared, events, serve_lock)))))];
+    threads.extend(traces.map(|client| spawn(Box::new(move |shared| sending::send_traces(shared, &client)))));
+    threads.extend(metrics.map(|client| spawn(Box::new(move |shared| sending::push_metrics(shared, &client)))));
+    for (listener, address) in listeners.into_iter().zip(addresses) {
+        listener.set_nonblocking(true)?;
+        let router = http::router(&shared, page.as_ref().filter(|_| address.ip().is_loopback()).map(Page::router));
+        runtime.spawn(http::accept(tokio::net::TcpListener::from_std(listener)?, router));
+    }
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            () = signal => Ok(()),
+            outcome = following => outcome.unwrap_or_else(|_| Err(anyhow!("following the transcripts failed"))),
+        }
+    });
+
+    shared.stop.set();
+    waker.now();
+    let asked = Instant::now();
+    while !threads.iter().all(JoinHandle::is_finished) && asked.elapsed() < FAREWELL {
+        thread::sleep(Duration::from_millis(5));
+    }
+    runtime.shutdown_background();
+    outcome.inspect(|()| info!("stopped"))
+}
+
+/// `None` while the state folder cannot be used; the follower then says so, and tries again.
+fn lock_for_serving(state_dir: &Path) -> Result<Option<Lock>> {
+    match Lock::take(state_dir, "serve") {
+        Ok(None) => {
+            let first =
+                Store::open(state_dir).and_then(|store| store.setting::<String>(ingest::SERVING)).ok().flatten();
+            let first = first.map(|who| format!(" ({who})")).unwrap_or_default();
+            bail!(
+                "another `serve`{first} is using {}; stop it first, or give this one its own --state-dir",
+                state_dir.display()
+            )
+        }
+        taken => Ok(taken.ok().flatten()),
+    }
+}
+
+fn listen(settings: &Settings) -> Result<Vec<TcpListener>> {
+    let named = &settings.options.web.listen_address;
+    let addresses = if named.is_empty() { &[DEFAULT_ADDRESS.to_owned()][..] } else { named };
+    let bind = |address: &String| {
+        // Prometheus's exporters write all interfaces as ":PORT".
+        let full = address.trim().strip_prefix(':').map_or(address.trim().to_owned(), |port| format!("0.0.0.0:{port}"));
+        TcpListener::bind(&full).map_err(|error| match error.kind() {
+            ErrorKind::AddrInUse => anyhow!(
+                "{full} is already in use; stop the program that has it, or choose another with --web.listen-address"
+            ),
+            _ => anyhow!(
+                "cannot listen on {full}: {error}; give --web.listen-address as HOST:PORT, such as {DEFAULT_ADDRESS}"
+            ),
+        })
+    };
+    addresses.iter().map(bind).collect()
+}
+
+fn read_token(file: &Path) -> Result<Secret> {
+    let token = read_text(file).context("--web.metrics-token-file")?.trim().to_owned();
+    ensure!(!token.is_empty(), "{} is empty; put the token for /metrics in it", file.display());
+    Ok(Secret(token))
+}
+
+/// The handlers are in place once this returns.
+#[cfg(unix)]
+fn signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}
+
+impl Shared {
+    fn publish(&self, context: &Context) {
+        *self.context.lock().unwrap_or_else(PoisonError::into_inner) = Some(context.clone());
+    }
+
+    fn context(&self) -> Option<Context> {
+        self.context.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Stop {
+    fn set(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        self.1.notify_all();
+    }
+
+    fn is_set(&self) -> bool {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns early, with true, when it is set.
+    fn wait(&self, at_most: Duration) -> bool {
+        let is_set = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *self.1.wait_timeout_while(is_set, at_most, |is_set| !*is_set).unwrap_or_else(PoisonError::into_inner).0
+    }
+}

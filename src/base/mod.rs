@@ -1,0 +1,13 @@
+//! Plumbing that knows nothing of agents: files, locks, threads, the allocator, and the values of options.
+
+mod files;
+mod lock;
+pub mod memory;
+pub mod parallel;
+mod values;
+
+pub use files::{private_file, private_folder, read_head, read_text};
+pub use lock::Lock;
+pub use values::{Interval, Secret, When, one_or_more};
+
+pub const PROGRAM: &str = "claude-agent-exporter";

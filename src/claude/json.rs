@@ -1,0 +1,223 @@
+//! Reads JSON whose fields may have any type: a value of the wrong type is absent, and never fails its line.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Deref};
+
+use serde::{Deserializer, de::Visitor};
+
+pub use super::scanner::{Scanned, Scanner};
+
+pub type Text<'a> = Loose<Cow<'a, str>>;
+pub type Flag = Loose<bool>;
+pub type Number = Loose<f64>;
+/// An object with the fields of `T`.
+pub type Object<T> = Loose<Fields<T>>;
+
+pub struct Loose<T>(pub Option<T>);
+
+pub struct Fields<T>(pub T);
+
+/// A value that is put aside undecoded.
+#[derive(Clone, Copy)]
+pub struct Raw<'a>(&'a str);
+
+/// A message's content: one string, or a list of blocks.
+pub enum Content<'a, T> {
+    Text(Cow<'a, str>),
+    Blocks(Vec<T>),
+}
+
+/// Declares a struct that an object is read into. Each field stands behind its key, and other keys are passed over.
+macro_rules! fields {
+    ($($(#[$doc:meta])* $visibility:vis struct $name:ident $(<$own:lifetime>)? {
+        $($(#[$field_doc:meta])* $key:literal $field:ident: $kind:ty),* $(,)?
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Default)]
+        $visibility struct $name $(<$own>)? { $($(#[$field_doc])* pub $field: $kind),* }
+
+        impl<'j $(: $own, $own)?> $crate::claude::json::Members<'j> for $name $(<$own>)? {
+            fn member(&mut self, key: &str, json: &mut $crate::claude::json::Scanner<'j>) -> $crate::claude::json::Scanned {
+                match key {
+                    $($key => $crate::claude::json::Value::read(&mut self.$field, json),)*
+                    _ => json.value().map(drop),
+                }
+            }
+        }
+    )*};
+}
+pub(super) use fields;
+
+/// Filled in place, since a line has many fields and few are set.
+pub trait Value<'j>: Default {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned;
+}
+
+pub trait Members<'j>: Default {
+    fn member(&mut self, key: &str, json: &mut Scanner<'j>) -> Scanned;
+}
+
+/// Reads a whole text, such as a value that was put aside.
+pub fn decode<'j, T>(text: &'j str) -> Loose<T>
+where
+    Loose<T>: Value<'j>,
+{
+    let (mut value, mut json) = (Loose(None), Scanner::new(text));
+    if value.read(&mut json).is_ok() && json.peek() == 0 { value } else { Loose(None) }
+}
+
+impl Text<'_> {
+    /// `None` for an empty string too.
+    pub fn get(&self) -> Option<&str> {
+        self.0.as_deref().filter(|text| !text.is_empty())
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        self.get() == Some(word)
+    }
+}
+
+impl Flag {
+    pub fn is_set(&self) -> bool {
+        self.0 == Some(true)
+    }
+}
+
+impl Number {
+    pub fn count(&self) -> u32 {
+        self.0.unwrap_or(0.0) as u32
+    }
+}
+
+impl<T> Object<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.0.as_deref()
+    }
+}
+
+impl<T> Loose<Vec<T>> {
+    pub fn items(&self) -> &[T] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl<'a> Raw<'a> {
+    pub fn get(self) -> &'a str {
+        self.0
+    }
+}
+
+impl<T> Default for Loose<T> {
+    fn default() -> Self {
+        Loose(None)
+    }
+}
+
+impl<T> Deref for Fields<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<'j: 'a, 'a> Value<'j> for Option<Raw<'a>> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        json.value().map(|value| *self = (value != "null").then_some(Raw(value)))
+    }
+}
+
+impl<'j: 'a, 'a> Value<'j> for Text<'a> {
+    #[inline]
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        self.0 = match json.plain_text() {
+            Some(text) => Some(Cow::Borrowed(text)),
+            None => unquoted(json.value()?),
+        };
+        Ok(())
+    }
+}
+
+impl<'j> Value<'j> for Flag {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        json.value().map(|value| self.0 = value.parse().ok())
+    }
+}
+
+impl<'j> Value<'j> for Number {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        let value = json.value()?;
+        // Nearly all are counts, and those are read much faster as what they are.
+        let any_number = || value.trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite());
+        self.0 = value.parse::<u32>().ok().map(f64::from).or_else(any_number);
+        Ok(())
+    }
+}
+
+impl<'j, T: Members<'j>> Value<'j> for Object<T> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        if json.peek() != b'{' {
+            return json.value().map(drop);
+        }
+        let Fields(fields) = self.0.insert(Fields(T::default()));
+        json.object(|key, json| fields.member(key, json))
+    }
+}
+
+impl<'j, T: Value<'j>> Value<'j> for Loose<Vec<T>> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        /// Bounds the memory of one line. No list that we read comes near it.
+        const MOST_ITEMS: usize = 100_000;
+        if json.peek() != b'[' {
+            return json.value().map(drop);
+        }
+        let items = self.0.insert(Vec::with_capacity(1));
+        json.array(|json| {
+            let index = items.len();
+            items.extend((index < MOST_ITEMS).then(T::default));
+            match items.get_mut(index) {
+                Some(item) => item.read(json),
+                None => json.value().map(drop),
+            }
+        })
+    }
+}
+
+impl<'j: 'a, 'a, T: Value<'j>> Value<'j> for Loose<Content<'a, T>> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        if json.peek() == b'"' {
+            return json.string().map(|text| self.0 = unquoted(text).map(Content::Text));
+        }
+        let mut blocks: Loose<Vec<T>> = Loose(None);
+        blocks.read(json).map(|()| self.0 = blocks.0.map(Content::Blocks))
+    }
+}
+
+impl<'j, T: Value<'j>> Members<'j> for BTreeMap<String, T> {
+    fn member(&mut self, key: &str, json: &mut Scanner<'j>) -> Scanned {
+        self.entry(unquoted(&format!("\"{key}\"")).unwrap_or_default().into_owned()).or_default().read(json)
+    }
+}
+
+/// `None` if the value is no string.
+#[inline]
+fn unquoted(value: &str) -> Option<Cow<'_, str>> {
+    let inner = value.strip_prefix('"')?.strip_suffix('"')?;
+    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        return Some(Cow::Borrowed(inner));
+    }
+    // As bytes, the half of an emoji that a cut leaves behind does not fail the string.
+    serde_json::Deserializer::from_str(value).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+}
+
+struct Lossy;
+
+impl Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(super::transcript::records::decode(bytes).into_owned())
+    }
+}

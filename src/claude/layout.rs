@@ -1,0 +1,108 @@
+//! What each file under `projects/` is, going by its path.
+
+use std::path::{Path, PathBuf};
+
+use crate::model::units::Str;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Role {
+    pub kind: FileKind,
+    /// `None` where only the lines say: up to 2.0, agents' files lie in the project's folder itself.
+    pub session: Option<Str>,
+    pub agent: Option<Str>,
+    pub run: Option<Str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Transcript,
+    /// Compaction calls (2.1.358).
+    CompactionCalls,
+    Journal,
+    /// An agent's `meta.json`, which is replaced as a whole.
+    Profile,
+    /// Written when a workflow ends.
+    WorkflowSummary,
+    /// Only its name matters.
+    WorkflowScript(usize),
+}
+
+impl FileKind {
+    /// Whether it grows by lines, or is one document.
+    pub fn has_lines(self) -> bool {
+        matches!(self, FileKind::Transcript | FileKind::CompactionCalls | FileKind::Journal)
+    }
+}
+
+impl Role {
+    /// `path` starts with the project's folder. `None` for a file that tells us nothing.
+    pub fn of(path: &Path) -> Option<Role> {
+        let parts: Vec<&str> = path.iter().skip(1).map(|part| part.to_str()).collect::<Option<_>>()?;
+        let role = |kind, session: Option<&str>, agent: Option<&str>, run: Option<&str>| {
+            Some(Role { kind, session: session.map(Str::from), agent: agent.map(Str::from), run: run.map(Str::from) })
+        };
+        match parts[..] {
+            [name] => match name.strip_suffix(".jsonl")? {
+                stem if stem.starts_with("agent-") => role(FileKind::Transcript, None, stem.get(6..), None),
+                stem => role(FileKind::Transcript, Some(stem), None, None),
+            },
+            [session, "subagents", "model-calls", "calls.jsonl.record"] => {
+                role(FileKind::CompactionCalls, Some(session), None, None)
+            }
+            [session, "subagents", "workflows", run, "journal.jsonl"] => {
+                role(FileKind::Journal, Some(session), None, Some(run))
+            }
+            [session, "subagents", ref folders @ .., name] => {
+                let run = if let ["workflows", run, ..] = folders { Some(*run) } else { None };
+                let name = name.strip_prefix("agent-")?;
+                match name.strip_suffix(".meta.json") {
+                    Some(agent) => role(FileKind::Profile, Some(session), Some(agent), run),
+                    None => role(FileKind::Transcript, Some(session), Some(name.strip_suffix(".jsonl")?), run),
+                }
+            }
+            [session, "workflows", name] => {
+                role(FileKind::WorkflowSummary, Some(session), None, Some(name.strip_suffix(".json")?))
+            }
+            [session, "workflows", "scripts", name] => {
+                let end = name.rfind("-wf_")?;
+                role(FileKind::WorkflowScript(end), Some(session), None, Some(name[end + 1..].strip_suffix(".js")?))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether a folder, given from the project's folder on, can hold files that matter. It bounds the depth of a scan.
+pub fn may_hold_transcripts(folder: &Path) -> bool {
+    let depth = folder.iter().count();
+    depth <= 2 || (depth <= 6 && folder.iter().nth(2).is_some_and(|name| name == "subagents" || name == "workflows"))
+}
+
+/// The session that a file or a folder, given from the project's folder on, lies under.
+pub fn session_at(path: &Path) -> Option<&str> {
+    Some(path.iter().nth(1)?.to_str()?.trim_end_matches(".jsonl"))
+}
+
+/// Where a session's files lie, given its main transcript.
+pub struct SessionPaths<'p>(pub &'p Path);
+
+impl SessionPaths<'_> {
+    /// The Claude Code folder.
+    pub fn home(&self) -> Option<&Path> {
+        self.0.ancestors().nth(3)
+    }
+
+    pub fn projects(&self) -> Option<&Path> {
+        self.0.ancestors().nth(2)
+    }
+
+    /// Holds its agents' and its workflows' files.
+    pub fn folder(&self) -> PathBuf {
+        self.0.with_extension("")
+    }
+
+    /// The main transcript of another session of the same project.
+    pub fn sibling(&self, session: &str) -> PathBuf {
+        self.0.with_file_name(format!("{session}.jsonl"))
+    }
+}

@@ -1,0 +1,33 @@
+//! All that is known about Claude Code: its folders, its lines, and what it hands to hooks. Bytes in, facts out.
+
+mod definitions;
+mod folders;
+mod hook;
+mod json;
+mod layout;
+pub mod lineage;
+pub mod plugins;
+mod processes;
+mod projects;
+mod scanner;
+pub mod transcript;
+
+pub use definitions::{BUILTIN_TYPES, installed_agents};
+pub use folders::{Folders, default_folders, projects_in};
+pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
+pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at};
+pub use processes::processes;
+pub use projects::project_at;
+
+use crate::model::{
+    text::{clipped, plain},
+    units::Str,
+};
+
+/// A name or id as it is kept: bounded, and safe for any label, log or terminal.
+fn name(text: &str) -> Str {
+    if text.len() <= 200 && text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte)) {
+        return text.into();
+    }
+    plain(&clipped(text, 200)).into()
+}

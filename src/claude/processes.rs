@@ -1,0 +1,95 @@
+//! Which sessions have a Claude Code process, and whether it still lives.
+
+use std::{fs, path::PathBuf};
+
+use super::json::{self, Fields, Number, Text, fields};
+use crate::model::{
+    tree::{Liveness, Process},
+    units::{Str, Time},
+};
+
+pub fn processes(homes: &[PathBuf]) -> Vec<Process> {
+    let entries = homes.iter().flat_map(|home| fs::read_dir(home.join("sessions"))).flatten().flatten();
+    // The `.key` files beside these hold tokens, and are never opened.
+    let paths =
+        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "json"));
+    let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20));
+    let mut processes: Vec<Process> = small
+        .filter_map(|path| SessionFile::parse(&fs::read_to_string(path).ok()?))
+        .map(|file| {
+            let liveness = match is_alive(&file) {
+                Some(true) if file.idle => Liveness::Idle,
+                Some(true) => Liveness::Busy,
+                Some(false) => Liveness::Gone,
+                None => Liveness::Unknown,
+            };
+            Process { session: file.session, started: file.started, liveness }
+        })
+        .collect();
+    processes.sort();
+    processes
+}
+
+/// `None` where it cannot be known.
+#[cfg(target_os = "linux")]
+fn is_alive(file: &SessionFile) -> Option<bool> {
+    if let Some(domain) = &file.pid_domain {
+        let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
+        let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+        (domain.ends_with(namespace.to_str()?) && domain.contains(machine.trim())).then_some(())?;
+    }
+    let Ok(stat) = fs::read_to_string(format!("/proc/{}/stat", file.pid)) else { return Some(false) };
+    // The command's name can hold anything, so fields are counted from its end: the state is the 3rd, the start the 22nd.
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let start = fields.get(19)?.parse::<u64>().ok()?;
+    Some(fields[0] != "Z" && file.start_ticks.is_none_or(|ticks| ticks == start))
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn is_alive(file: &SessionFile) -> Option<bool> {
+    use rustix::{io::Errno, process};
+    file.pid_domain.as_ref().is_none_or(|domain| !domain.starts_with("linux:")).then_some(())?;
+    Some(process::test_kill_process(process::Pid::from_raw(file.pid.try_into().ok()?)?) != Err(Errno::SRCH))
+}
+
+#[cfg(not(unix))]
+fn is_alive(_: &SessionFile) -> Option<bool> {
+    None
+}
+
+/// `sessions/PID.json`, which a running Claude Code keeps, and a killed one leaves behind.
+#[derive(Debug)]
+struct SessionFile {
+    pid: u32,
+    session: Str,
+    started: Time,
+    /// The process's start in clock ticks, which tells it from a later one with the same id.
+    start_ticks: Option<u64>,
+    /// Names the machine and the namespace in which `pid` holds.
+    pid_domain: Option<Str>,
+    idle: bool,
+}
+
+impl SessionFile {
+    fn parse(text: &str) -> Option<SessionFile> {
+        fields! {
+            struct File<'a> {
+                "pid" pid: Number,
+                "sessionId" session_id: Text<'a>,
+                "startedAt" started_at: Number,
+                "procStart" proc_start: Number,
+                "pidDomain" pid_domain: Text<'a>,
+                "status" status: Text<'a>,
+            }
+        }
+        let Fields(file) = json::decode::<Fields<File>>(text).0?;
+        Some(SessionFile {
+            pid: file.pid.0? as u32,
+            session: file.session_id.get()?.into(),
+            started: Time(file.started_at.0.unwrap_or(0.0) as i64),
+            start_ticks: file.proc_start.0.map(|ticks| ticks as u64),
+            pid_domain: file.pid_domain.get().map(Str::from),
+            idle: file.status.is("idle"),
+        })
+    }
+}

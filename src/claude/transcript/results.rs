@@ -1,0 +1,90 @@
+//! Tool results, and what those of Claude Code's own tools say about agents.
+
+use std::borrow::Cow;
+
+use super::{
+    json::{self, Content, Object},
+    line::{Block, Line, ToolUseResult},
+    name, reply,
+};
+use crate::model::{
+    fact::{Effect, FactKind, Outcome, ToolResult},
+    units::Key,
+};
+
+/// Returns whether the line holds any result.
+pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
+    let mut any = false;
+    for block in line.blocks().filter(|block| block.kind.is("tool_result")) {
+        any = true;
+        let Some(tool) = block.tool_use_id.get() else { continue };
+        let failed = block.is_error.is_set();
+        let effect = match line.tool_use_result.get() {
+            _ if failed => line.tool_denial_kind.get().map(|_| returned(Outcome::Stopped)),
+            Some(result) => effect(result),
+            None => effect_in_text(block),
+        };
+        kinds.push(FactKind::ToolResult(ToolResult { tool: Key::of(tool), failed, effect: effect.map(Box::new) }));
+        if failed && block.content.is_some_and(|raw| raw.get().contains("killed while Claude Code was shutting down")) {
+            kinds.push(FactKind::Ending(Outcome::Stopped));
+        }
+    }
+    // SubagentHandback and StructuredOutput.
+    if any && line.tool_ends_turn.is_set() {
+        kinds.push(FactKind::Ending(Outcome::Completed));
+    }
+    any
+}
+
+fn returned(outcome: Outcome) -> Effect {
+    Effect::Returned { agent: None, outcome, last_call: None }
+}
+
+fn effect(result: &ToolUseResult) -> Option<Effect> {
+    if let Some(run) = result.run_id.get().filter(|_| result.task_type.is("local_workflow")) {
+        let (task, workflow) = (result.task_id.get().map(name), result.workflow_name.get().map(name));
+        return Some(Effect::Workflow { run: name(run), task, name: workflow });
+    }
+    let agent = result.agent_id.get().or(result.teammate_id.get()).map(name);
+    match (result.status.get(), agent) {
+        (Some("async_launched" | "forked" | "teammate_spawned"), Some(agent)) => {
+            Some(Effect::Launched { agent, in_pane: result.is_splitpane.is_set() })
+        }
+        // 1.0 gives neither a status nor an id.
+        (status, agent)
+            if (status == Some("completed") && agent.is_some()) || result.total_tool_use_count.0.is_some() =>
+        {
+            Some(Effect::Returned {
+                agent,
+                outcome: Outcome::Completed,
+                last_call: result.usage.get().map(reply::counts),
+            })
+        }
+        _ => sent(result),
+    }
+}
+
+fn sent(result: &ToolUseResult) -> Option<Effect> {
+    let agent = result.resumed_agent_id.get().or(result.pin.get().and_then(|pin| pin.id.get()));
+    Some(Effect::Sent {
+        delivered: result.success.0?,
+        agent: agent.map(name),
+        woke: result.resumed_agent_id.get().is_some(),
+        // Mail within a team has an id too, but the recipient's line does not repeat it.
+        receipt: result.msg_id.get().filter(|_| result.routing.is_none()).map(Key::of),
+    })
+}
+
+/// Waited-for agents' files leave `toolUseResult` out. SendMessage's text is the same JSON.
+fn effect_in_text(block: &Block) -> Option<Effect> {
+    let raw = block.content?.get();
+    if raw.len() > 64 * 1024 || !raw.contains(r#"\"success\""#) {
+        return None;
+    }
+    let text: Cow<str> = match json::decode::<Content<Object<Block>>>(raw).0? {
+        Content::Text(text) => text,
+        Content::Blocks(blocks) => json::decode(blocks.first()?.get()?.text?.get()).0?,
+    };
+    let result: Object<ToolUseResult> = json::decode(&text);
+    sent(result.get()?)
+}

@@ -1,0 +1,136 @@
+//! The lines that are neither `user` nor `assistant`. A type that we do not know is no error.
+
+use std::borrow::Cow;
+
+use super::{
+    json::{self, Fields, Flag, Loose, Number, Object, Raw, Text, fields},
+    line::{self, Attachment, Line, ModelUsage},
+    name, reply, tags, user,
+};
+use crate::model::{
+    fact::{FactKind, Outcome, Tally, Total},
+    units::{Key, Time, Tokens},
+};
+
+pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
+    match line.kind.get().unwrap_or_default() {
+        "api-request" => kinds.extend(line.id.get().map(|id| FactKind::Request(Key::of(id)))),
+        "system" if line.subtype.is("turn_duration") => kinds.push(FactKind::Ending(Outcome::Completed)),
+        "queue-operation" if line.operation.is("enqueue") => queued(&text(line.content), kinds),
+        "attachment" => line.attachment.get().into_iter().for_each(|attached| attachment(attached, kinds)),
+        "fork-context-ref" => kinds.push(FactKind::Fork),
+        "cost-state" => kinds.extend(total(line).map(FactKind::Total)),
+        "progress" => {
+            let agent =
+                line.data.get().filter(|data| data.kind.is("agent_progress")).and_then(|data| data.agent_id.get());
+            kinds.extend(started(agent, line.parent_tool_use_id.get()));
+        }
+        _ => {}
+    }
+}
+
+/// The agent and its line, if this one repeats an agent's.
+pub fn echo<'l>(line: &'l Line) -> Option<(&'l str, Line<'l>)> {
+    let data = line.data.get().filter(|data| line.kind.is("progress") && data.kind.is("agent_progress"))?;
+    Some((data.agent_id.get()?, json::decode::<Fields<Line>>(data.message?.get()).0?.0))
+}
+
+pub fn journal_entry(line: &Line) -> Option<FactKind> {
+    let outcome = match line.kind.get()? {
+        "result" => Some(Outcome::Completed),
+        "failed" => Some(Outcome::Failed),
+        _ => None,
+    };
+    let (label, phase) = (line.label.get().map(name), line.phase.get().map(name));
+    Some(FactKind::Journal { agent: name(line.agent_id.get()?), label, phase, outcome })
+}
+
+pub fn aside(line: &Line) -> Option<FactKind> {
+    fields! {
+        struct Part<'a> {
+            "model" model: Text<'a>,
+            "from" from: Object<Runs<'a>>,
+            "requestId" request_id: Text<'a>,
+            "isAborted" is_aborted: Flag,
+            "usage" usage: Object<line::Usage<'a>>,
+        }
+
+        struct Runs<'a> {
+            "runs" runs: Loose<Vec<Object<Run<'a>>>>,
+        }
+
+        struct Run<'a> {
+            "agentId" agent_id: Text<'a>,
+        }
+    }
+    let attachment = line.attachment.get().filter(|attachment| attachment.kind.is("model_call"))?;
+    let Fields(part) = json::decode::<Fields<Part>>(attachment.came.or(attachment.sent)?.get()).0?;
+    if attachment.came.is_some() {
+        let (request, usage) = (part.request_id.get().map(name), reply::usage(part.usage.get()?));
+        return Some(FactKind::CompactionResponse { request, usage, whole: !part.is_aborted.is_set() });
+    }
+    let first_run = part.from.get().and_then(|from| from.runs.items().first()?.get());
+    let agent = first_run.and_then(|run| run.agent_id.get()).filter(|&agent| agent != "model-calls");
+    Some(FactKind::CompactionRequest { agent: agent.map(name), model: name(part.model.get().unwrap_or("(unknown)")) })
+}
+
+fn text(raw: Option<Raw<'_>>) -> Cow<'_, str> {
+    raw.and_then(|raw| json::decode(raw.get()).0).unwrap_or_default()
+}
+
+fn started(agent: Option<&str>, tool: Option<&str>) -> Option<FactKind> {
+    Some(FactKind::Started { agent: name(agent?), tool: Key::of(tool?) })
+}
+
+fn queued(content: &str, kinds: &mut Vec<FactKind>) {
+    fields! {
+        struct Task<'a> {
+            "task_id" task_id: Text<'a>,
+            "tool_use_id" tool_use_id: Text<'a>,
+        }
+    }
+    if content.starts_with("<task-notification>") {
+        kinds.extend(tags::notices(content, true).map(FactKind::Notice));
+    } else if let Some(Fields(task)) = json::decode::<Fields<Task>>(content).0 {
+        // 2.1.50 announces every round this way.
+        kinds.extend(started(task.task_id.get(), task.tool_use_id.get()));
+    }
+}
+
+fn attachment(attachment: &Attachment, kinds: &mut Vec<FactKind>) {
+    match attachment.kind.get().unwrap_or_default() {
+        "hook_stopped_continuation" => kinds.push(FactKind::Ending(Outcome::Stopped)),
+        // These reach a conversation that is busy, and start nothing.
+        "queued_command" if attachment.command_mode.is("task-notification") => {
+            kinds.extend(tags::notices(&text(attachment.prompt), false).map(FactKind::Notice));
+        }
+        "queued_command" => kinds.extend(attachment.origin.get().and_then(user::receipt)),
+        "agent_listing_delta" => {
+            let is_builtin = |added| attachment.built_in_types.items().iter().any(|builtin| builtin.is(added));
+            let added = attachment.added_types.items().iter().filter_map(Text::get).take(1000);
+            kinds.push(FactKind::Installed(added.map(|added| (name(added), is_builtin(added))).collect()));
+        }
+        _ => {}
+    }
+}
+
+/// From 2.1.291.
+fn total(line: &Line) -> Option<Total> {
+    let count = |number: &Number| number.0.unwrap_or(0.0).clamp(0.0, 1e15) as u64;
+    let tally = |usage: &ModelUsage| Tally {
+        tokens: Tokens {
+            input: count(&usage.input_tokens),
+            output: count(&usage.output_tokens),
+            cache_read: count(&usage.cache_read_input_tokens),
+            cache_write: count(&usage.cache_creation_input_tokens),
+        },
+        cache_write_1h: count(&usage.cache_creation_ephemeral1h_input_tokens),
+        web_searches: count(&usage.web_search_requests),
+    };
+    let models = line.model_usage.get()?.iter().filter_map(|(model, usage)| Some((name(model), tally(usage.get()?))));
+    Some(Total {
+        since: Time(count(&line.start_time) as i64),
+        usd: line.total_cost_usd.0.unwrap_or(0.0),
+        models: models.take(100).collect(),
+    })
+}

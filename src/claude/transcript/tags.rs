@@ -1,0 +1,80 @@
+//! What Claude Code writes as tags inside a text: task notifications and teammates' mail.
+
+use super::{
+    json::{self, Object, Text, fields},
+    name,
+};
+use crate::model::fact::{Notice, OpeningKind, Outcome};
+
+/// One text can hold several notifications (2.0), and one notification several tasks (after a crash).
+pub fn notices(text: &str, timely: bool) -> impl Iterator<Item = Notice> {
+    elements(text, "task-notification").flat_map(move |body| {
+        // The summary and the result are anybody's text, and can quote these same tags.
+        let head = body.split_once("<summary>").map_or(body, |(head, _)| head);
+        let usage = body.rsplit_once("<usage>").map_or("", |(_, usage)| usage);
+        let outcome = match elements(head, "status").next() {
+            Some("completed") => Some(Outcome::Completed),
+            Some("failed") => Some(Outcome::Failed),
+            Some("killed") => Some(Outcome::Stopped),
+            // LineText on resuming, of tasks that died with the process.
+            Some("stopped") => Some(Outcome::Abandoned),
+            _ => None,
+        };
+        // Renamed in 2.1.220.
+        let total = elements(usage, "subagent_tokens").chain(elements(usage, "total_tokens")).next();
+        let total_tokens = total.and_then(|total| total.parse().ok());
+        elements(head, "task-id")
+            .filter_map(move |task| Some(Notice { task: name(task), outcome: outcome?, total_tokens, timely }))
+    })
+}
+
+pub struct Mail<'a> {
+    pub from: &'a str,
+    pub body: &'a str,
+    /// That a teammate is idle or gone.
+    pub is_notice: bool,
+    is_shutdown: bool,
+}
+
+impl Mail<'_> {
+    pub fn cause(&self) -> OpeningKind {
+        OpeningKind::Mail { from: name(self.from), shutdown: self.is_shutdown }
+    }
+}
+
+/// The first message among the `<teammate-message>` blocks of a text, or else the first notice.
+pub fn mail(text: &str) -> Option<Mail<'_>> {
+    const TAG: &str = "<teammate-message ";
+    // A prompt may quote the tag, but only Claude Code's one-line preface comes before the real thing.
+    if !text.starts_with(TAG) && !text.starts_with("Another Claude session") {
+        return None;
+    }
+    fields! {
+        struct Typed<'a> {
+            "type" r#type: Text<'a>,
+        }
+    }
+    let blocks = text.split(TAG).skip(1).filter_map(|block| {
+        let from = block.split_once("teammate_id=\"")?.1.split_once('"')?.0;
+        let body = block.split_once("\">")?.1;
+        let body = body.split_once("</teammate-message>").map_or(body, |(body, _)| body).trim();
+        let typed: Object<Typed> = json::decode(body.split_once("\n\n").map_or(body, |(json, _how_to_answer)| json));
+        let kind = typed.get().and_then(|typed| typed.r#type.get());
+        let is_notice = matches!(kind, Some("idle_notification" | "shutdown_approved" | "teammate_terminated"));
+        Some(Mail { from, body, is_notice, is_shutdown: kind == Some("shutdown_request") })
+    });
+    blocks.min_by_key(|mail| mail.is_notice)
+}
+
+pub fn elements<'a>(mut text: &'a str, tag: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
+    let around = |text: &'a str, mark: &str| {
+        memchr::memmem::find(text.as_bytes(), mark.as_bytes()).map(|at| (&text[..at], &text[at + mark.len()..]))
+    };
+    std::iter::from_fn(move || {
+        let inside = around(text, &open)?.1;
+        let element;
+        (element, text) = around(inside, &close).unwrap_or((inside, ""));
+        Some(element.trim())
+    })
+}

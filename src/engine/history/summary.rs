@@ -1,0 +1,130 @@
+//! A session in figures: all that lists and tables need, small enough to keep for every session.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{
+        tree::{Balance, Origin, Status, Tree, UNATTRIBUTED},
+        units::{Money, Spend, Str, Time},
+    },
+    store::FamilyId,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    #[serde(skip)]
+    pub family: FamilyId,
+    pub id: Str,
+    pub project: Str,
+    pub directory: Option<Str>,
+    pub start: Time,
+    pub end: Time,
+    pub turns: u64,
+    /// Each agent's id and task.
+    pub agents: Vec<(Str, Option<Str>)>,
+    pub running_agents: u64,
+    /// Its main conversation or one of its agents is running.
+    pub busy: bool,
+    /// Of its main conversation and its agents.
+    pub spend: Spend,
+    pub unattributed: Money,
+    pub shares: Vec<Share>,
+    pub runs: Vec<Runs>,
+    pub installed: Vec<(Str, Origin)>,
+    /// The models without a price, in this session or in one related to it.
+    pub unpriced: Vec<Str>,
+    pub releases: Vec<Str>,
+    pub balance: Option<Balance>,
+}
+
+/// The spend of one kind of agent on one model in one day. The remainder's share has tokens but no calls.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    /// Year, month and day in the local time zone.
+    pub day: (i16, i8, i8),
+    pub agent_type: Str,
+    pub origin: Str,
+    pub model: Str,
+    pub spend: Spend,
+}
+
+/// The agents of one definition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Runs {
+    pub agent_type: Str,
+    pub origin: Origin,
+    pub agents: u64,
+    pub rounds: u64,
+    pub last: Time,
+}
+
+impl Summary {
+    pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
+        let day = |time: Time| {
+            let date = zone.to_datetime(time.timestamp()).date();
+            (date.year(), date.month(), date.day())
+        };
+        let mut summaries = vec![Summary::default(); tree.sessions.len()];
+        let mut shares: BTreeMap<_, Spend> = BTreeMap::new();
+        for owner in tree.owners() {
+            let (party, work) = (tree.party(owner), tree.work(owner));
+            let (session, agent_type, origin) = (tree.session_of(party), tree.type_of(party), tree.origin_of(party));
+            summaries[session].busy |= work.status == Status::Running;
+            for call in tree.calls_of(work) {
+                *shares.entry((session, day(call.time), agent_type, origin, call.model.as_str())).or_default() +=
+                    call.spend();
+            }
+        }
+        for left in &tree.remainders {
+            let unpriced_tokens = if left.priced { 0 } else { left.tokens.total() };
+            *shares.entry((left.session, day(left.time), UNATTRIBUTED, UNATTRIBUTED, &left.model)).or_default() +=
+                Spend { tokens: left.tokens, cost: left.cost, unpriced_tokens, ..Spend::default() };
+        }
+        for ((session, day, agent_type, origin, model), spend) in shares {
+            let share = Share { day, agent_type: agent_type.into(), origin: origin.into(), model: model.into(), spend };
+            summaries[session].shares.push(share);
+        }
+        for turn in tree.turns.iter().filter(|turn| tree.in_window(&turn.work)) {
+            summaries[turn.session].turns += 1;
+        }
+
+        let mut runs: BTreeMap<_, (u64, u64, Time)> = BTreeMap::new();
+        for agent in &tree.agents {
+            let rounds = tree.rounds_of(agent).filter(|round| tree.in_window(&round.work)).count() as u64;
+            if rounds > 0 {
+                let (summary, last) = (&mut summaries[agent.session], &tree.last_round(agent).work);
+                summary.agents.push((agent.id.clone(), agent.description.clone()));
+                summary.running_agents += u64::from(last.status == Status::Running);
+                let sum = runs.entry((agent.session, &agent.agent_type, agent.origin)).or_default();
+                *sum = (sum.0 + 1, sum.1 + rounds, sum.2.max(last.end));
+            }
+        }
+        for ((session, agent_type, origin), (agents, rounds, last)) in runs {
+            summaries[session].runs.push(Runs { agent_type: agent_type.clone(), origin, agents, rounds, last });
+        }
+
+        let listed = tree.listed_sessions().map(|(index, session)| Summary {
+            id: session.id.clone(),
+            project: session.project.clone(),
+            directory: session.directory.clone(),
+            start: session.start,
+            end: session.end,
+            spend: [session.main, session.agents].into_iter().sum(),
+            unattributed: session.unattributed,
+            installed: session.installed.clone(),
+            unpriced: tree.unpriced.iter().map(|model| model.as_str().into()).collect(),
+            releases: session.releases.clone(),
+            balance: session.balance,
+            ..std::mem::take(&mut summaries[index])
+        });
+        listed.collect()
+    }
+
+    /// What Claude Code would call the session's cost.
+    pub fn bill(&self) -> Money {
+        self.spend.cost + self.unattributed
+    }
+}

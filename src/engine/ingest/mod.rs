@@ -1,0 +1,290 @@
+//! Joins `watch`, `transcript` and `store`: new lines in, facts and read positions committed together.
+
+mod definitions;
+mod piece;
+mod session;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+pub use definitions::{DefinitionCache, EPOCH as DEFINITIONS_EPOCH};
+use piece::{Parsed, Piece};
+pub use session::SessionFiles;
+use tracing::warn;
+
+use crate::{
+    base::parallel,
+    claude::{Folders, projects_in, session_at, transcript::PARSER_VERSION},
+    engine::watch::{Found, LineReader, Scan},
+    model::{
+        fact::session_key,
+        text::plain,
+        tree::Definitions,
+        units::{Key, Map, Time},
+    },
+    store::{Cursor, FamilyId, Store},
+};
+
+/// A commit takes in at most this much, so that a first read that is killed keeps most of its work.
+const BYTES_PER_COMMIT: u64 = 512 << 20;
+const JOBS_PER_COMMIT: usize = 256;
+/// Most files are small, and waking a thread for each would cost as much as reading it.
+const BYTES_PER_JOB: u64 = 4 << 20;
+const PIECES_PER_JOB: usize = 64;
+
+/// The lock of the one process that ingests.
+pub const LOCK: &str = "ingest";
+/// The setting in which `serve` says who it is.
+pub const SERVING: &str = "serving";
+/// The setting that is true between the commits of one long read, when any session may lack some of its files.
+pub const HALF_READ: &str = "half_read";
+
+/// Another process makes this file to ask `serve` for a scan. It is renamed to `.taken`, and removed when that is done.
+pub fn scan_request(state_dir: &Path) -> PathBuf {
+    state_dir.join("requests").join("scan")
+}
+
+/// The setting that says that a folder has been read into the store.
+pub fn followed(folder: &Path) -> String {
+    format!("follows {}", folder.components().collect::<PathBuf>().display())
+}
+
+/// Only the holder of the store's ingest lock may have one. After an error it no longer matches the store: make a new one.
+pub struct Ingester {
+    folders: Folders,
+    pub homes: Vec<PathBuf>,
+    /// What cannot be read at present, and why.
+    pub unreadable: BTreeMap<PathBuf, String>,
+    /// How many files the last full scan saw.
+    pub files: usize,
+    definition_cache: DefinitionCache,
+    stamps: Map<Key, Key>,
+    folders_seen: Vec<(Time, PathBuf)>,
+    has_skipped: bool,
+    /// Of the batches in the commit under way.
+    ties: Vec<(Key, FamilyId)>,
+}
+
+/// Hears how many bytes of how many have been read, and answers whether to go on.
+pub type OnProgress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
+
+impl Ingester {
+    pub fn new(store: &Store, folders: Folders) -> Result<Ingester> {
+        for setting in folders.named.iter().map(|folder| followed(folder)) {
+            if store.setting::<bool>(&setting)?.is_none() {
+                store.set(&setting, true)?;
+            }
+        }
+        Ingester::knowing(store, folders, store.stamps(PARSER_VERSION)?)
+    }
+
+    fn knowing(store: &Store, folders: Folders, stamps: Map<Key, Key>) -> Result<Ingester> {
+        Ok(Ingester {
+            folders,
+            homes: Vec::new(),
+            unreadable: BTreeMap::new(),
+            files: 0,
+            definition_cache: DefinitionCache::load(store)?,
+            stamps,
+            folders_seen: Vec::new(),
+            has_skipped: false,
+            ties: Vec::new(),
+        })
+    }
+
+    pub fn definitions(&self) -> Arc<Definitions> {
+        self.definition_cache.definitions.clone()
+    }
+
+    /// The folders that the last scan saw, each with its last change.
+    pub fn take_folders(&mut self) -> Vec<(Time, PathBuf)> {
+        std::mem::take(&mut self.folders_seen)
+    }
+
+    /// Whether a line was skipped since this was last asked.
+    pub fn take_skipped(&mut self) -> bool {
+        std::mem::take(&mut self.has_skipped)
+    }
+
+    /// The files that have changed, anywhere.
+    pub fn scan_all(&mut self) -> Vec<Found> {
+        self.homes = self.folders.homes();
+        let all: Vec<PathBuf> = self.homes.iter().map(|home| projects_in(home)).collect();
+        let (found, files, failed) = self.scan_paths(&all);
+        self.files = files;
+        self.unreadable.retain(|path, _| failed.contains(path) || found.iter().any(|file| file.path == *path));
+        found
+    }
+
+    /// The files that have changed at or below these paths.
+    pub fn scan(&mut self, paths: &BTreeSet<PathBuf>) -> Vec<Found> {
+        self.scan_paths(paths).0
+    }
+
+    fn scan_paths<'p>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'p PathBuf> + Clone,
+    ) -> (Vec<Found>, usize, BTreeSet<PathBuf>) {
+        let mut scan = Scan::new(&self.stamps);
+        // The first scan is waited for. Later ones run in the background.
+        scan.in_a_hurry = self.files == 0;
+        for projects in self.homes.iter().map(|home| projects_in(home)) {
+            paths.clone().into_iter().for_each(|path| scan.visit(&projects, path));
+        }
+        let Scan { mut found, unreadable, files, folders, .. } = scan;
+        self.folders_seen = folders;
+        unreadable.iter().for_each(|(path, error)| self.cannot_read(path, error));
+        // A session's files stay together, and so do its rows in the store.
+        found.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        found.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
+        (found, files, unreadable.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Stores what is new in these files.
+    pub fn read(&mut self, store: &Store, found: &[Found], now: Time, on_progress: OnProgress) -> Result<()> {
+        let mut pieces = Vec::new();
+        store.read(|| {
+            found.iter().try_for_each(|file| {
+                store.cursor(Found::key_of(&file.path)).map(|cursor| pieces.extend(piece::pieces(file, cursor)))
+            })
+        })?;
+        let size = |piece: &Piece| piece.range.end - piece.range.start;
+        let (mut done, total) = (0, pieces.iter().map(size).sum());
+
+        let jobs = bundles(pieces, size, BYTES_PER_JOB, PIECES_PER_JOB);
+        let parse = |reader: &mut LineReader, job| -> Vec<_> {
+            Vec::into_iter(job).map(|piece: Piece| (piece.parse(reader), piece)).collect()
+        };
+        // The workers go on parsing while this thread commits.
+        parallel::in_order(jobs, parse, |results| {
+            let (mut results, mut cursor) = (results.peekable(), None);
+            while on_progress(done, total) && results.peek().is_some() {
+                // Commits shrink towards the end, since nothing is parsed during the last one.
+                let commit_at = done + ((total - done) * 2 / 3).clamp(BYTES_PER_COMMIT / 8, BYTES_PER_COMMIT);
+                store.write(|| {
+                    self.definition_cache.look_at_user(store, &self.homes, now)?;
+                    for job in results.by_ref().take(JOBS_PER_COMMIT) {
+                        for (parsed, piece) in job {
+                            done += size(&piece);
+                            self.take(store, &piece, parsed, &mut cursor, now)?;
+                        }
+                        if !on_progress(done, total) || done >= commit_at {
+                            break;
+                        }
+                    }
+                    if done < total {
+                        store.set(HALF_READ, true)?;
+                    }
+                    store.tie(std::mem::take(&mut self.ties))
+                })?;
+            }
+            anyhow::Ok(())
+        })?;
+        if done == total && store.setting(HALF_READ)? == Some(true) {
+            store.set(HALF_READ, false)?;
+        }
+        self.hold_incomplete(store, now)
+    }
+
+    /// `cursor` is that of the file in hand, and `None` once a piece of it could not be read.
+    fn take(
+        &mut self,
+        store: &Store,
+        piece: &Piece,
+        parsed: std::io::Result<Parsed>,
+        cursor: &mut Option<Cursor>,
+        now: Time,
+    ) -> Result<()> {
+        match parsed {
+            Ok(parsed) => return self.keep(store, piece, parsed, cursor, now),
+            // It vanished or shrank while it was read. The next scan sees what became of it.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {}
+            Err(error) => self.cannot_read(&piece.file.path, &error),
+        }
+        *cursor = None;
+        Ok(())
+    }
+
+    /// A session counts as still growing while a file of it cannot be read. Otherwise that file's calls would be
+    /// booked as a remainder and later again as calls, and its turns would be sent without them.
+    fn hold_incomplete(&self, store: &Store, now: Time) -> Result<()> {
+        // A link that leads nowhere hides nothing.
+        for path in self.unreadable.keys().filter(|path| !path.is_symlink()) {
+            let inner = self.homes.iter().find_map(|home| path.strip_prefix(projects_in(home)).ok());
+            if let Some(session) = inner.and_then(session_at) {
+                store.keep_growing(session_key(session), now)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Scans everything, and stores what is new.
+    pub fn read_all(&mut self, store: &Store, now: Time, on_progress: OnProgress) -> Result<()> {
+        let found = self.scan_all();
+        self.read(store, &found, now, on_progress)
+    }
+
+    fn keep(
+        &mut self,
+        store: &Store,
+        piece: &Piece,
+        parsed: Parsed,
+        cursor: &mut Option<Cursor>,
+        now: Time,
+    ) -> Result<()> {
+        let Found { path, len, stamp, changed, .. } = piece.file;
+        if piece.is_first {
+            let start =
+                || store.new_source(path).map(|source| Cursor { source, parser: PARSER_VERSION, ..Cursor::default() });
+            *cursor = Some(piece.cursor.map_or_else(start, Ok)?);
+            piece.cursor.iter().try_for_each(|cursor| store.name_source(cursor.source, path))?;
+            self.unreadable.remove(path);
+        }
+        // It was replaced while it was read. The next scan begins it anew.
+        cursor.take_if(|cursor| parsed.read_from.is_some_and(|from| from != (cursor.offset, cursor.seal)));
+        let Some(cursor) = cursor else { return Ok(()) };
+        for batch in &parsed.batches {
+            let family = store.add_batch(cursor.source, batch.session, &batch.packed, now.min(*changed))?;
+            self.ties.extend(batch.ties.iter().map(|&key| (key, family)));
+        }
+        for directory in &parsed.directories {
+            self.definition_cache.look_at(store, directory, now)?;
+        }
+        self.has_skipped |= !parsed.skipped.is_empty();
+        for (line, skip) in parsed.skipped {
+            store.skip_line(line, skip.name())?;
+        }
+        (cursor.offset, cursor.seal) = parsed.read_to.unwrap_or((cursor.offset, cursor.seal));
+        cursor.stamp = if piece.range.end == *len { *stamp } else { Key::default() };
+        self.stamps.insert(Found::key_of(path), cursor.stamp);
+        store.move_cursor(Found::key_of(path), *cursor)
+    }
+
+    fn cannot_read(&mut self, path: &Path, error: &std::io::Error) {
+        if self.unreadable.insert(path.to_owned(), error.to_string()).is_none() {
+            warn!(
+                "cannot read {}: {error}; its session's spans wait, and it is tried again at each scan",
+                plain(&path.to_string_lossy())
+            );
+        }
+    }
+}
+
+/// Cuts a list into runs, each of which ends once it has reached either limit.
+fn bundles<T>(items: Vec<T>, size: impl Fn(&T) -> u64, bytes: u64, most: usize) -> Vec<Vec<T>> {
+    let (mut runs, mut filled): (Vec<Vec<T>>, u64) = (Vec::new(), 0);
+    for item in items {
+        if runs.last().is_none_or(|run| filled >= bytes || run.len() >= most) {
+            runs.push(Vec::new());
+            filled = 0;
+        }
+        filled += size(&item);
+        runs.last_mut().expect("one was just added").push(item);
+    }
+    runs
+}

@@ -1,0 +1,155 @@
+//! The ledger's series and their totals. These types are stored by position: only ever add to their ends.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::units::{Key, Map, Str, Time},
+    store::Store,
+};
+
+pub const OTHER: &str = "(other)";
+/// The upper bounds of the histogram of rounds' durations, in seconds.
+pub const DURATION_BUCKETS: [u32; 11] = [1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 14400];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Book {
+    /// Calls, cost, and input, output, cache-read and cache-write tokens.
+    Spend,
+    Turns,
+    Spawns,
+    Rounds,
+    /// Rounds and their milliseconds, by bucket.
+    Durations,
+    Messages,
+    Tools,
+    UnpricedTokens,
+    PartialCalls,
+    BudgetTrips,
+}
+
+/// Most books use only the first.
+pub type Amounts = [u64; 6];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub book: Book,
+    /// Empty once it is closed.
+    pub labels: Vec<Str>,
+    pub amounts: Amounts,
+    /// The transcript time of its earliest booking.
+    pub first: Time,
+}
+
+/// An addition to an account for one thing, such as a call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Booking {
+    pub key: Key,
+    pub time: Time,
+    pub account: u32,
+    pub amounts: Amounts,
+}
+
+impl Book {
+    pub fn label_names(self) -> &'static [&'static str] {
+        match self {
+            Book::Spend => &["project_name", "agent_type", "origin", "model"],
+            Book::Turns => &["project_name"],
+            Book::Spawns => &["project_name", "parent_type", "agent_type"],
+            Book::Rounds => &["project_name", "agent_type", "status"],
+            Book::Durations => &["agent_type", "le"],
+            Book::Messages => &["project_name", "from_type", "to_type", "outcome"],
+            Book::Tools => &["tool", "outcome"],
+            Book::UnpricedTokens | Book::PartialCalls => &["model"],
+            Book::BudgetTrips => &["rule", "action"],
+        }
+    }
+}
+
+impl Account {
+    /// Its project was forgotten. It keeps its number, which bookings refer to, and is shown nowhere.
+    pub fn is_closed(&self) -> bool {
+        self.labels.is_empty()
+    }
+}
+
+pub struct Accounts {
+    pub all: Vec<Account>,
+    index: Map<Key, u32>,
+    sizes: Map<Book, usize>,
+    most_per_book: usize,
+    changed: BTreeSet<u32>,
+}
+
+impl Accounts {
+    pub fn load(store: &Store, most_per_book: usize) -> Result<Accounts> {
+        let mut accounts = Accounts {
+            all: Vec::new(),
+            index: Map::default(),
+            sizes: Map::default(),
+            most_per_book,
+            changed: BTreeSet::new(),
+        };
+        for account in store.accounts()? {
+            accounts.push(account);
+        }
+        Ok(accounts)
+    }
+
+    /// Opens the account if it is new. Past the cap, its free labels fold into `(other)`.
+    pub fn find(&mut self, book: Book, labels: &[&str]) -> u32 {
+        if let Some(&known) = self.index.get(&key(book, labels)) {
+            return known;
+        }
+        let is_full = self.sizes.get(&book).copied().unwrap_or(0) >= self.most_per_book;
+        let is_free = |name: &str| !["status", "outcome", "le", "rule", "action"].contains(&name);
+        let labels = labels
+            .iter()
+            .zip(book.label_names())
+            .map(|(&label, name)| if is_full && is_free(name) { OTHER } else { label });
+        let labels: Vec<Str> = labels.map(Str::from).collect();
+        let known = self.index.get(&key(book, &labels)).copied();
+        known.unwrap_or_else(|| self.push(Account { book, labels, amounts: Amounts::default(), first: Time::NEVER }))
+    }
+
+    pub fn add(&mut self, booking: &Booking) {
+        let account = &mut self.all[booking.account as usize];
+        account.amounts = std::array::from_fn(|at| account.amounts[at].saturating_add(booking.amounts[at]));
+        account.first = account.first.min(booking.time);
+        self.changed.insert(booking.account);
+    }
+
+    /// Closes all that name a project, and returns how many.
+    pub fn close_project(&mut self, name: &str) -> usize {
+        let before = self.changed.len();
+        for (account, number) in self.all.iter_mut().zip(0..) {
+            let mut labels = account.book.label_names().iter().zip(&account.labels);
+            if labels.any(|(&label, value)| label == "project_name" && value == name) {
+                self.index.remove(&key(account.book, &std::mem::take(&mut account.labels)));
+                self.changed.insert(number);
+            }
+        }
+        self.changed.len() - before
+    }
+
+    /// Returns whether any had changed.
+    pub fn save(&mut self, store: &Store) -> Result<bool> {
+        let changed = std::mem::take(&mut self.changed);
+        changed.iter().try_for_each(|&number| store.keep_account(number, &self.all[number as usize]))?;
+        Ok(!changed.is_empty())
+    }
+
+    fn push(&mut self, account: Account) -> u32 {
+        let number = self.all.len() as u32;
+        self.index.insert(key(account.book, &account.labels), number);
+        *self.sizes.entry(account.book).or_default() += usize::from(!account.is_closed());
+        self.all.push(account);
+        number
+    }
+}
+
+fn key(book: Book, labels: &[impl AsRef<str>]) -> Key {
+    labels.iter().fold(Key(book as u64), |key, label| key.with(label.as_ref()))
+}

@@ -1,0 +1,150 @@
+//! The counters: a ledger that only grows, and counts nothing twice.
+//!
+//! New facts make their family due, in the same commit. The bookkeeper then compares its tree with what has been
+//! booked for it, and commits the difference together with the new totals.
+
+mod accounts;
+mod booked;
+mod ruling;
+mod shortcut;
+
+use std::time::Duration;
+
+pub use accounts::{Account, Accounts, Amounts, Book, Booking, DURATION_BUCKETS};
+use anyhow::Result;
+use booked::{Booked, Entry};
+pub use ruling::{Ruling, Trip};
+pub use shortcut::Rise;
+use shortcut::Shortcut;
+
+use crate::{
+    engine::history::quiet_at,
+    model::{
+        tree::{Context, Detail, Facts, Tree},
+        units::{Key, Map, Time},
+    },
+    store::{Family, FamilyId, Store},
+};
+
+pub const DEFAULT_MAX_SERIES: usize = 2000;
+/// A family stays in memory for this long after its last line, so that the next one is cheap.
+const WARM: Duration = Duration::from_secs(5 * 60);
+const MOST_WARM: usize = 64;
+const FAMILIES_PER_COMMIT: usize = 256;
+
+/// Only the holder of the ingest lock may have one. After an error it no longer matches the store: make a new one.
+pub struct Bookkeeper {
+    pub accounts: Accounts,
+    warm: Map<FamilyId, Warm>,
+}
+
+struct Warm {
+    family: Family,
+    facts: Facts,
+    last_batch: i64,
+    booked: Booked,
+    shortcut: Option<Shortcut>,
+}
+
+pub enum Change<'a> {
+    Rebuilt(&'a Tree),
+    /// In a large family, running work made calls and nothing else happened.
+    Rose(&'a [Rise]),
+}
+
+/// Hears of each family that is booked, and says what the budgets make of it.
+pub type OnChange<'a> = &'a mut dyn FnMut(FamilyId, Change) -> Ruling;
+
+impl Bookkeeper {
+    /// `prices` is their fingerprint: with other prices than last time, every family is looked at again.
+    pub fn new(store: &Store, max_series: usize, prices: Key) -> Result<Bookkeeper> {
+        if store.setting("booked_prices")? != Some(prices) {
+            store.write(|| store.make_due(true).and_then(|()| store.set("booked_prices", prices)))?;
+        }
+        Ok(Bookkeeper { accounts: Accounts::load(store, max_series)?, warm: Map::default() })
+    }
+
+    /// Books some of the families that are due. Returns whether any account changed, or `None` if none was due.
+    pub fn book_some(&mut self, store: &Store, context: &Context, on_change: OnChange) -> Result<Option<bool>> {
+        let due = store.families_due(context.clock.now, FAMILIES_PER_COMMIT)?;
+        if due.is_empty() {
+            return Ok(None);
+        }
+        store.write(|| {
+            due.into_iter().try_for_each(|family| self.book(store, context, family, on_change))?;
+            self.accounts.save(store).map(Some)
+        })
+    }
+
+    fn book(&mut self, store: &Store, context: &Context, family: Family, on_change: OnChange) -> Result<()> {
+        let now = context.clock.now;
+        let mut warm = match self.warm.remove(&family.id).filter(|warm| warm.family.epoch == family.epoch) {
+            Some(warm) => Warm { family, ..warm },
+            None => self.load(store, family)?,
+        };
+        warm.last_batch = store.batches(family.id, warm.last_batch, |source, batch| warm.facts.add(source, batch))?;
+        if let Some((calls, shortcut)) = warm.facts.take_routine().zip(warm.shortcut.as_mut())
+            && shortcut.admit(&calls, context)
+        {
+            let booked = calls.into_iter().filter_map(|call| shortcut.book(call, &mut warm.booked, &mut self.accounts));
+            let (bookings, rises): (Vec<Booking>, Vec<Rise>) = booked.unzip();
+            on_change(family.id, Change::Rose(&rises));
+            store.add_bookings(family.id, &bookings)?;
+            store.set_due(family.id, Some(shortcut.until), true)?;
+            self.warm.insert(family.id, warm);
+            return Ok(());
+        }
+        let tree = Tree::build(&warm.facts, context);
+
+        let quiet_at = quiet_at(&family, now);
+        let mut entry = Entry {
+            booked: &mut warm.booked,
+            accounts: &mut self.accounts,
+            tree: &tree,
+            now,
+            quiet: quiet_at <= now,
+            new: Vec::new(),
+        };
+        let Ruling { trips, headroom } = on_change(family.id, Change::Rebuilt(&tree));
+        entry.book(&trips);
+        store.add_bookings(family.id, &entry.new)?;
+
+        // Old history that was only just copied in will not go on.
+        let last_line = tree.sessions.iter().map(|session| session.end).max().unwrap_or_default();
+        let cools_at = if tree.is_open() || now < last_line + WARM { family.grew + WARM } else { quiet_at };
+        let moments = [tree.changes_at, Some(quiet_at), warm.booked.next_release(now), Some(cools_at)];
+        let due = moments.into_iter().flatten().filter(|&moment| moment > now).min();
+        store.set_due(family.id, due, tree.is_open())?;
+        if cools_at > now {
+            warm.shortcut = Shortcut::after(&tree, context, due, headroom);
+            self.keep_warm(warm);
+        } else if quiet_at <= now {
+            store.compact(family.id)?;
+            store.compact_bookings::<Booking>(family.id)?;
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, store: &Store, family: Family) -> Result<Warm> {
+        let mut booked = Booked::default();
+        booked.has_gaps = store.is_forgotten(family.id)?;
+        store.bookings(Some(family.id), |booking: Booking| {
+            booked.remember(
+                &booking,
+                self.accounts.all.get(booking.account as usize).map_or(Book::Spend, |account| account.book),
+            );
+        })?;
+        Ok(Warm { family, facts: Facts::new(Detail::Figures), last_batch: 0, booked, shortcut: None })
+    }
+
+    fn keep_warm(&mut self, warm: Warm) {
+        let newest: Time = warm.family.grew;
+        // One that was merged into another is never due again, and leaves this way.
+        self.warm.retain(|_, other| newest < other.family.grew + 2 * WARM);
+        if self.warm.len() >= MOST_WARM {
+            let oldest = self.warm.values().map(|warm| (warm.family.grew, warm.family.id)).min();
+            oldest.and_then(|(_, family)| self.warm.remove(&family));
+        }
+        self.warm.insert(warm.family.id, warm);
+    }
+}

@@ -1,0 +1,205 @@
+//! Gauges of single agents and sessions: which ones are shown, and for how long.
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc, time::Duration};
+
+use super::{
+    family::Families,
+    live::{Instance, Live, LiveSession, RECENT},
+};
+use crate::{
+    engine::ledger::Rise,
+    model::units::{Clock, Map, Money, Set, Str, Time},
+    store::FamilyId,
+};
+
+pub const DEFAULT_MAX_INSTANCES: usize = 250;
+/// How long an agent stays after its end was first seen.
+const AFTERGLOW: Duration = Duration::from_secs(15 * 60);
+const SPAWN_WINDOW: Duration = Duration::from_secs(60);
+/// Bounds the memory when nobody ever looks.
+const MOST_KEPT: usize = 10_000;
+
+#[derive(Default)]
+pub struct Gauges {
+    families: Map<FamilyId, Arc<Live>>,
+    /// For each instance that has ended: its last activity, and when that was first scraped or pushed.
+    seen: Map<Str, (Time, Time)>,
+    left_out: Set<Str>,
+    /// Those that are not in the store yet.
+    pub evictions: u64,
+}
+
+/// The families, and which of their instances to show.
+pub struct Selection {
+    families: Vec<Arc<Live>>,
+    shown: Vec<(usize, usize)>,
+}
+
+impl Gauges {
+    pub fn update(&mut self, family: FamilyId, live: Live) {
+        // Families that were merged into this one.
+        self.families.retain(|&other, known| {
+            other != family && !known.sessions.iter().any(|old| live.sessions.iter().any(|new| new.id == old.id))
+        });
+        if !live.instances.is_empty() {
+            self.families.insert(family, Arc::new(live));
+        }
+        let last_active =
+            |live: &Live| live.instances.iter().map(|instance| (instance.running, instance.last_active)).max();
+        while self.families.len() > 1
+            && self.families.values().map(|live| live.instances.len()).sum::<usize>() > MOST_KEPT
+        {
+            let oldest = self.families.iter().min_by_key(|(_, live)| last_active(live)).map(|(&family, _)| family);
+            self.evictions +=
+                oldest.and_then(|family| self.families.remove(&family)).map_or(0, |live| live.instances.len() as u64);
+        }
+    }
+
+    pub fn raise(&mut self, family: FamilyId, rises: &[Rise]) {
+        if let Some(live) = self.families.get_mut(&family) {
+            rises.iter().for_each(|rise| Arc::make_mut(live).raise(rise));
+        }
+    }
+
+    /// Running and costly ones come first.
+    pub fn select(&mut self, clock: &Clock, most: usize) -> Selection {
+        let seen = &self.seen;
+        let faded = |instance: &Instance| {
+            let seen =
+                seen.get(&instance.id).filter(|(active, _)| !instance.running && *active == instance.last_active);
+            seen.is_some_and(|&(_, first)| clock.awake(first, clock.now) >= AFTERGLOW)
+        };
+        self.families.retain(|_, live| !live.instances.iter().all(faded));
+        let families: Vec<Arc<Live>> = self.families.values().cloned().collect();
+        let at = |(family, index): (usize, usize)| &families[family].instances[index];
+        let all = families
+            .iter()
+            .enumerate()
+            .flat_map(|(family, live)| (0..live.instances.len()).map(move |index| (family, index)));
+        let mut shown: Vec<(usize, usize)> = all.clone().filter(|&place| !faded(at(place))).collect();
+        shown.sort_by_key(|&place| {
+            (Reverse((at(place).running, at(place).cost.max(at(place).round_tree_cost))), &at(place).id)
+        });
+
+        let left_out: Set<Str> = shown.drain(most.min(shown.len())..).map(|place| at(place).id.clone()).collect();
+        self.evictions += left_out.difference(&self.left_out).count() as u64;
+        self.left_out = left_out;
+        if self.seen.len() > 2 * all.clone().count() {
+            let present: Set<&Str> = all.map(|place| &at(place).id).collect();
+            self.seen.retain(|id, _| present.contains(id));
+        }
+        Selection { families, shown }
+    }
+
+    /// Notes that the selection has reached Prometheus.
+    pub fn delivered(&mut self, selection: &Selection, now: Time) {
+        // Those that the cap left out fade along with the others, and do not surface later.
+        for instance in selection.families.iter().flat_map(|live| &live.instances) {
+            match self.seen.get(&instance.id) {
+                Some(_) if instance.running => drop(self.seen.remove(&instance.id)),
+                Some((active, _)) if *active == instance.last_active => {}
+                _ if instance.running => {}
+                _ => drop(self.seen.insert(instance.id.clone(), (instance.last_active, now))),
+            }
+        }
+    }
+}
+
+impl Selection {
+    pub fn add(&self, clock: &Clock, with_definitions: bool, families: &mut Families) {
+        let mut instances: Vec<&Instance> =
+            self.shown.iter().map(|&(family, index)| &self.families[family].instances[index]).collect();
+        instances.sort_by_key(|instance| &instance.id);
+        instances.dedup_by_key(|instance| &instance.id);
+        add_instances(&instances, clock, families);
+
+        let identity = families.identity;
+        let ids: Set<&Str> = instances.iter().map(|instance| &instance.id).collect();
+        let pairs = self.families.iter().flat_map(|live| &live.messages);
+        let mut pairs: Vec<_> = pairs.filter(|([_, from, to], _)| ids.contains(from) && ids.contains(to)).collect();
+        pairs.sort_by_key(|&(pair, &count)| (Reverse(count), pair));
+        let series = pairs.into_iter().take(4 * instances.len()).map(|([session, from, to], &count)| {
+            (identity.labels([("session_id", &**session), ("from", from), ("to", to)]), count as f64)
+        });
+        families.add("instance_messages", "Messages delivered from one agent to another.", series);
+
+        let active: Set<&Str> = instances.iter().map(|instance| &instance.info[0]).collect();
+        let mut sessions: Vec<&LiveSession> = self
+            .families
+            .iter()
+            .flat_map(|live| &live.sessions)
+            .filter(|session| active.contains(&session.id))
+            .collect();
+        sessions.sort_by_key(|session| &session.id);
+        add_sessions(&sessions, clock.now, families);
+        if with_definitions {
+            let installed = sessions
+                .iter()
+                .flat_map(|session| session.installed.iter().map(|(name, origin)| (name, *origin, &session.project)));
+            let series = installed.collect::<BTreeSet<_>>().into_iter().take(2000).map(|(name, origin, project)| {
+                (identity.labels([("agent_type", &**name), ("origin", origin), ("project_name", project)]), 1.0)
+            });
+            families.add("definition_info", "An installed agent, used or not.", series);
+        }
+    }
+}
+
+fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families) {
+    let identity = families.identity;
+    let names = ["session_id", "parent_id", "project_name", "agent_type", "task", "workflow", "phase"];
+    let info = instances.iter().map(|instance| {
+        let own = names.into_iter().zip(instance.info.iter().map(|value| &**value));
+        (identity.labels([("agent_id", &*instance.id)].into_iter().chain(own)), 1.0)
+    });
+    families.add("instance_info", "Names a single agent.", info);
+    let traces = instances.iter().map(|instance| {
+        (identity.labels([("agent_id", &*instance.id), ("trace_id", &format!("{:032x}", instance.trace_id))]), 1.0)
+    });
+    families.add("instance_trace_info", "The trace of the agent's latest round.", traces);
+
+    let mut gauge = |name: &str, help: &str, value: &dyn Fn(&Instance) -> f64| {
+        families.add(
+            name,
+            help,
+            instances.iter().map(|instance| (identity.labels([("agent_id", &*instance.id)]), value(instance))),
+        );
+    };
+    let age = |one: &Instance| one.round_start.map_or(0.0, |start| clock.awake(start, clock.now).as_secs_f64());
+    let wakes = |one: &Instance| one.wakes.iter().filter(|&&wake| clock.now < wake + RECENT).count() as f64;
+    gauge("instance_cost_usd", "The agent's own cost over all its rounds.", &|one| one.cost.usd());
+    gauge("instance_round_tree_cost_usd", "The cost of its latest round with all that it started.", &|one| {
+        one.round_tree_cost.usd()
+    });
+    gauge("instance_running", "1 while it, or something that it started, is at work.", &|one| {
+        u8::from(one.running).into()
+    });
+    gauge("instance_rounds", "Its rounds so far.", &|one| one.rounds as f64);
+    gauge("instance_context_tokens", "The size of its latest call's input.", &|one| one.context_tokens as f64);
+    gauge("instance_round_age_seconds", "How long its latest round has been at work, or 0.", &age);
+    gauge("instance_repeated_tool_calls", "How many of its latest tool calls were identical.", &|one| {
+        one.repeated_tool_calls as f64
+    });
+    gauge("instance_lost_messages", "Its messages that were not delivered.", &|one| one.lost_messages as f64);
+    gauge("instance_recent_wakes", "How often other agents woke it in the last 5 minutes.", &wakes);
+    gauge("instance_unpriced_tokens", "Its tokens of models without a price.", &|one| one.unpriced_tokens as f64);
+}
+
+fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
+    let identity = families.identity;
+    let mut gauge = |name: &str, help: &str, value: &dyn Fn(&LiveSession) -> f64| {
+        let labels =
+            |session: &LiveSession| identity.labels([("session_id", &*session.id), ("project_name", &session.project)]);
+        families.add(name, help, sessions.iter().map(|session| (labels(session), value(session))));
+    };
+    let recent_cost = |one: &LiveSession| {
+        one.costs.iter().filter(|(time, _)| now < *time + RECENT).map(|(_, cost)| *cost).sum::<Money>().usd()
+    };
+    let recent_spawns = |one: &LiveSession| one.spawns.iter().filter(|&&time| now < time + SPAWN_WINDOW).count() as f64;
+    gauge("session_cost_usd", "The cost of a session's main conversation and agents.", &|one| one.cost.usd());
+    gauge("session_running_agents", "Its agents that are at work, or wait for work that they started.", &|one| {
+        one.running_agents as f64
+    });
+    gauge("session_depth", "How deep its agents are nested.", &|one| one.depth as f64);
+    gauge("session_recent_cost_usd", "Its cost in the last 5 minutes.", &recent_cost);
+    gauge("session_recent_spawns", "The agents that it started in the last minute.", &recent_spawns);
+}

@@ -1,0 +1,181 @@
+//! What the gauges need of a tree: its single agents and sessions that worked lately.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::NONE;
+use crate::{
+    engine::ledger::Rise,
+    model::{
+        tree::{MAIN, Owner, Party, Tree, Trigger, UNKNOWN, Work},
+        units::{Map, Money, Str, Time},
+    },
+};
+
+/// The longest span that a `recent` gauge looks back over.
+pub const RECENT: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Debug, Default)]
+pub struct Live {
+    pub instances: Vec<Instance>,
+    pub sessions: Vec<LiveSession>,
+    /// Delivered messages, by session, sender and recipient.
+    pub messages: BTreeMap<[Str; 3], u64>,
+    /// For each running caller: its session, and the instances whose latest rounds hold its own, itself first.
+    running: Map<Str, (usize, Vec<usize>)>,
+}
+
+/// An agent, or a main conversation, whose turns then stand for rounds.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub id: Str,
+    /// `session_id`, `parent_id`, `project_name`, `agent_type`, `task`, `workflow` and `phase`.
+    pub info: [Str; 7],
+    pub trace_id: u128,
+    pub running: bool,
+    pub last_active: Time,
+    /// When its latest round began, if that is still busy.
+    pub round_start: Option<Time>,
+    pub cost: Money,
+    pub round_tree_cost: Money,
+    pub rounds: usize,
+    pub context_tokens: u64,
+    pub repeated_tool_calls: usize,
+    pub lost_messages: u64,
+    pub unpriced_tokens: u64,
+    pub wakes: Vec<Time>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LiveSession {
+    pub id: Str,
+    pub project: Str,
+    pub cost: Money,
+    pub running_agents: usize,
+    pub depth: usize,
+    pub costs: Vec<(Time, Money)>,
+    pub spawns: Vec<Time>,
+    pub installed: Vec<(Str, &'static str)>,
+}
+
+impl Live {
+    /// Leaves out whatever last worked before `since`.
+    pub fn of(tree: &Tree, since: Time, now: Time) -> Live {
+        let mut live = Live::default();
+        if !tree.turns.iter().any(|turn| turn.work.busy || turn.work.tree_end >= since) {
+            return live;
+        }
+        let recent = now - RECENT;
+        let mut lost: Map<Party, u64> = Map::default();
+        for message in &tree.messages {
+            match message.to.filter(|_| message.delivered) {
+                Some(to) => {
+                    *live
+                        .messages
+                        .entry([tree.sessions[message.session].id.clone(), id(tree, message.from), id(tree, to)])
+                        .or_default() += 1
+                }
+                None => *lost.entry(message.from).or_default() += u64::from(!message.delivered),
+            }
+        }
+        live.sessions.extend(tree.sessions.iter().map(|session| LiveSession {
+            id: session.id.clone(),
+            project: session.project.clone(),
+            cost: session.cost(),
+            installed:
+                session.installed.iter().map(|(agent_type, origin)| (agent_type.clone(), origin.name())).collect(),
+            ..LiveSession::default()
+        }));
+
+        let mut owners: BTreeMap<Party, Vec<Owner>> = BTreeMap::new();
+        tree.owners().for_each(|owner| owners.entry(tree.party(owner)).or_default().push(owner));
+        let mut by_latest: Map<Owner, usize> = Map::default();
+        for (party, owners) in owners {
+            let instance = instance(tree, party, &owners, lost.get(&party).copied().unwrap_or(0), recent);
+            let session = &mut live.sessions[tree.session_of(party)];
+            for work in owners.iter().map(|&owner| tree.work(owner)).filter(|work| work.end >= recent) {
+                session.costs.extend(
+                    tree.calls_of(work).rev().take_while(|call| call.end >= recent).map(|call| (call.end, call.cost)),
+                );
+            }
+            if let Party::Agent(agent) = party {
+                session.running_agents += usize::from(instance.running);
+                session.depth = session.depth.max(tree.agents[agent].depth);
+                session.spawns.extend(Some(tree.work(owners[0]).start).filter(|&start| start >= recent));
+            }
+            if instance.running || instance.last_active >= since {
+                by_latest.insert(owners[owners.len() - 1], live.instances.len());
+                live.instances.push(instance);
+            }
+        }
+        for &own in by_latest.keys().filter(|&&owner| tree.work(owner).ended().is_none()) {
+            let parent =
+                |owner: &Owner| if let Owner::Round(round) = *owner { Some(tree.rounds[round].parent) } else { None };
+            let holders = std::iter::successors(Some(own), parent).filter_map(|owner| by_latest.get(&owner).copied());
+            let party = tree.party(own);
+            live.running.insert(tree.caller(party).clone(), (tree.session_of(party), holders.collect()));
+        }
+        live
+    }
+
+    pub fn raise(&mut self, rise: &Rise) {
+        let Some((session, holders)) = self.running.get(&rise.caller) else { return };
+        holders.iter().for_each(|&holder| self.instances[holder].round_tree_cost += rise.cost);
+        let own = &mut self.instances[holders[0]];
+        (own.cost, own.context_tokens) = (own.cost + rise.cost, rise.context_tokens);
+        self.sessions[*session].cost += rise.cost;
+        self.sessions[*session].costs.push((rise.time, rise.cost));
+    }
+}
+
+fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, recent: Time) -> Instance {
+    let works = || owners.iter().map(|&owner| tree.work(owner));
+    let latest_owner = owners[owners.len() - 1];
+    let (latest, session) = (tree.work(latest_owner), &tree.sessions[tree.session_of(party)]);
+    let or_none = |name: Option<&Str>| name.cloned().unwrap_or(NONE.into());
+    let (parent, agent_type, task, workflow, phase) = match party {
+        Party::Main(_) => (NONE.into(), MAIN.into(), NONE.into(), NONE.into(), NONE.into()),
+        Party::Agent(agent) => {
+            let agent = &tree.agents[agent];
+            let workflow = or_none(agent.workflow.map(|workflow| &tree.workflows[workflow].name));
+            let task = agent.description.clone().unwrap_or(UNKNOWN.into());
+            (id(tree, tree.parent_of(agent)), agent.agent_type.clone(), task, workflow, or_none(agent.phase.as_ref()))
+        }
+    };
+    let woken_by_agent = |owner: &&Owner| matches!(**owner, Owner::Round(round) if matches!(tree.rounds[round].started_by, Party::Agent(_)) && tree.rounds[round].work.trigger == Trigger::Message);
+    Instance {
+        id: id(tree, party),
+        info: [session.id.clone(), parent, session.project.clone(), agent_type, task, workflow, phase],
+        trace_id: tree.turns[tree.turn_of(latest_owner)].trace_id(),
+        running: works().any(|work| work.busy),
+        last_active: works().map(|work| work.tree_end).max().unwrap_or_default(),
+        round_start: latest.busy.then_some(latest.start),
+        cost: works().map(|work| work.spend.cost).sum(),
+        round_tree_cost: latest.tree_cost,
+        rounds: owners.len(),
+        context_tokens: works().rev().map(|work| work.context_tokens).find(|&tokens| tokens > 0).unwrap_or(0),
+        repeated_tool_calls: repeats(tree, latest),
+        lost_messages,
+        unpriced_tokens: works().map(|work| work.spend.unpriced_tokens).sum(),
+        wakes: owners
+            .iter()
+            .filter(woken_by_agent)
+            .map(|&owner| tree.work(owner).start)
+            .filter(|&start| start >= recent)
+            .collect(),
+    }
+}
+
+/// How many of its last tool calls were the same tool with the same input.
+fn repeats(tree: &Tree, work: &Work) -> usize {
+    let tools = &tree.tools[work.tools.clone()];
+    tools.last().map_or(0, |last| {
+        tools.iter().rev().take_while(|tool| (&tool.name, tool.input) == (&last.name, last.input)).count()
+    })
+}
+
+fn id(tree: &Tree, party: Party) -> Str {
+    match party {
+        Party::Main(session) => format!("main:{}", tree.sessions[session].id).into(),
+        Party::Agent(agent) => tree.agents[agent].id.clone(),
+    }
+}

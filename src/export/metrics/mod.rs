@@ -1,0 +1,208 @@
+//! Prometheus metrics. `serve` posts figures on a board, and a scrape or a push copies them without waiting for it.
+
+mod backfill;
+mod counters;
+mod exposition;
+mod family;
+mod gauges;
+mod live;
+mod options;
+mod push;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+};
+
+pub use backfill::write_backfill;
+use bytes::Bytes;
+use exposition::{Exposition, text};
+use family::Families;
+pub use family::Identity;
+pub use gauges::{DEFAULT_MAX_INSTANCES, Gauges, Selection};
+pub use live::Live;
+pub use options::Metrics;
+use prometheus::proto::MetricFamily;
+pub use push::push_requests;
+
+use crate::{
+    claude::transcript::Skip,
+    engine::ledger::Account,
+    model::units::{Clock, Time},
+};
+
+/// Stands for a task, workflow, phase or parent where there is none.
+const NONE: &str = "(none)";
+
+pub struct Board {
+    posted: Mutex<Posted>,
+    exposition: Mutex<Exposition>,
+    max_instances: usize,
+    with_definitions: bool,
+}
+
+#[derive(Default)]
+pub struct Posted {
+    pub identity: Arc<Identity>,
+    /// `None` until the first scan has ended.
+    counters: Option<Arc<Counters>>,
+    pub gauges: Gauges,
+    pub health: Health,
+    pub clock: Clock,
+}
+
+/// The accounts at one moment. Their text is made once, however often it is scraped.
+struct Counters {
+    accounts: Vec<Account>,
+    text: OnceLock<Bytes>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Health {
+    pub store_writable: bool,
+    pub last_pass: Option<Time>,
+    pub unreadable_files: usize,
+    pub skipped_lines: BTreeMap<String, u64>,
+    pub spans_sent: u64,
+    pub spans_refused: u64,
+    pub spans_waiting: u64,
+    pub gauge_evictions: u64,
+}
+
+/// One look at the board.
+pub struct Reading {
+    pub identity: Arc<Identity>,
+    counters: Option<Arc<Counters>>,
+    others: Vec<MetricFamily>,
+    selection: Selection,
+}
+
+impl Board {
+    pub fn new(identity: Identity, options: &Metrics) -> Board {
+        Board {
+            posted: Mutex::new(Posted { identity: identity.into(), ..Posted::default() }),
+            exposition: Mutex::default(),
+            max_instances: options.max_instances.unwrap_or(DEFAULT_MAX_INSTANCES),
+            with_definitions: options.definitions.unwrap_or(false),
+        }
+    }
+
+    /// Hold it only to copy something in or out.
+    pub fn posted(&self) -> MutexGuard<'_, Posted> {
+        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn post_accounts(&self, accounts: Vec<Account>) {
+        let replaced = self.posted().counters.replace(Arc::new(Counters { accounts, text: OnceLock::new() }));
+        drop(replaced);
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let posted = self.posted();
+        posted.counters.is_some() && posted.health.store_writable
+    }
+
+    pub fn read(&self, now: Time) -> Reading {
+        let mut posted = self.posted();
+        let clock = Clock { now, ..posted.clock.clone() };
+        let selection = posted.gauges.select(&clock, self.max_instances);
+        let (identity, counters, health) = (posted.identity.clone(), posted.counters.clone(), posted.health.clone());
+        drop(posted);
+
+        let mut families = Families::new(&identity);
+        if counters.is_some() {
+            selection.add(&clock, self.with_definitions, &mut families);
+        }
+        health.add(&clock, counters.is_some(), &mut families);
+        Reading { others: families.finish(), identity, counters, selection }
+    }
+
+    /// Starts the time after which agents that have ended leave the gauges.
+    pub fn delivered(&self, reading: &Reading, now: Time) {
+        if reading.counters.is_some() {
+            self.posted().gauges.delivered(&reading.selection, now);
+        }
+    }
+
+    /// In Prometheus's text format.
+    pub fn scrape(&self, now: Time) -> Vec<u8> {
+        let reading = self.read(now);
+        self.delivered(&reading, now);
+        [self.counter_text(&reading), text(&reading.others).as_bytes()].concat()
+    }
+
+    fn counter_text<'r>(&self, reading: &'r Reading) -> &'r [u8] {
+        let Some(Counters { accounts, text }) = reading.counters.as_deref() else { return &[] };
+        let mut exposition = self.exposition.lock().unwrap_or_else(PoisonError::into_inner);
+        text.get_or_init(|| exposition.counters(accounts, &reading.identity).into())
+    }
+}
+
+impl Reading {
+    pub fn families(&self) -> Vec<MetricFamily> {
+        let mut families = Families::new(&self.identity);
+        counters::add(self.counters.iter().flat_map(|counters| &counters.accounts), &mut families);
+        families.finish().into_iter().chain(self.others.iter().cloned()).collect()
+    }
+
+    /// The earliest event that the counters hold.
+    pub fn start(&self) -> Option<Time> {
+        self.counters.as_ref()?.accounts.iter().map(|account| account.first).min()
+    }
+}
+
+impl Health {
+    fn add(&self, clock: &Clock, scanned: bool, families: &mut Families) {
+        let identity = families.identity;
+        families.add(
+            "exporter_build_info",
+            "The exporter's release.",
+            [(identity.labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)],
+        );
+        if scanned {
+            let count = |reason: Skip| self.skipped_lines.get(reason.name()).copied().unwrap_or(0) as f64;
+            let series = Skip::ALL.map(|reason| (identity.labels([("reason", reason.name())]), count(reason)));
+            families.add("exporter_skipped_lines_total", "Lines that could not be read, whole or in part.", series);
+        }
+        let mut add = |name: &str, help: &str, value: Option<f64>| {
+            families.add(name, help, value.map(|value| (identity.labels([]), value)))
+        };
+        let once_scanned = |count: u64| scanned.then_some(count as f64);
+        add(
+            "exporter_store_writable",
+            "0 while the store cannot be written.",
+            Some(u8::from(self.store_writable).into()),
+        );
+        add(
+            "exporter_lag_seconds",
+            "Time since the last pass over the files ended.",
+            self.last_pass.map(|last| clock.awake(last, clock.now).as_secs_f64()),
+        );
+        add(
+            "exporter_last_scan_timestamp_seconds",
+            "When the last pass over the files ended.",
+            self.last_pass.map(Time::seconds),
+        );
+        add(
+            "exporter_unreadable_files",
+            "Files and folders that cannot be read at present.",
+            once_scanned(self.unreadable_files as u64),
+        );
+        add("exporter_spans_sent_total", "Spans that an endpoint has taken.", once_scanned(self.spans_sent));
+        add(
+            "exporter_spans_refused_total",
+            "Spans that an endpoint has refused for good.",
+            once_scanned(self.spans_refused),
+        );
+        add(
+            "exporter_spans_waiting",
+            "Spans of closed turns that the endpoint has not taken yet.",
+            once_scanned(self.spans_waiting),
+        );
+        add(
+            "exporter_gauge_evictions_total",
+            "Agents whose gauges the cap left out.",
+            once_scanned(self.gauge_evictions),
+        );
+    }
+}

@@ -1,0 +1,173 @@
+//! Where to send, from the options or, if the user asks, from the `OTEL_*` variables.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::Url;
+
+use crate::{
+    base::{Interval, Secret, read_text},
+    export::otlp::{Compression, Otlp, Protocol},
+    model::units::Key,
+};
+
+const VARIABLES: &str = "OTEL_EXPORTER_OTLP_";
+
+/// The `OTEL_*` variables that the program was started with.
+type Variables = BTreeMap<String, Secret>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Traces,
+    Metrics,
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub signal: Signal,
+    /// For HTTP, with the signal's path.
+    pub(super) url: Url,
+    pub(super) options: Otlp,
+    headers: HeaderMap,
+}
+
+impl Endpoint {
+    /// `None` unless the user has named one.
+    pub fn of(options: &Otlp, variables: &Variables, signal: Signal) -> Result<Option<Endpoint>> {
+        let mut options = options.clone();
+        let (flag, named) = match signal {
+            Signal::Traces => ("--otlp-endpoint", options.endpoint.clone()),
+            Signal::Metrics => ("--otlp-metrics-endpoint", options.metrics_endpoint.clone()),
+        };
+        let mut headers = HeaderMap::new();
+        let (address, is_base) = match named.filter(|address| !address.0.trim().is_empty()) {
+            Some(address) => (address, true),
+            // The variables' headers go with the variables' endpoint, and with no other.
+            None if signal == Signal::Traces && options.from_env == Some(true) => {
+                from_variables(variables, &mut options, &mut headers)?
+            }
+            None => return Ok(None),
+        };
+        let url = Url::parse(address.0.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.with_context(|| {
+            format!("{flag} is no http:// or https:// address; write it like http://localhost:4318")
+        })?;
+        let path = if signal == Signal::Traces { "/v1/traces" } else { "/v1/metrics" };
+        if is_base && options.protocol != Some(Protocol::Grpc) {
+            url.set_path(&format!("{}{path}", url.path().trim_end_matches('/').trim_end_matches(path)));
+        }
+
+        for (name, value) in &options.headers {
+            add_header(&mut headers, name, &value.0).context("[otlp.headers]")?;
+        }
+        for pair in &options.header {
+            add_pair(&mut headers, &pair.0).context("--otlp-header")?;
+        }
+        let endpoint = Endpoint { signal, url, options, headers };
+        endpoint.headers()?;
+        Ok(Some(endpoint))
+    }
+
+    /// What was delivered is remembered under this key. A new password does not change it.
+    pub fn key(&self) -> Key {
+        Key::of(self.to_string())
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.options.timeout.map_or(Duration::from_secs(10), |timeout| timeout.0)
+    }
+
+    /// The file is read each time, so that a token can be renewed under a running `serve`.
+    pub(super) fn headers(&self) -> Result<HeaderMap> {
+        let mut headers = self.headers.clone();
+        let Some(file) = &self.options.headers_file else { return Ok(headers) };
+        for (line, number) in read_text(file)?
+            .lines()
+            .map(str::trim)
+            .zip(1..)
+            .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
+        {
+            add_pair(&mut headers, line).with_context(|| format!("{}, line {number}", file.display()))?;
+        }
+        Ok(headers)
+    }
+
+    /// Blanks out our own secrets, should a server repeat them in its answer.
+    pub(super) fn scrub(&self, text: &str) -> String {
+        let headers = self.headers().unwrap_or_else(|_| self.headers.clone());
+        let values = headers.values().filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace);
+        let query = self.url.query().into_iter().flat_map(|query| query.split(['&', '=']));
+        let in_url = query.chain([self.url.username()]).chain(self.url.password());
+        let decoded = in_url.clone().map(|secret| percent_encoding::percent_decode_str(secret).decode_utf8_lossy());
+        let secrets = values.chain(in_url).map(Cow::from).chain(decoded).filter(|secret| secret.len() >= 4);
+        // A user name and a password travel encoded, after this word.
+        let basic = text.split("Basic ").skip(1).filter_map(|rest| rest.split_whitespace().next()).map(Cow::from);
+        basic.chain(secrets).fold(text.to_owned(), |text, secret| text.replace(&*secret, "(secret)"))
+    }
+}
+
+/// Without a user name, a password or a query.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.url.origin().ascii_serialization(), self.url.path().trim_end_matches('/'))
+    }
+}
+
+/// Says so if the environment names an endpoint or headers that are not used.
+pub fn ignored_variables(otlp: &Otlp, variables: &Variables) -> Option<String> {
+    let seen = variables.keys().any(|name| name.starts_with(VARIABLES));
+    (seen && (otlp.from_env != Some(true) || otlp.endpoint.is_some()))
+        .then(|| format!("{VARIABLES}* variables were seen and are ignored; to send traces as they say, give --otlp-from-env and no --otlp-endpoint"))
+}
+
+/// Returns the address, and whether it is a base address.
+fn from_variables(variables: &Variables, options: &mut Otlp, headers: &mut HeaderMap) -> Result<(Secret, bool)> {
+    let exact = |name: &str| {
+        variables.get(&format!("{VARIABLES}{name}")).map(|value| value.0.trim()).filter(|value| !value.is_empty())
+    };
+    let variable = |name: &str| exact(&format!("TRACES_{name}")).or_else(|| exact(name));
+    let Some(address) = variable("ENDPOINT") else {
+        bail!("--otlp-from-env was given, but {VARIABLES}ENDPOINT is not set")
+    };
+
+    for pair in variable("HEADERS").into_iter().flat_map(|list| list.split(',')).filter(|pair| !pair.trim().is_empty())
+    {
+        add_pair(headers, &percent_encoding::percent_decode_str(pair).decode_utf8_lossy())
+            .with_context(|| format!("{VARIABLES}HEADERS"))?;
+    }
+    // A server that takes JSON takes protobuf at the same address.
+    options.protocol =
+        options.protocol.or(variable("PROTOCOL").and_then(|protocol| Protocol::from_str(protocol, true).ok()));
+    options.compression =
+        options.compression.or(variable("COMPRESSION").and_then(|kind| Compression::from_str(kind, true).ok()));
+    options.timeout =
+        options.timeout.or(variable("TIMEOUT").and_then(|millis| format!("{millis}ms").parse::<Interval>().ok()));
+    let files = [
+        (&mut options.ca_file, "CERTIFICATE"),
+        (&mut options.client_cert_file, "CLIENT_CERTIFICATE"),
+        (&mut options.client_key_file, "CLIENT_KEY"),
+    ];
+    for (option, name) in files {
+        *option = option.take().or(variable(name).map(PathBuf::from));
+    }
+    Ok((Secret(address.to_owned()), exact("TRACES_ENDPOINT").is_none()))
+}
+
+/// `KEY=VALUE`, or `Key: value` as it stands in a request. No error quotes it.
+fn add_pair(headers: &mut HeaderMap, pair: &str) -> Result<()> {
+    let (name, value) = pair.split_once(['=', ':']).context("a header must be written KEY=VALUE")?;
+    add_header(headers, name, value)
+}
+
+fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+    let name =
+        HeaderName::try_from(name.trim()).ok().context("a header's name holds a character that is not allowed")?;
+    let mut value = HeaderValue::try_from(value.trim())
+        .ok()
+        .with_context(|| format!("the value of {name} holds a line break or control character"))?;
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! OTLP/gRPC: tonic's framing and status codes, over our own HTTP/2 client.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::{Buf, BufMut, Bytes};
+use http::{HeaderMap, uri::PathAndQuery};
+use http_body_util::BodyExt;
+use prost::Message;
+use tonic::{
+    Code, Extensions, Request, Status,
+    client::Grpc,
+    codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder},
+    metadata::MetadataMap,
+};
+
+use super::{Endpoint, Signal, Verdict, client::unreachable, verdict::RpcStatus};
+use crate::export::otlp::Compression;
+
+pub async fn call(http: &reqwest::Client, endpoint: &Endpoint, headers: HeaderMap, request: Bytes) -> Result<Verdict> {
+    let (http, base) = (http.clone(), endpoint.url.clone());
+    let transport = tower::service_fn(move |request: http::Request<tonic::body::Body>| {
+        let (http, mut url) = (http.clone(), base.clone());
+        async move {
+            let (head, body) = request.into_parts();
+            url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), head.uri.path()));
+            let response = http.post(url).headers(head.headers).body(body.collect().await?.to_bytes()).send().await;
+            response.map(http::Response::from).map_err(|error| {
+                let code = if error.is_connect() { Code::Unavailable } else { Code::Unknown };
+                Status::new(code, unreachable(&error.into()))
+            })
+        }
+    });
+    let mut grpc = Grpc::new(transport).accept_compressed(CompressionEncoding::Gzip);
+    if endpoint.options.compression == Some(Compression::Gzip) {
+        grpc = grpc.send_compressed(CompressionEncoding::Gzip);
+    }
+    let path = PathAndQuery::from_static(match endpoint.signal {
+        Signal::Traces => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+        Signal::Metrics => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+    });
+    let request = Request::from_parts(MetadataMap::from_headers(headers), Extensions::default(), request);
+    Ok(match grpc.unary(request, path, Encoded).await {
+        Ok(response) => Verdict::of_response(response.get_ref())
+            .unwrap_or_else(|| Verdict::wait("it did not answer as an OTLP receiver does")),
+        Err(status) => failure(&status),
+    })
+}
+
+fn failure(status: &Status) -> Verdict {
+    let why = format!("{:?}: {}", status.code(), status.message());
+    match (status.code(), retry_delay(status)) {
+        (Code::InvalidArgument, _) => Verdict::Rejected(why),
+        (Code::ResourceExhausted | Code::OutOfRange, None) if status.message().contains("large") => {
+            Verdict::TooLarge(why)
+        }
+        (Code::Unauthenticated | Code::PermissionDenied, _) => {
+            Verdict::wait(format!("{why}. Check the credentials in --otlp-header or --otlp-headers-file"))
+        }
+        (code, _) if code == Code::Unimplemented || status.message().starts_with("protocol error") => {
+            Verdict::wait(format!("{why}. Check that it takes this signal over OTLP/gRPC, usually on port 4317"))
+        }
+        (Code::Internal | Code::Unknown, None) => Verdict::Failed(why),
+        (_, after) => Verdict::Wait { why, after },
+    }
+}
+
+/// From `google.rpc.RetryInfo`.
+fn retry_delay(status: &Status) -> Option<Duration> {
+    #[derive(Message)]
+    struct RetryInfo {
+        #[prost(message, optional, tag = "1")]
+        delay: Option<Delay>,
+    }
+    #[derive(Message)]
+    struct Delay {
+        #[prost(uint64, tag = "1")]
+        seconds: u64,
+        #[prost(uint32, tag = "2")]
+        nanos: u32,
+    }
+    let details = RpcStatus::decode(status.details()).ok()?.details;
+    let info = details.iter().find(|detail| detail.type_url.ends_with("google.rpc.RetryInfo"))?;
+    let delay = RetryInfo::decode(&info.value[..]).ok()?.delay?;
+    Some(Duration::from_secs(delay.seconds).saturating_add(Duration::from_nanos(delay.nanos.into())))
+}
+
+/// Passes messages through that are already encoded.
+struct Encoded;
+
+impl Codec for Encoded {
+    type Encode = Bytes;
+    type Decode = Bytes;
+    type Encoder = Encoded;
+    type Decoder = Encoded;
+
+    fn encoder(&mut self) -> Encoded {
+        Encoded
+    }
+
+    fn decoder(&mut self) -> Encoded {
+        Encoded
+    }
+}
+
+impl Encoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn encode(&mut self, message: Bytes, out: &mut EncodeBuf) -> Result<(), Status> {
+        out.put(message);
+        Ok(())
+    }
+}
+
+impl Decoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, input: &mut DecodeBuf) -> Result<Option<Bytes>, Status> {
+        Ok(Some(input.copy_to_bytes(input.remaining())))
+    }
+}

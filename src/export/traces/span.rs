@@ -1,0 +1,319 @@
+//! Each kind of span's name, attributes, links and events.
+
+use std::borrow::Cow;
+
+use opentelemetry::{
+    InstrumentationScope, KeyValue, SpanId, TraceFlags, TraceId, Value,
+    trace::{Event, Link, SpanContext, SpanKind, Status as SpanStatus, TraceState},
+};
+use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
+
+use super::{
+    Tracer,
+    plan::{Kind, Node, Plan, span_id},
+};
+use crate::{
+    base::PROGRAM,
+    model::{
+        tree::{Agent, Call, Owner, Party, Status, Tool, ToolOutcome, Tree, Trigger, UNKNOWN, Work},
+        units::{Key, Money, Spend},
+    },
+};
+
+struct Draft<'a> {
+    tracer: &'a Tracer<'a>,
+    tree: &'a Tree,
+    plan: &'a Plan,
+    data: SpanData,
+}
+
+pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
+    let tree = tracer.tree;
+    let data = SpanData {
+        span_context: context(tree, plan.turn, node.id),
+        parent_span_id: node.parent.map_or(SpanId::INVALID, |parent| plan.nodes[parent].id.0.max(1).into()),
+        parent_span_is_remote: false,
+        span_kind: SpanKind::Internal,
+        name: Cow::default(),
+        start_time: node.start.into(),
+        end_time: node.end.into(),
+        attributes: Vec::with_capacity(28),
+        dropped_attributes_count: 0,
+        events: SpanEvents::default(),
+        links: SpanLinks::default(),
+        status: SpanStatus::Unset,
+        instrumentation_scope: InstrumentationScope::builder(PROGRAM).build(),
+    };
+    let mut draft = Draft { tracer, tree, plan, data };
+    let (kind, name) = match &node.kind {
+        Kind::Turn => ("turn", draft.turn()),
+        Kind::Agent(agent, rounds) => ("agent", draft.agent(&tree.agents[*agent], rounds)),
+        Kind::Round(round) => ("round", draft.round(*round)),
+        Kind::Workflow(agent) => ("workflow", draft.workflow(&tree.agents[*agent], false)),
+        Kind::Phase(agent) => ("phase", draft.workflow(&tree.agents[*agent], true)),
+        Kind::Call(owner, call) => ("call", draft.call(*owner, &tree.calls[*call])),
+        Kind::Tool(owner, tool) => ("tool", draft.tool(*owner, &tree.tools[*tool])),
+    };
+    let session = &tree.sessions[tree.turns[plan.turn].session];
+    draft.set("claude_agent.kind", kind);
+    draft.text("claude_agent.project", tracer.style.content.name(&session.project));
+    draft.text("gen_ai.conversation.id", &*session.id);
+    draft.text("session.id", &*session.id);
+    draft.data.attributes.extend(tracer.labels.iter().cloned());
+    SpanData { name: name.into(), ..draft.data }
+}
+
+impl Draft<'_> {
+    fn turn(&mut self) -> String {
+        let (tree, owner) = (self.tree, Owner::Turn(self.plan.turn));
+        let turn = &tree.turns[self.plan.turn];
+        self.operation("invoke_agent", "anthropic");
+        self.set("gen_ai.agent.name", "main");
+        self.text("claude_agent.turn_id", turn.id());
+        self.count("claude_agent.turn", turn.number as u64);
+        self.count("claude_agent.depth", 0);
+        self.work(owner);
+        self.link(turn.previous.map(|previous| (previous, span_id(tree, Owner::Turn(previous)))), "previous_turn");
+        let why = if turn.work.trigger == Trigger::Prompt {
+            String::new()
+        } else {
+            format!(" ({})", turn.work.trigger.name())
+        };
+        self.named("invoke_agent main".into(), || {
+            format!("turn {}{why} · {}", turn.number, costs(turn.work.spend.cost, turn.work.tree_cost))
+        })
+    }
+
+    fn agent(&mut self, agent: &Agent, rounds: &[usize]) -> String {
+        let tree = self.tree;
+        let rounds = || rounds.iter().map(|&round| &tree.rounds[round]);
+        let (first, last) =
+            (rounds().next().expect("an agent worked in the turn"), rounds().next_back().expect("likewise"));
+        let spend: Spend = rounds().map(|round| round.work.spend).sum();
+        let tree_cost = rounds().filter(|round| round.outermost).map(|round| round.work.tree_cost).sum();
+        self.operation("invoke_agent", "anthropic");
+        self.identity(agent);
+        self.spend(spend);
+        self.outcome(&last.work, tree_cost, rounds().map(|round| round.work.duration().as_secs_f64()).sum());
+        self.count("claude_agent.rounds", rounds().count() as u64);
+        self.party("claude_agent.started_by", first.started_by);
+        // Later rounds must not change what was sent.
+        let so_far: Money = tree.rounds_of(agent).take(last.number).map(|round| round.work.spend.cost).sum();
+        self.set("claude_agent.total_cost_usd", so_far.usd());
+
+        let content = self.tracer.style.content;
+        let agent_type = content.agent_type(&agent.agent_type);
+        let task =
+            content.description(agent.description.as_deref()).map(|task| format!(": {task}")).unwrap_or_default();
+        self.named(format!("invoke_agent {agent_type}"), || {
+            format!("{agent_type}{task} · {}", costs(spend.cost, tree_cost))
+        })
+    }
+
+    fn round(&mut self, index: usize) -> String {
+        let (tree, turn) = (self.tree, self.plan.turn);
+        let round = &tree.rounds[index];
+        let agent = &tree.agents[round.agent];
+        self.identity(agent);
+        self.work(Owner::Round(index));
+        self.count("claude_agent.round", round.number as u64);
+        self.party("claude_agent.started_by", round.started_by);
+        let tool = round.tool.filter(|tool| self.plan.linked_tools.contains(tool));
+        self.link(tool.map(|tool| (turn, tree.tools[tool].key)), "started_by");
+        let before = round.number.checked_sub(2).map(|before| agent.rounds[before]);
+        self.link(
+            before.map(|before| (tree.rounds[before].turn, span_id(tree, Owner::Round(before)))),
+            "previous_round",
+        );
+        let name = format!("round {}", self.tracer.style.content.agent_type(&agent.agent_type));
+        self.named(name, || format!("round {} · {}", round.number, round.work.spend.cost))
+    }
+
+    fn workflow(&mut self, agent: &Agent, is_phase: bool) -> String {
+        let content = self.tracer.style.content;
+        let workflow = content.name(agent.workflow.map_or(UNKNOWN, |workflow| &self.tree.workflows[workflow].name));
+        self.text("claude_agent.workflow", &*workflow);
+        if is_phase {
+            let phase = content.name(agent.phase.as_deref().unwrap_or(UNKNOWN));
+            self.text("claude_agent.phase", &*phase);
+            return format!("phase {phase}");
+        }
+        self.set("gen_ai.operation.name", "invoke_workflow");
+        self.text("gen_ai.workflow.name", &*workflow);
+        format!("invoke_workflow {workflow}")
+    }
+
+    fn call(&mut self, owner: Owner, call: &Call) -> String {
+        let detail = call.detail.as_deref().cloned().unwrap_or_default();
+        let provider = match detail.id.get(..9) {
+            Some("msg_bdrk_") => "aws.bedrock",
+            Some("msg_vrtx_") => "gcp.vertex_ai",
+            _ => "anthropic",
+        };
+        let tokens = call.counts.tokens();
+        self.data.span_kind = SpanKind::Client;
+        self.operation("chat", provider);
+        self.owner(owner);
+        self.tokens(call.spend());
+        self.text("gen_ai.request.model", call.model.as_str());
+        // The conventions' input count includes the cache.
+        self.count("gen_ai.usage.input_tokens", tokens.context());
+        self.count("gen_ai.usage.output_tokens", tokens.output);
+        self.count("gen_ai.usage.cache_read.input_tokens", tokens.cache_read);
+        self.count("gen_ai.usage.cache_write.input_tokens", tokens.cache_write);
+        self.count("gen_ai.usage.cache_creation.input_tokens", tokens.cache_write);
+        for (key, id) in [("gen_ai.response.id", Some(detail.id)), ("claude_agent.request_id", detail.request)] {
+            id.filter(|id| !id.is_empty()).into_iter().for_each(|id| self.text(key, id));
+        }
+        for (key, _) in [("claude_agent.partial", call.partial), ("claude_agent.compaction", call.compaction)]
+            .iter()
+            .filter(|flag| flag.1)
+        {
+            self.set(key, true);
+        }
+        self.named(format!("chat {}", call.model), || format!("chat {} · {}", call.model, call.cost))
+    }
+
+    fn tool(&mut self, owner: Owner, tool: &Tool) -> String {
+        let name = self.tracer.style.content.tool(&tool.name);
+        self.set("gen_ai.operation.name", "execute_tool");
+        self.text("gen_ai.tool.name", &*name);
+        tool.detail.iter().for_each(|detail| self.text("gen_ai.tool.call.id", &*detail.id));
+        self.owner(owner);
+        let mut sent = self.tracer.messages.get(&owner).into_iter().flatten();
+        match tool.outcome {
+            Some(ToolOutcome::Ok) => {}
+            _ if sent.any(|(message, _)| !message.delivered && self.tree.tools[message.tool].key == tool.key) => {
+                self.fail("message_lost")
+            }
+            Some(ToolOutcome::Error) => self.fail("tool_error"),
+            None => self.fail("no_result"),
+        }
+        format!("execute_tool {name}")
+    }
+
+    /// What a turn and a round have in common.
+    fn work(&mut self, owner: Owner) {
+        let (tree, work) = (self.tree, self.tree.work(owner));
+        self.spend(work.spend);
+        self.outcome(work, work.tree_cost, work.duration().as_secs_f64());
+        self.set("claude_agent.trigger", work.trigger.name());
+        self.plan
+            .omitted
+            .get(&owner)
+            .into_iter()
+            .for_each(|&spans| self.count("claude_agent.omitted_spans", spans as u64));
+        let content = self.tracer.style.content;
+        for &(message, sent) in self.tracer.messages.get(&owner).into_iter().flatten() {
+            let id = |party| content.agent_id(tree.id_of(party)).into_owned();
+            let attributes = vec![
+                KeyValue::new("claude_agent.message.direction", if sent { "sent" } else { "received" }),
+                KeyValue::new("claude_agent.message.from", id(message.from)),
+                KeyValue::new("claude_agent.message.to", message.to.map_or(UNKNOWN.into(), id)),
+                KeyValue::new("claude_agent.message.outcome", if message.delivered { "delivered" } else { "lost" }),
+            ];
+            let time = message.time.clamp(work.start, work.end.max(work.start));
+            self.data.events.events.push(Event::new("message", time.into(), attributes, 0));
+        }
+    }
+
+    fn outcome(&mut self, last: &Work, tree_cost: Money, seconds: f64) {
+        self.set("claude_agent.tree_cost_usd", tree_cost.usd());
+        self.set("claude_agent.status", last.status.name());
+        self.set("claude_agent.duration_seconds", seconds);
+        self.count("claude_agent.context_tokens", last.context_tokens);
+        if matches!(last.status, Status::Failed | Status::Abandoned) {
+            self.fail(last.status.name());
+        }
+    }
+
+    fn identity(&mut self, agent: &Agent) {
+        let content = self.tracer.style.content;
+        self.text("claude_agent.id", content.agent_id(&agent.id));
+        self.text("gen_ai.agent.name", content.agent_type(&agent.agent_type));
+        self.party("claude_agent.parent_id", self.tree.parent_of(agent));
+        self.set("claude_agent.origin", agent.origin.name());
+        self.count("claude_agent.depth", agent.depth as u64);
+        content
+            .description(agent.description.as_deref())
+            .into_iter()
+            .for_each(|task| self.text("claude_agent.description", task));
+        let workflow = agent.workflow.map(|workflow| &self.tree.workflows[workflow].name);
+        for (key, name) in [
+            ("claude_agent.name", agent.name.as_ref()),
+            ("claude_agent.workflow", workflow),
+            ("claude_agent.phase", agent.phase.as_ref()),
+        ] {
+            name.into_iter().for_each(|name| self.text(key, content.name(name)));
+        }
+    }
+
+    fn owner(&mut self, owner: Owner) {
+        if let Owner::Round(_) = owner {
+            self.party("claude_agent.id", self.tree.party(owner));
+        }
+    }
+
+    fn spend(&mut self, spend: Spend) {
+        self.count("claude_agent.calls", spend.calls);
+        self.tokens(spend);
+    }
+
+    fn tokens(&mut self, spend: Spend) {
+        self.set("claude_agent.cost_usd", spend.cost.usd());
+        self.count("claude_agent.tokens.input", spend.tokens.input);
+        self.count("claude_agent.tokens.output", spend.tokens.output);
+        self.count("claude_agent.tokens.cache_read", spend.tokens.cache_read);
+        self.count("claude_agent.tokens.cache_write", spend.tokens.cache_write);
+        if spend.unpriced_tokens > 0 {
+            self.count("claude_agent.unpriced_tokens", spend.unpriced_tokens);
+        }
+    }
+
+    fn operation(&mut self, operation: &'static str, provider: &'static str) {
+        self.set("gen_ai.operation.name", operation);
+        self.set("gen_ai.provider.name", provider);
+    }
+
+    fn link(&mut self, to: Option<(usize, Key)>, relation: &'static str) {
+        let link = |(turn, span)| {
+            Link::new(context(self.tree, turn, span), vec![KeyValue::new("claude_agent.link", relation)], 0)
+        };
+        self.data.links.links.extend(to.map(link));
+    }
+
+    fn fail(&mut self, why: &'static str) {
+        self.set("error.type", why);
+        self.data.status = SpanStatus::error(why);
+    }
+
+    /// Back ends make metrics of span names, so by default they hold no ids or numbers.
+    fn named(&self, conventional: String, readable: impl FnOnce() -> String) -> String {
+        if self.tracer.style.readable_names { readable() } else { conventional }
+    }
+
+    fn party(&mut self, key: &'static str, party: Party) {
+        self.text(key, self.tracer.style.content.agent_id(self.tree.id_of(party)));
+    }
+
+    fn count(&mut self, key: &'static str, count: u64) {
+        self.set(key, i64::try_from(count).unwrap_or(i64::MAX));
+    }
+
+    fn text(&mut self, key: &'static str, text: impl Into<String>) {
+        self.set(key, text.into());
+    }
+
+    fn set(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.data.attributes.push(KeyValue::new(key, value));
+    }
+}
+
+fn context(tree: &Tree, turn: usize, span: Key) -> SpanContext {
+    let trace = TraceId::from(tree.turns[turn].trace_id());
+    SpanContext::new(trace, span.0.max(1).into(), TraceFlags::SAMPLED, false, TraceState::NONE)
+}
+
+fn costs(own: Money, tree: Money) -> String {
+    if own == tree { own.to_string() } else { format!("{own} of {tree}") }
+}

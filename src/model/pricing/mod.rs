@@ -1,0 +1,185 @@
+//! Usage to money, by the rules that Claude Code applies. An unknown model is never guessed.
+
+mod model_id;
+mod table;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+pub use table::{Amount, PriceTable};
+use table::{ModelPrices, Rates};
+
+use crate::model::{
+    fact::{Counts, Tally, Usage},
+    units::{Key, Money, Tokens},
+};
+
+#[derive(Debug)]
+pub struct Prices {
+    models: BTreeMap<String, Model>,
+    aliases: BTreeMap<String, String>,
+    web_search_usd: f64,
+    us_only_multiplier: f64,
+    after_discount: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Model {
+    ordinary: Rates,
+    fast: Option<Rates>,
+    long_context: Option<(u64, Rates)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Charge {
+    pub cost: Money,
+    pub unpriced_tokens: u64,
+    /// A model that the call consulted, if only that one has no price.
+    pub unpriced_advisor: Option<String>,
+}
+
+impl Prices {
+    /// The built-in list with the user's own entries laid over it.
+    pub fn with(own: &PriceTable) -> Result<Prices> {
+        let mut prices = Prices {
+            models: BTreeMap::new(),
+            aliases: BTreeMap::new(),
+            web_search_usd: 0.0,
+            us_only_multiplier: 1.0,
+            after_discount: 1.0,
+        };
+        prices.lay_over(&toml::from_str(include_str!("prices.toml"))?)?;
+        prices.lay_over(own)?;
+        Ok(prices)
+    }
+
+    /// The name under which a model is priced and shown.
+    pub fn name(&self, id: &str) -> String {
+        let name = model_id::normalize(id);
+        self.aliases.get(&name).cloned().unwrap_or(name)
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.models.contains_key(name)
+    }
+
+    /// Differs whenever any price does.
+    pub fn fingerprint(&self) -> Key {
+        Key::of(format!("{self:?}"))
+    }
+
+    /// What one call costs. `name` comes from [`Prices::name`].
+    pub fn call(&self, name: &str, usage: &Usage) -> Charge {
+        let mut charge = Charge { cost: self.searches(usage.web_searches.into()), ..Charge::default() };
+        let region = if usage.us_only { self.us_only_multiplier } else { 1.0 };
+        let mut add = |name: &str, counts: &Counts, fast: bool| match self.models.get(name) {
+            Some(model) => charge.cost += self.tokens(model.rates(counts.tokens(), fast), counts.tally(0), region),
+            None => charge.unpriced_tokens += counts.tokens().total(),
+        };
+        // Each iteration meets the long-context threshold by itself, if they account for the whole call.
+        let parts = usage.iterations.as_ref().map(|iterations| &iterations.messages[..]).filter(|parts| {
+            let sum = parts.iter().fold(Tokens::default(), |sum, part| sum.zip(part.tokens(), u64::saturating_add));
+            sum == usage.counts.tokens() && self.models.get(name).is_some_and(|model| model.long_context.is_some())
+        });
+        for part in parts.unwrap_or(&[usage.counts]) {
+            add(name, part, usage.fast);
+        }
+        let mut unknown = None;
+        for (advisor, counts) in usage.iterations.iter().flat_map(|iterations| &iterations.advisors) {
+            let advisor = self.name(advisor);
+            add(&advisor, counts, false);
+            unknown = unknown.or((self.knows(name) && !self.knows(&advisor)).then_some(advisor));
+        }
+        Charge { unpriced_advisor: unknown, ..charge }
+    }
+
+    /// What a sum of calls costs. It has no long-context tier, so the rates are the ordinary ones.
+    pub fn tally(&self, name: &str, tally: Tally) -> Money {
+        let tokens = self.models.get(name).map_or(Money::ZERO, |model| self.tokens(model.ordinary, tally, 1.0));
+        tokens + self.searches(tally.web_searches)
+    }
+
+    fn tokens(&self, rates: Rates, tally: Tally, region: f64) -> Money {
+        let Tokens { input, output, cache_read, cache_write } = tally.tokens;
+        let hour = tally.cache_write_1h.min(cache_write);
+        let parts = [
+            (input, rates.input),
+            (output, rates.output),
+            (cache_read, rates.cache_read),
+            (cache_write - hour, rates.cache_write_5m),
+            (hour, rates.cache_write_1h),
+        ];
+        let per_million: f64 = parts.iter().map(|&(count, rate)| count as f64 * rate.0).sum();
+        Money::from_usd(per_million / 1e6 * region * self.after_discount)
+    }
+
+    fn searches(&self, count: u64) -> Money {
+        Money::from_usd(count as f64 * self.web_search_usd * self.after_discount)
+    }
+
+    fn lay_over(&mut self, table: &PriceTable) -> Result<()> {
+        self.web_search_usd = table.web_search_usd.map_or(self.web_search_usd, |usd| usd.0);
+        self.us_only_multiplier = table.us_only_multiplier.map_or(self.us_only_multiplier, |factor| factor.0);
+        self.after_discount = table.discount_percent.map_or(self.after_discount, |percent| 1.0 - percent.0 / 100.0);
+        for (id, listed) in &table.models {
+            let name = self.name(id);
+            let model = Model::new(id, listed, self.models.get(&name))?;
+            self.models.insert(name, model);
+        }
+        for (alias, target) in &table.aliases {
+            let name = self.name(target);
+            if !self.knows(&name) {
+                bail!("the alias {alias:?} names {target:?}, which has no price; add [prices.models.{target:?}]");
+            }
+            self.aliases.insert(model_id::normalize(alias), name);
+        }
+        Ok(())
+    }
+}
+
+impl Default for Prices {
+    fn default() -> Prices {
+        Prices::with(&PriceTable::default()).expect("the built-in prices are valid")
+    }
+}
+
+impl Model {
+    fn new(id: &str, listed: &ModelPrices, before: Option<&Model>) -> Result<Model> {
+        let old = before.map(|model| model.ordinary);
+        let rate = |key: &str, new: Option<Amount>, old: Option<Amount>| match new.or(old) {
+            Some(rate) => Ok(rate),
+            None => bail!("the model {id:?} is new, so it needs all five rates; add `{key}`"),
+        };
+        let ordinary = Rates {
+            input: rate("input", listed.input, old.map(|rates| rates.input))?,
+            output: rate("output", listed.output, old.map(|rates| rates.output))?,
+            cache_write_5m: rate("cache_write_5m", listed.cache_write_5m, old.map(|rates| rates.cache_write_5m))?,
+            cache_write_1h: rate("cache_write_1h", listed.cache_write_1h, old.map(|rates| rates.cache_write_1h))?,
+            cache_read: rate("cache_read", listed.cache_read, old.map(|rates| rates.cache_read))?,
+        };
+        let (old_above, old_long) = before.and_then(|model| model.long_context).unzip();
+        let long_context = match (listed.long_context_above.or(old_above), listed.long_context.or(old_long)) {
+            (Some(above), Some(rates)) => Some((above, rates)),
+            (None, None) => None,
+            _ => bail!("the model {id:?} needs both `long_context` and `long_context_above`, or neither"),
+        };
+        Ok(Model { ordinary, fast: listed.fast.or(before.and_then(|model| model.fast)), long_context })
+    }
+
+    fn rates(&self, tokens: Tokens, fast: bool) -> Rates {
+        let long = self.long_context.filter(|(above, _)| tokens.context() > *above).map(|(_, rates)| rates);
+        self.fast.filter(|_| fast).or(long).unwrap_or(self.ordinary)
+    }
+}
+
+/// Says that a model is unknown, with the lines that give it a price.
+pub fn unpriced_warning(name: &str, config_file: &std::path::Path) -> String {
+    let rates = ["input", "output", "cache_write_5m", "cache_write_1h", "cache_read"].map(|key| format!("{key} = 0.0"));
+    format!(
+        "{name} has no price, so its tokens are counted as unpriced. Add these lines to {}, with its rates in US dollars \
+         per million tokens, or map it to a known model under [prices.aliases]:\n[prices.models.{}]\n{}",
+        config_file.display(),
+        serde_json::json!(name),
+        rates.join("\n")
+    )
+}

@@ -1,0 +1,82 @@
+//! What a tree depends on besides its facts. The tree looks nothing up itself.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Origin;
+use crate::model::{
+    pricing::Prices,
+    units::{Clock, Str, Time, Window},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub clock: Clock,
+    pub prices: Arc<Prices>,
+    pub processes: Arc<[Process]>,
+    pub definitions: Arc<Definitions>,
+    pub stops: Arc<[StopOrder]>,
+    pub window: Window,
+}
+
+/// A Claude Code process that has, or had, a session open.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Process {
+    pub session: Str,
+    pub started: Time,
+    pub liveness: Liveness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Liveness {
+    Busy,
+    /// Alive, and waiting for a prompt.
+    Idle,
+    Gone,
+    /// It runs on another machine, or in another namespace.
+    Unknown,
+}
+
+/// Every agent definition that was ever seen, so that an agent keeps its origin when its file is deleted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Definitions {
+    pub builtin: BTreeSet<Str>,
+    pub user: BTreeSet<Str>,
+    /// By working directory.
+    pub projects: BTreeMap<Str, Project>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    pub name: Str,
+    pub agent_types: BTreeSet<Str>,
+}
+
+/// An order of ours to stop an agent and all that it started, or all of a session's agents.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StopOrder {
+    /// An agent's or a session's id.
+    pub target: Str,
+    pub placed: Time,
+    /// [`Time::NEVER`] while it stands.
+    pub lifted: Time,
+}
+
+impl Definitions {
+    /// `builtin` is what Claude Code said, if it did.
+    pub fn origin(&self, agent_type: &str, builtin: Option<bool>, directory: Option<&str>) -> Origin {
+        let project = directory.and_then(|directory| self.projects.get(directory));
+        match builtin {
+            Some(true) => Origin::Builtin,
+            _ if agent_type.contains(':') => Origin::Plugin,
+            _ if project.is_some_and(|project| project.agent_types.contains(agent_type)) => Origin::Project,
+            _ if self.user.contains(agent_type) => Origin::User,
+            None if self.builtin.contains(agent_type) => Origin::Builtin,
+            _ => Origin::Custom,
+        }
+    }
+}

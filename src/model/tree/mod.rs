@@ -1,0 +1,75 @@
+//! Facts and a time in; turns, agents, rounds and messages out. No I/O, no clock, and no knowledge of any output.
+
+mod arrange;
+mod context;
+mod conversations;
+mod endings;
+mod facts;
+mod identity;
+mod links;
+mod messages;
+mod order;
+mod parts;
+mod pricer;
+mod remainders;
+mod stretch;
+mod tallies;
+mod totals;
+mod transcript;
+
+use std::time::Duration;
+
+pub use context::{Context, Definitions, Liveness, Process, Project, StopOrder};
+pub use facts::{Detail, Facts, RoutineCall};
+pub use parts::*;
+
+use crate::model::units::Time;
+
+/// Work closes this long after it, and all that it started, came to rest.
+pub const QUIET: Duration = Duration::from_secs(10);
+/// Work whose process cannot be asked counts as abandoned after this long without a line.
+pub const SILENCE: Duration = Duration::from_secs(30 * 60);
+/// Until then a new line undoes that.
+pub const SILENCE_IS_FINAL: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// What stands for an agent's type and origin where there is no agent.
+pub const MAIN: &str = "(main)";
+pub const UNATTRIBUTED: &str = "(unattributed)";
+pub const UNKNOWN: &str = "(unknown)";
+
+impl Tree {
+    pub fn build(facts: &Facts, context: &Context) -> Tree {
+        let conversations = conversations::Conversations::of(facts);
+        let mut stretches = stretch::Stretches::cut(&conversations, &context.clock);
+        let names = links::link(facts, &conversations, &mut stretches);
+        let changes_at = endings::Endings::settle(facts, &conversations, context, &mut stretches);
+
+        let mut tree = Tree {
+            sessions: facts.sessions.iter().map(|session| identity::session(session, context)).collect(),
+            window: context.window,
+            changes_at: Some(changes_at).filter(|&time| time != Time::NEVER),
+            ..Tree::default()
+        };
+        let placed = arrange::Arranger::run(facts, &conversations, &stretches, &names, context, &mut tree);
+        messages::add(facts, &conversations, &stretches, &names, &placed, &mut tree);
+        let mut pricer = pricer::Pricer::new(&conversations, &context.prices);
+        pricer.price_calls(&mut stretches, &mut tree);
+        remainders::add(facts, &mut pricer, &stretches, &placed, &mut tree);
+
+        (tree.calls, tree.tools) = (stretches.calls, stretches.tools);
+        totals::add_up(&mut tree, placed, context);
+        tree
+    }
+
+    /// The sessions that have a turn or a cost within the window. A stub, a bare copy or a teammate's pane has neither.
+    pub fn listed_sessions(&self) -> impl Iterator<Item = (usize, &Session)> {
+        let listed =
+            |session: &Session| session.start <= session.end && self.window.overlaps(session.start, session.end);
+        self.sessions.iter().enumerate().filter(move |(_, session)| listed(session))
+    }
+
+    /// Whether anything can still change without a new line.
+    pub fn is_open(&self) -> bool {
+        self.turns.iter().any(|turn| !turn.work.closed)
+    }
+}

@@ -1,0 +1,83 @@
+//! Usage by model, and how one such sum is taken out of another. Nothing goes below zero.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use crate::model::{
+    fact::Tally,
+    units::{Money, Name, Time},
+};
+
+#[derive(Default)]
+pub struct Tallies {
+    pub models: BTreeMap<Name, Tally>,
+    /// Of the calls that were added up.
+    pub cost: Money,
+    /// When the last of them ended.
+    pub last: Time,
+}
+
+impl Tallies {
+    pub fn add(&mut self, model: Name, tally: Tally) {
+        let sum = self.models.entry(model).or_default();
+        *sum = sum.zip(tally, u64::saturating_add);
+    }
+
+    pub fn merge(&mut self, other: &Tallies, each: impl Fn(u64, u64) -> u64) {
+        for (model, &tally) in &other.models {
+            let own = self.models.entry(model.clone()).or_default();
+            *own = own.zip(tally, &each);
+        }
+        (self.cost, self.last) = (self.cost + other.cost, self.last.max(other.last));
+    }
+
+    pub fn holds(&self, part: &Tallies) -> bool {
+        part.models.iter().all(|(model, &tally)| holds(self.of(model), tally))
+    }
+
+    pub fn take(&mut self, part: &Tallies) {
+        self.models.iter_mut().for_each(|(model, left)| *left = less(*left, part.of(model)));
+    }
+
+    /// A total names the model that was asked for, and 2.1.291's replies only the one that answered. So what is not
+    /// found under its own name is taken from the aliases, first from the one that holds it most closely.
+    pub fn take_under_any_name(&mut self, part: &Tallies, may_be_alias: impl Fn(&str) -> bool) {
+        let is_alias = |name: &&Name| may_be_alias(name) && !part.models.contains_key(*name);
+        let mut aliases: Vec<Name> = self.models.keys().filter(is_alias).cloned().collect();
+        let mut missing: Vec<_> =
+            part.models.iter().map(|(model, &tally)| (model, less(tally, self.of(model)))).collect();
+        missing.sort_by_key(|(_, tally)| Reverse(tally.tokens.total()));
+        self.take(part);
+
+        let mut meanings: BTreeMap<Name, Vec<&Name>> = BTreeMap::new();
+        for (model, mut tally) in missing {
+            aliases.sort_by_key(|alias| (!holds(self.of(alias), tally), self.of(alias).tokens.total()));
+            for alias in &aliases {
+                let left = self.of(alias);
+                if tally.zip(left, u64::min).tokens.total() > 0 {
+                    self.models.insert(alias.clone(), less(left, tally));
+                    meanings.entry(alias.clone()).or_default().push(model);
+                    tally = less(tally, left);
+                }
+            }
+        }
+        // What is left of an alias has a price if it stood for one model alone.
+        for (alias, models) in meanings {
+            if let [model] = models[..] {
+                let left = self.models.remove(&alias).unwrap_or_default();
+                self.add(model.clone(), left);
+            }
+        }
+    }
+
+    fn of(&self, model: &Name) -> Tally {
+        self.models.get(model).copied().unwrap_or_default()
+    }
+}
+
+fn less(whole: Tally, part: Tally) -> Tally {
+    whole.zip(part, u64::saturating_sub)
+}
+
+fn holds(whole: Tally, part: Tally) -> bool {
+    less(part, whole).tokens.total() == 0
+}

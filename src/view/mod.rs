@@ -1,0 +1,6 @@
+//! What every output reads.
+
+pub mod format;
+mod privacy;
+
+pub use privacy::Content;

@@ -1,0 +1,53 @@
+//! What `--content` lets leave the machine. Every name in a span or a label goes through here.
+
+use std::borrow::Cow;
+
+use clap::ValueEnum;
+use serde::Deserialize;
+
+use crate::{claude::BUILTIN_TYPES, model::units::Key};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Content {
+    /// No task descriptions, and hashes for the names that users chose
+    None,
+    /// Names, and each agent's short task description
+    #[default]
+    Descriptions,
+}
+
+impl Content {
+    /// A project's, a workflow's, a phase's or a teammate's name. Hashes are the same on every machine.
+    pub fn name(self, name: &str) -> Cow<'_, str> {
+        let is_ours = ["(main)", "(unattributed)", "(unknown)", "(other)", "(none)"].contains(&name);
+        if self == Content::Descriptions || is_ours {
+            name.into()
+        } else {
+            format!("h{:012x}", Key::of(name).0 >> 16).into()
+        }
+    }
+
+    pub fn agent_type(self, agent_type: &str) -> Cow<'_, str> {
+        if BUILTIN_TYPES.contains(&agent_type) { agent_type.into() } else { self.name(agent_type) }
+    }
+
+    /// A teammate's id holds its name.
+    pub fn agent_id(self, id: &str) -> Cow<'_, str> {
+        if id == "main" || id.bytes().all(|byte| byte.is_ascii_hexdigit()) { id.into() } else { self.name(id) }
+    }
+
+    /// Only MCP tools are named by users.
+    pub fn tool(self, tool: &str) -> Cow<'_, str> {
+        match tool.strip_prefix("mcp__").filter(|_| self == Content::None) {
+            Some(named) => {
+                named.split("__").fold("mcp".to_owned(), |all, part| format!("{all}__{}", self.name(part))).into()
+            }
+            None => tool.into(),
+        }
+    }
+
+    pub fn description(self, description: Option<&str>) -> Option<&str> {
+        description.filter(|_| self == Content::Descriptions)
+    }
+}
