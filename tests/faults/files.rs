@@ -142,7 +142,7 @@ fn a_stop_in_the_middle_of_the_first_scan_books_no_call_as_a_remainder() {
         serving.follower.ingester.read(serving.store, &main, now, &mut |_, _| true).unwrap();
         let rest = serving.follower.ingester.scan_all();
         serving.follower.step(&rest, now, &mut |_, _| false).unwrap();
-        assert!(!serving.board.is_ready());
+        assert!(!serving.registry.is_ready());
     });
     assert_exact(&rig, story.truth(), now);
 }
@@ -160,7 +160,7 @@ fn a_file_that_cannot_be_read_for_a_while_is_not_taken_for_a_remainder() {
             fs::rename(&file, &aside).and_then(|()| fs::create_dir(&file)).unwrap();
             serving.follower.step(&found, now, &mut |_, _| true).unwrap();
             fs::remove_dir(&file).and_then(|()| fs::rename(&aside, &file)).unwrap();
-            let scrape = Scrape::parse(String::from_utf8(serving.board.scrape(now)).unwrap());
+            let scrape = Scrape::parse(String::from_utf8(serving.registry.scrape(now)).unwrap());
             assert_eq!(scrape.sum("exporter_unreadable_files", &[]), 1.0);
             assert_eq!(sending(&rig, &endpoint.url, now + Duration::from_secs(1), |sender| sender.pass()).sent, 0);
         }

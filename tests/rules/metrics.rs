@@ -24,9 +24,9 @@ fn the_golden_scrape_holds_every_family() {
 
     let mut rig = Rig::holding(&main.story.writes());
     rig.configure("metrics.definitions = true\nlabels.team = \"web\"\nbudgets.turn_usd.warn = 0.03");
-    let (store, board) = (rig.store(), rig.settings.board());
-    let follower = Follower::new(&store, &rig.settings, &board, START).unwrap();
-    let mut serving = Serving { follower: follower.enforcing_budgets(), board: &board, store: &store };
+    let (store, registry) = (rig.store(), rig.settings.registry());
+    let follower = Follower::new(&store, &rig.settings, &registry, START).unwrap();
+    let mut serving = Serving { follower: follower.enforcing_budgets(), registry: &registry, store: &store };
     serving.scrape(main.story.now());
     let text = serving.scrape(main.story.after(15)).text;
     let text = text
@@ -47,10 +47,11 @@ fn counters_appear_only_once_the_first_scan_has_ended() {
     let rig = Rig::holding(&prompted().answer().story.writes());
     rig.serve(START, |serving| {
         assert!(
-            !serving.board.is_ready() && !String::from_utf8(serving.board.scrape(START)).unwrap().contains("_total")
+            !serving.registry.is_ready()
+                && !String::from_utf8(serving.registry.scrape(START)).unwrap().contains("_total")
         );
         assert_eq!(serving.scrape(START).sum("calls_total", &[]), 1.0);
-        assert!(serving.board.is_ready());
+        assert!(serving.registry.is_ready());
     });
 }
 

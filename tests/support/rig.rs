@@ -22,7 +22,7 @@ use claude_agent_exporter::{
     claude::Folders,
     engine::{history::History, ingest::Ingester},
     export::{
-        metrics::Board,
+        metrics::Registry,
         traces::{Style, Tracer},
     },
     model::{
@@ -48,7 +48,7 @@ pub struct Rig {
 /// One run of `serve`, a step at a time.
 pub struct Serving<'a> {
     pub follower: Follower<'a>,
-    pub board: &'a Board,
+    pub registry: &'a Registry,
     pub store: &'a Store,
 }
 
@@ -127,9 +127,9 @@ impl Rig {
 
     /// Calling it again is a restart.
     pub fn serve<T>(&self, started: Time, run: impl FnOnce(&mut Serving) -> T) -> T {
-        let (store, board) = (self.store(), self.settings.board());
-        let follower = Follower::new(&store, &self.settings, &board, started).unwrap().enforcing_budgets();
-        run(&mut Serving { follower, board: &board, store: &store })
+        let (store, registry) = (self.store(), self.settings.registry());
+        let follower = Follower::new(&store, &self.settings, &registry, started).unwrap().enforcing_budgets();
+        run(&mut Serving { follower, registry: &registry, store: &store })
     }
 
     /// Reads what is new, as `report` does, and shows the history as of `now`.
@@ -177,7 +177,7 @@ impl Serving<'_> {
     /// Reads and books what is new, and is then scraped.
     pub fn scrape(&mut self, now: Time) -> Scrape {
         self.follower.catch_up(now).unwrap();
-        Scrape::parse(String::from_utf8(self.board.scrape(now)).unwrap())
+        Scrape::parse(String::from_utf8(self.registry.scrape(now)).unwrap())
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
         ingest,
         ingest::Ingester,
     },
-    export::metrics::Board,
+    export::metrics::Registry,
     guard::{Orders, record_orders},
     model::{tree::QUIET, units::Time},
     store::Store,
@@ -113,21 +113,21 @@ impl<'s> Access<'s> {
     }
 
     /// Brings the ledger up to date, unless `serve` keeps it, and returns its figures.
-    pub fn book(&self) -> Result<Board> {
-        let board = self.settings.board();
+    pub fn book(&self) -> Result<Registry> {
+        let registry = self.settings.registry();
         if self.ingest_lock.is_some() {
-            Follower::new(&self.store, self.settings, &board, Time::now())?.catch_up(Time::now())?;
+            Follower::new(&self.store, self.settings, &registry, Time::now())?.catch_up(Time::now())?;
         } else {
-            board.posted().identity = self.settings.identity(Some(self.store.id()?)).into();
-            board.posted().health.store_writable = true;
-            board.posted().health.skipped_lines = self.store.skipped_lines()?;
-            let mut posted = board.posted();
-            (posted.health.spans_sent, posted.health.spans_refused) = self.store.span_counts()?;
-            posted.health.gauge_evictions = self.store.evictions()?;
-            drop(posted);
-            board.post_accounts(self.store.accounts()?);
+            registry.state().identity = self.settings.identity(Some(self.store.id()?)).into();
+            registry.state().health.store_writable = true;
+            registry.state().health.skipped_lines = self.store.skipped_lines()?;
+            let mut state = registry.state();
+            (state.health.spans_sent, state.health.spans_refused) = self.store.span_counts()?;
+            state.health.gauge_evictions = self.store.evictions()?;
+            drop(state);
+            registry.set_accounts(self.store.accounts()?);
         }
-        Ok(board)
+        Ok(registry)
     }
 
     pub fn history(&self) -> Result<History<'_>> {

@@ -14,7 +14,7 @@ use crate::{
     app::{config::Settings, serve},
     export::{
         delivery::{Pass, SpanSender},
-        metrics::Board,
+        metrics::Registry,
         otlp::{Backoff, Client, Signal},
     },
     model::{text::counted, units::Time},
@@ -39,11 +39,11 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     access.insists = true;
     access.catch_up()?;
     access.wait_for_quiet()?;
-    let board = metrics.is_some().then(|| access.book()).transpose()?;
+    let registry = metrics.is_some().then(|| access.book()).transpose()?;
     access.ingest_lock = None;
 
     let traces_taken = traces.map_or(Ok(true), |client| send_traces(&access, &client))?;
-    let metrics_taken = metrics.zip(board).is_none_or(|(client, board)| push_metrics(&board, &client));
+    let metrics_taken = metrics.zip(registry).is_none_or(|(client, registry)| push_metrics(&registry, &client));
     Ok(if traces_taken && metrics_taken { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -78,9 +78,9 @@ fn send_traces(access: &Access, client: &Client) -> Result<bool> {
     Ok(all.obstacle.is_none() && all.refused == 0)
 }
 
-fn push_metrics(board: &Board, client: &Client) -> bool {
+fn push_metrics(registry: &Registry, client: &Client) -> bool {
     let mut backoff = Backoff::default();
-    while let Err((why, after)) = serve::push(board, client) {
+    while let Err((why, after)) = serve::push(registry, client) {
         let pause = backoff.next(after);
         if backoff.failures >= TRIES || pause > LONGEST_WAIT {
             error!("cannot push metrics to {}: {why}", client.endpoint);

@@ -18,7 +18,7 @@ use crate::{
     claude,
     claude::Folders,
     export::{
-        metrics::{Board, Identity},
+        metrics::{Identity, Registry},
         otlp::{self, Endpoint, Signal},
         traces::Style,
     },
@@ -96,8 +96,8 @@ impl Settings {
         Identity { labels: labels.collect(), content: self.options.content.unwrap_or_default() }
     }
 
-    pub fn board(&self) -> Board {
-        Board::new(self.identity(None), &self.options.metrics)
+    pub fn registry(&self) -> Registry {
+        Registry::new(self.identity(None), &self.options.metrics)
     }
 
     pub fn span_style(&self) -> Style {

@@ -14,7 +14,7 @@ use crate::{
         ledger::{Bookkeeper, Change, DEFAULT_MAX_SERIES, Ruling},
         watch::Found,
     },
-    export::metrics::{Board, Live},
+    export::metrics::{Live, Registry},
     guard,
     guard::{Enforcer, Orders},
     model::{
@@ -35,7 +35,7 @@ pub struct Follower<'a> {
     pub context: Context,
     store: &'a Store,
     settings: &'a Settings,
-    board: &'a Board,
+    registry: &'a Registry,
     bookkeeper: Bookkeeper,
     orders: Orders,
     enforcer: Option<Enforcer>,
@@ -46,7 +46,12 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(store: &'a Store, settings: &'a Settings, board: &'a Board, started: Time) -> Result<Follower<'a>> {
+    pub fn new(
+        store: &'a Store,
+        settings: &'a Settings,
+        registry: &'a Registry,
+        started: Time,
+    ) -> Result<Follower<'a>> {
         let max_series = settings.options.metrics.max_series.unwrap_or(DEFAULT_MAX_SERIES);
         let bookkeeper = Bookkeeper::new(store, max_series, settings.prices.fingerprint())?;
         // What was booked before is looked at again only to give it gauges, and to see whether its process has died.
@@ -57,7 +62,7 @@ impl<'a> Follower<'a> {
                 .iter()
                 .try_for_each(|family| store.set_due(family.id, Some(Time(0)), true))
         })?;
-        board.posted().identity = settings.identity(Some(store.id()?)).into();
+        registry.state().identity = settings.identity(Some(store.id()?)).into();
         Ok(Follower {
             ingester: Ingester::new(store, settings.folders.clone())?,
             context: History::at(store, settings.prices.clone(), &[], started)?.context,
@@ -68,7 +73,7 @@ impl<'a> Follower<'a> {
             unpriced: Set::default(),
             store,
             settings,
-            board,
+            registry,
             bookkeeper,
             started,
         })
@@ -86,7 +91,7 @@ impl<'a> Follower<'a> {
         self.step(&found, now, &mut |_, _| true)
     }
 
-    /// If `go_on` breaks it off, nothing is posted: half of a first scan must not pass for the totals.
+    /// If `go_on` breaks it off, nothing is published: half of a first scan must not pass for the totals.
     pub fn step(&mut self, found: &[Found], now: Time, go_on: OnProgress) -> Result<()> {
         self.ingester.read(self.store, found, now, go_on)?;
         // The calls of a session that is half read would pass for a remainder.
@@ -95,12 +100,12 @@ impl<'a> Follower<'a> {
         }
         self.look_around(now)?;
 
-        let (board, since, config_file) = (self.board, self.started - JUST_BEFORE, &self.settings.config_file);
+        let (registry, since, config_file) = (self.registry, self.started - JUST_BEFORE, &self.settings.config_file);
         let mut on_change = |family, change: Change| {
             let tree = match change {
                 Change::Rebuilt(tree) => tree,
                 Change::Rose(rises) => {
-                    board.posted().gauges.raise(family, rises);
+                    registry.state().gauges.raise(family, rises);
                     return Ruling::UNLIMITED;
                 }
             };
@@ -110,7 +115,7 @@ impl<'a> Follower<'a> {
                 warn!("{}", pricing::unpriced_warning(model, config_file));
             }
             let live = Live::of(tree, since, now);
-            board.posted().gauges.update(family, live);
+            registry.state().gauges.update(family, live);
             self.enforcer.as_mut().map_or(Ruling::UNLIMITED, |enforcer| enforcer.enforce(tree, now))
         };
         let mut changed = !self.has_posted;
@@ -158,17 +163,17 @@ impl<'a> Follower<'a> {
             (self.ingester.take_skipped() || !self.has_posted).then(|| self.store.skipped_lines()).transpose()?;
         let (sent, refused) = self.store.span_counts()?;
         let evictions = self.keep_evictions()?;
-        let mut posted = self.board.posted();
-        posted.clock = self.context.clock.clone();
-        let health = &mut posted.health;
+        let mut state = self.registry.state();
+        state.clock = self.context.clock.clone();
+        let health = &mut state.health;
         (health.store_writable, health.last_pass, health.unreadable_files) =
             (true, Some(now), self.ingester.unreadable.len());
         (health.spans_sent, health.spans_refused) = (health.spans_sent.max(sent), health.spans_refused.max(refused));
         health.gauge_evictions = evictions;
         skipped.into_iter().for_each(|skipped| health.skipped_lines = skipped);
-        drop(posted);
+        drop(state);
         if accounts_changed {
-            self.board.post_accounts(self.bookkeeper.accounts.all.clone());
+            self.registry.set_accounts(self.bookkeeper.accounts.all.clone());
         }
         self.has_posted = true;
         Ok(())
@@ -176,7 +181,7 @@ impl<'a> Follower<'a> {
 
     /// They show only once they are stored, so that a restart cannot lower their counter.
     fn keep_evictions(&self) -> Result<u64> {
-        let new = std::mem::take(&mut self.board.posted().gauges.evictions);
+        let new = std::mem::take(&mut self.registry.state().gauges.evictions);
         if new > 0 {
             self.store.add_evictions(new)?;
         }

@@ -54,14 +54,14 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
             if ingest_lock.is_none() {
                 ingest_lock = Some(Lock::wait(folder, ingest::LOCK)?);
             }
-            let follower = Follower::new(&store, &shared.settings, &shared.board, started)?.enforcing_budgets();
+            let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?.enforcing_budgets();
             Driver::new(shared, &store, follower, &mut events)?.drive(&mut last_fault)
         };
         match attempt().with_context(|| format!("cannot keep the store in {}", folder.display())) {
             Ok(()) => {}
             Err(fault) if Refusal::is_cause_of(&fault) => return Err(fault),
             Err(fault) => {
-                shared.board.posted().health.store_writable = false;
+                shared.registry.state().health.store_writable = false;
                 let fault = store::explain(&fault);
                 if last_fault.replace(fault.clone()).as_ref() != Some(&fault) {
                     error!("{fault}. Nothing is lost: reading goes on from here once it can be written");

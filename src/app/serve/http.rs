@@ -78,7 +78,7 @@ async fn metrics(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Respo
         }
     }
     let kind = (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
-    let scrape = shared.board.scrape(Time::now());
+    let scrape = shared.registry.scrape(Time::now());
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     let wants_gzip = text(header::ACCEPT_ENCODING).split(',').any(|encoding| encoding.trim() == "gzip");
     match wants_gzip.then(|| gzip.write_all(&scrape).and_then(|()| gzip.finish())) {
@@ -88,7 +88,7 @@ async fn metrics(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Respo
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    match shared.board.is_ready() {
+    match shared.registry.is_ready() {
         true => (StatusCode::OK, "ready\n"),
         false => (
             StatusCode::SERVICE_UNAVAILABLE,

@@ -25,7 +25,7 @@ use crate::{
     base::{Lock, Secret, read_text},
     engine::{ingest, watch::Events},
     export::{
-        metrics::Board,
+        metrics::Registry,
         otlp::{Client, Signal},
     },
     model::tree::Context,
@@ -40,7 +40,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 struct Shared {
     settings: Arc<Settings>,
-    board: Board,
+    registry: Registry,
     metrics_token: Option<Secret>,
     /// For a second `serve` to name.
     who: String,
@@ -63,10 +63,10 @@ pub fn run(settings: Settings) -> Result<()> {
     let listeners = listen(&settings)?;
     let addresses = listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()?;
     let who = format!("process {}, on {}", std::process::id(), addresses[0]);
-    let board = settings.board();
+    let registry = settings.registry();
     let shared = Arc::new(Shared {
         settings: settings.clone(),
-        board,
+        registry,
         metrics_token,
         who,
         context: Mutex::default(),

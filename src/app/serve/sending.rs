@@ -9,7 +9,7 @@ use super::Shared;
 use crate::{
     export::{
         delivery::SpanSender,
-        metrics::{Board, push_requests},
+        metrics::{Registry, push_requests},
         otlp::{Backoff, Client, Verdict},
     },
     model::units::Time,
@@ -54,7 +54,7 @@ pub fn send_traces(shared: &Shared, client: &Client) {
     let (started, mut trouble) = (Time::now(), Trouble::default());
     while !shared.stop.is_set() {
         // The follower tells of the store's troubles.
-        if !shared.board.is_ready() {
+        if !shared.registry.is_ready() {
             shared.stop.wait(TICK / 10);
         } else if let Err(fault) = keep_sending(shared, client, started, &mut trouble) {
             shared.stop.wait(trouble.report(client, "spans", store::explain(&fault), None));
@@ -68,7 +68,7 @@ fn keep_sending(shared: &Shared, client: &Client, started: Time, trouble: &mut T
     let since = shared.settings.options.since.map_or(since, |asked| asked.start);
     let mut sender = SpanSender::new(&store, client, shared.settings.span_style(), since);
     let (mut processes, mut blocked_until) = (None, std::time::Instant::now());
-    while !shared.stop.is_set() && shared.board.is_ready() {
+    while !shared.stop.is_set() && shared.registry.is_ready() {
         // The follower's time, not the clock's: after a sleep, nothing closes before it has looked at the files.
         let Some(context) = shared.context() else { return Ok(()) };
         if blocked_until <= std::time::Instant::now() {
@@ -93,9 +93,9 @@ fn keep_sending(shared: &Shared, client: &Client, started: Time, trouble: &mut T
         }
         let waiting = if trouble.said.is_empty() { 0 } else { sender.waiting(&context)? };
         let (sent, refused) = store.span_counts()?;
-        let mut posted = shared.board.posted();
-        (posted.health.spans_sent, posted.health.spans_refused, posted.health.spans_waiting) = (sent, refused, waiting);
-        drop(posted);
+        let mut state = shared.registry.state();
+        (state.health.spans_sent, state.health.spans_refused, state.health.spans_waiting) = (sent, refused, waiting);
+        drop(state);
         let until_retry = blocked_until.saturating_duration_since(std::time::Instant::now());
         shared.stop.wait(if until_retry.is_zero() { TICK } else { until_retry.min(TICK) });
     }
@@ -106,10 +106,10 @@ fn keep_sending(shared: &Shared, client: &Client, started: Time, trouble: &mut T
 pub fn push_metrics(shared: &Shared, client: &Client) {
     let interval = shared.settings.options.otlp.metrics_interval.map_or(PUSH_INTERVAL, |interval| interval.0);
     let mut trouble = Trouble::default();
-    while !shared.board.is_ready() && !shared.stop.wait(TICK / 20) {}
+    while !shared.registry.is_ready() && !shared.stop.wait(TICK / 20) {}
     loop {
         let is_last = shared.stop.is_set();
-        let pause = match push(&shared.board, client) {
+        let pause = match push(&shared.registry, client) {
             Ok(()) => {
                 trouble.over(client, "metrics");
                 interval
@@ -126,9 +126,9 @@ pub fn push_metrics(shared: &Shared, client: &Client) {
 }
 
 /// On failure, why, and how long the endpoint asked to be left alone.
-pub fn push(board: &Board, client: &Client) -> Result<(), (String, Option<Duration>)> {
+pub fn push(registry: &Registry, client: &Client) -> Result<(), (String, Option<Duration>)> {
     let now = Time::now();
-    let reading = board.read(now);
+    let reading = registry.read(now);
     // Series without a store's id would be everybody's.
     if !reading.identity.labels.contains_key("store_id") {
         return Ok(());
@@ -143,6 +143,6 @@ pub fn push(board: &Board, client: &Client) -> Result<(), (String, Option<Durati
             Verdict::Wait { why, after } => return Err((why, after)),
         }
     }
-    board.delivered(&reading, now);
+    registry.delivered(&reading, now);
     Ok(())
 }

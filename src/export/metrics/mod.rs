@@ -1,4 +1,4 @@
-//! Prometheus metrics. `serve` posts figures on a board, and a scrape or a push copies them without waiting for it.
+//! Prometheus metrics. `serve` posts figures on a registry, and a scrape or a push copies them without waiting for it.
 
 mod backfill;
 mod counters;
@@ -34,15 +34,15 @@ use crate::{
 /// Stands for a task, workflow, phase or parent where there is none.
 const NONE: &str = "(none)";
 
-pub struct Board {
-    posted: Mutex<Posted>,
+pub struct Registry {
+    state: Mutex<State>,
     exposition: Mutex<Exposition>,
     max_instances: usize,
     with_definitions: bool,
 }
 
 #[derive(Default)]
-pub struct Posted {
+pub struct State {
     pub identity: Arc<Identity>,
     /// `None` until the first scan has ended.
     counters: Option<Arc<Counters>>,
@@ -69,7 +69,7 @@ pub struct Health {
     pub gauge_evictions: u64,
 }
 
-/// One look at the board.
+/// One look at the registry.
 pub struct Reading {
     pub identity: Arc<Identity>,
     counters: Option<Arc<Counters>>,
@@ -77,10 +77,10 @@ pub struct Reading {
     selection: Selection,
 }
 
-impl Board {
-    pub fn new(identity: Identity, options: &Metrics) -> Board {
-        Board {
-            posted: Mutex::new(Posted { identity: identity.into(), ..Posted::default() }),
+impl Registry {
+    pub fn new(identity: Identity, options: &Metrics) -> Registry {
+        Registry {
+            state: Mutex::new(State { identity: identity.into(), ..State::default() }),
             exposition: Mutex::default(),
             max_instances: options.max_instances.unwrap_or(DEFAULT_MAX_INSTANCES),
             with_definitions: options.definitions.unwrap_or(false),
@@ -88,26 +88,26 @@ impl Board {
     }
 
     /// Hold it only to copy something in or out.
-    pub fn posted(&self) -> MutexGuard<'_, Posted> {
-        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn post_accounts(&self, accounts: Vec<Account>) {
-        let replaced = self.posted().counters.replace(Arc::new(Counters { accounts, text: OnceLock::new() }));
+    pub fn set_accounts(&self, accounts: Vec<Account>) {
+        let replaced = self.state().counters.replace(Arc::new(Counters { accounts, text: OnceLock::new() }));
         drop(replaced);
     }
 
     pub fn is_ready(&self) -> bool {
-        let posted = self.posted();
-        posted.counters.is_some() && posted.health.store_writable
+        let state = self.state();
+        state.counters.is_some() && state.health.store_writable
     }
 
     pub fn read(&self, now: Time) -> Reading {
-        let mut posted = self.posted();
-        let clock = Clock { now, ..posted.clock.clone() };
-        let selection = posted.gauges.select(&clock, self.max_instances);
-        let (identity, counters, health) = (posted.identity.clone(), posted.counters.clone(), posted.health.clone());
-        drop(posted);
+        let mut state = self.state();
+        let clock = Clock { now, ..state.clock.clone() };
+        let selection = state.gauges.select(&clock, self.max_instances);
+        let (identity, counters, health) = (state.identity.clone(), state.counters.clone(), state.health.clone());
+        drop(state);
 
         let mut families = Families::new(&identity);
         if counters.is_some() {
@@ -120,7 +120,7 @@ impl Board {
     /// Starts the time after which agents that have ended leave the gauges.
     pub fn delivered(&self, reading: &Reading, now: Time) {
         if reading.counters.is_some() {
-            self.posted().gauges.delivered(&reading.selection, now);
+            self.state().gauges.delivered(&reading.selection, now);
         }
     }
 
