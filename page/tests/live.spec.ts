@@ -55,7 +55,7 @@ test('the demo has a workflow and a runaway that Stop ends, and leaves nothing b
   const link = await exporter.start('demo');
   await page.goto(link);
   const { node, panel, section, total, crumbs, timeline } = partsOf(page);
-  await expect(page.getByRole('main').getByRole('listitem')).toHaveText([/web-shop/, /stock-service/, /docs-site/]);
+  await expect(page.getByRole('main').getByRole('listitem')).toContainText([/web-shop/, /stock-service/, /docs-site/]);
   await page.getByRole('searchbox').pressSequentially('FLAKY');
   await expect(page.getByRole('main').getByRole('listitem')).toHaveText([/Fix the flaky test/]);
   await page.getByText('Some customers are charged twice').click();

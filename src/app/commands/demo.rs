@@ -19,7 +19,7 @@ use crate::{
         serve,
         serve::DEFAULT_ADDRESS,
     },
-    base::Secret,
+    base::{PROGRAM, Secret},
     guard::Orders,
     model::units::Time,
 };
@@ -46,6 +46,11 @@ pub fn run(mut flags: Options, otel: BTreeMap<String, Secret>) -> Result<()> {
     }
 
     info!("playing a made-up session; open the page, and stop the agent that runs away; Ctrl-C ends the demo");
+    info!(
+        "to see why it costs what it does, run in another terminal: {PROGRAM} report --why --claude-dir {} --state-dir {}",
+        demo.claude_dir().display(),
+        settings.state_dir.display()
+    );
     let (playing, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::mpsc::Sender, time::Durati
 
 use serde_json::{Value, json};
 
+use super::meter::Meter;
 use crate::{
     base::PROGRAM,
     model::units::{Key, Time, Tokens},
@@ -12,6 +13,10 @@ use crate::{
 pub const OPUS: &str = "claude-opus-5-6";
 pub const SONNET: &str = "claude-sonnet-5-6";
 pub const HAIKU: &str = "claude-haiku-4-5";
+
+/// The tokens of the system prompt, the tools' definitions and CLAUDE.md.
+const MAIN_SETUP: u64 = 21_400;
+const AGENT_SETUP: u64 = 12_800;
 
 pub struct Entry {
     pub time: Time,
@@ -38,14 +43,17 @@ pub struct Conversation {
     file: PathBuf,
     model: &'static str,
     pub clock: Time,
-    /// Every id, delay and token count follows from it.
-    dice: Key,
+    /// Every id, delay and amount of thinking follows from it.
+    seed: Key,
     /// Ids differ from run to run, so that a back end does not mix two demos up.
     salt: u64,
-    context: u64,
+    branch: &'static str,
+    meter: Meter,
     spent: Tokens,
-    /// LineText with the next tool call.
+    /// Text to write along with the next tool call.
     remark: Option<String>,
+    /// Its latest answer, which its parent is told.
+    answer: String,
 }
 
 /// A workflow's run.
@@ -60,8 +68,9 @@ impl Entry {
 }
 
 impl Stage {
-    pub fn session(&self, project: &'static str, ago: Duration) -> Conversation {
-        let id = format!("{}{}", Key::of(project).and(self.now.0 as u64), Key::of(project).with("session"));
+    pub fn session(&self, project: &'static str, branch: &'static str, ago: Duration) -> Conversation {
+        let seed = Key::of(project).and(ago.as_secs());
+        let id = format!("{}{}", seed.and(self.now.0 as u64), seed.with("session"));
         let session = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
         Conversation {
             stage: self.clone(),
@@ -72,11 +81,13 @@ impl Stage {
             lineage: Vec::new(),
             model: OPUS,
             clock: self.now - ago,
-            dice: Key::of(project),
+            seed,
             salt: self.now.0 as u64,
-            context: 0,
+            branch,
+            meter: Meter::new(MAIN_SETUP),
             spent: Tokens::default(),
             remark: None,
+            answer: String::new(),
         }
     }
 
@@ -110,6 +121,22 @@ impl Conversation {
         self.hear(text, json!({"kind": "human"}))
     }
 
+    pub fn title(&mut self, title: &str) -> &mut Self {
+        self.line(json!({"type": "ai-title", "aiTitle": title}))
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        self.meter.is_nearly_full()
+    }
+
+    /// Replaces the conversation so far with a summary.
+    pub fn compact(&mut self, summary: &str) -> &mut Self {
+        self.wait(20.0).line(json!({"type": "system", "subtype": "compact_boundary"}));
+        self.meter.compact();
+        self.meter.add(summary);
+        self.line(json!({"type": "user", "isCompactSummary": true, "message": {"content": summary}}))
+    }
+
     pub fn wait(&mut self, seconds: f64) -> &mut Self {
         self.clock = self.clock + Duration::from_secs_f64(seconds);
         self
@@ -126,6 +153,7 @@ impl Conversation {
     }
 
     pub fn answer(&mut self, text: &str) -> &mut Self {
+        self.answer = text.into();
         self.say(text).reply(None);
         self
     }
@@ -148,7 +176,13 @@ impl Conversation {
     }
 
     pub fn edit(&mut self, path: &str, before: &str, after: &str) -> &mut Self {
+        let path = self.directory().join(path);
         self.tool("Edit", json!({"file_path": path, "old_string": before, "new_string": after}), 0.2, Ok("Edited."))
+    }
+
+    pub fn create(&mut self, path: &str, content: &str) -> &mut Self {
+        let tool = self.call("Write", json!({"file_path": self.directory().join(path), "content": content}));
+        self.wait(0.2).result(&tool, Ok("Written."), json!({"type": "create", "structuredPatch": []}))
     }
 
     pub fn spawn(&mut self, agent_type: &str, model: &'static str, task: &str, prompt: &str) -> Conversation {
@@ -179,8 +213,10 @@ impl Conversation {
     /// Waits for word that an agent has ended.
     pub fn hear_from(&mut self, other: &Conversation) -> &mut Self {
         let id = other.agent.as_deref().unwrap_or_default();
-        let text =
-            format!("<task-notification><task-id>{id}</task-id><summary>An agent ended.</summary></task-notification>");
+        let text = format!(
+            "<task-notification><task-id>{id}</task-id><summary>An agent ended.</summary><result>{}</result></task-notification>",
+            other.answer
+        );
         self.until(other.clock).wait(0.3).hear(&text, json!({"kind": "task-notification"}))
     }
 
@@ -234,17 +270,23 @@ impl Conversation {
             agent: Some(id),
             lineage,
             model,
-            dice: self.dice.with("child"),
-            context: 0,
+            seed: self.seed.with("child"),
+            meter: Meter::new(AGENT_SETUP),
             spent: Tokens::default(),
             remark: None,
+            answer: String::new(),
             ..*self
         };
         child.hear(prompt, Value::Null);
         child
     }
 
+    fn directory(&self) -> PathBuf {
+        self.stage.home.join(self.project)
+    }
+
     fn hear(&mut self, text: &str, origin: Value) -> &mut Self {
+        self.meter.add(text);
         self.line(json!({"type": "user", "origin": origin, "message": {"content": text}}))
     }
 
@@ -256,6 +298,7 @@ impl Conversation {
 
     fn result(&mut self, tool: &str, output: Result<&str, &str>, effect: Value) -> &mut Self {
         let (Ok(text) | Err(text)) = output;
+        self.meter.add(text);
         let block = json!({"type": "tool_result", "tool_use_id": tool, "is_error": output.is_err(), "content": text});
         self.line(json!({"type": "user", "toolUseResult": effect, "message": {"content": [block]}}))
     }
@@ -263,19 +306,16 @@ impl Conversation {
     fn reply(&mut self, tool: Option<Value>) {
         let request = self.id("req_");
         self.line(json!({"type": "api-request", "id": request}));
-        let cache_write = if self.context == 0 { self.roll(14_000, 22_000) } else { self.roll(900, 5_200) };
-        let tokens =
-            Tokens { input: self.roll(2, 9), output: self.roll(180, 1_100), cache_read: self.context, cache_write };
-        // As if it were compacted in time.
-        self.context = (self.context + cache_write).min(180_000);
+        let remark = self.remark.take().map(|text| json!({"type": "text", "text": text}));
+        let stop = if tool.is_some() { "tool_use" } else { "end_turn" };
+        let content: Value = remark.into_iter().chain(tool).collect();
+        let thinking = self.roll(120, 900);
+        let tokens = self.meter.call(self.clock, &content.to_string(), thinking);
         self.spent = self.spent.zip(tokens, |sum, more| sum + more);
         let usage = json!({
             "input_tokens": tokens.input, "output_tokens": tokens.output,
             "cache_read_input_tokens": tokens.cache_read, "cache_creation_input_tokens": tokens.cache_write,
         });
-        let stop = if tool.is_some() { "tool_use" } else { "end_turn" };
-        let remark = self.remark.take().map(|text| json!({"type": "text", "text": text}));
-        let content: Value = remark.into_iter().chain(tool).collect();
         let message = json!({"id": self.id("msg_"), "model": self.model, "stop_reason": stop, "usage": usage, "content": content});
         self.wait(1.0 + tokens.output as f64 / 500.0);
         self.line(json!({"type": "assistant", "requestId": request, "requestRef": request, "message": message}));
@@ -285,19 +325,20 @@ impl Conversation {
         line["uuid"] = json!(self.id(""));
         line["timestamp"] = json!(self.wait(0.01).clock.to_string());
         line["sessionId"] = json!(self.session);
-        line["cwd"] = json!(self.stage.home.join(self.project).to_string_lossy());
+        line["cwd"] = json!(self.directory());
+        line["gitBranch"] = json!(self.branch);
         line["version"] = json!("2.1.358");
         self.stage.write(self.clock, self.file.clone(), line.to_string(), &self.lineage);
         self
     }
 
     fn id(&mut self, prefix: &str) -> String {
-        self.dice = self.dice.with("id");
-        format!("{prefix}{}", self.dice.and(self.salt))
+        self.seed = self.seed.with("id");
+        format!("{prefix}{}", self.seed.and(self.salt))
     }
 
     fn roll(&mut self, least: u64, most: u64) -> u64 {
-        self.dice = self.dice.with("roll");
-        least + self.dice.0 % (most - least)
+        self.seed = self.seed.with("roll");
+        least + self.seed.0 % (most - least)
     }
 }

@@ -1,6 +1,8 @@
 //! Plays a made-up session into a folder, as Claude Code would write it. Nothing else knows that it is a demo.
 
 mod conversation;
+mod files;
+mod meter;
 mod story;
 
 use std::{

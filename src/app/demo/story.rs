@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::conversation::{Conversation, HAIKU, OPUS, SONNET, Stage};
+use super::{
+    conversation::{Conversation, HAIKU, OPUS, SONNET, Stage},
+    files,
+};
 use crate::{guard::Orders, model::units::Time};
 
 const MINUTE: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A demo that was forgotten does not fill the disk.
 const RUNAWAY_GIVES_UP: Duration = Duration::from_secs(2 * 60 * 60);
 
@@ -20,6 +22,11 @@ const CHARGE_AFTER: &str = "export async function charge(order: Order) {
   const key = `order-${order.id}`;
   return gateway.charge(order.total, { key });
 }";
+const RETRY_TEST: &str = "it('charges once', async () => {
+  gateway.timeOutOnce();
+  await pay(order);
+  expect(gateway.charges).toHaveLength(1);
+});";
 
 /// An agent that runs the same failing command until it is stopped.
 pub struct Runaway {
@@ -35,15 +42,17 @@ pub fn tell(stage: &Stage) -> Runaway {
     stage.define("", "docs-writer");
     stage.define("web-shop", "test-runner");
     stage.define("web-shop", "db-migrator");
+    earlier_days(stage);
     earlier_sessions(stage);
 
-    let mut main = stage.session("web-shop", Duration::from_secs(128));
+    let mut main = stage.session("web-shop", "fix-double-charge", 11 * MINUTE);
     main.offer(
         &["general-purpose", "Explore", "Plan"],
         &["code-reviewer", "docs-writer", "test-runner", "db-migrator", "security:auditor"],
     );
     let mut tracer = find_the_fault(&mut main);
-    mend_it(main.wait(12.0), &mut tracer);
+    // The user is away for longer than the cache lasts.
+    mend_it(main.until(stage.now - Duration::from_secs(96)), &mut tracer);
     let mut agent = check_the_release(main.wait(12.0).until(stage.now - Duration::from_secs(28)));
     // It is not cut off, but obeys.
     agent.lineage.clear();
@@ -52,7 +61,7 @@ pub fn tell(stage: &Stage) -> Runaway {
 
 fn find_the_fault(main: &mut Conversation) -> Conversation {
     let began = main.clock;
-    main.prompt("Some customers are charged twice at checkout. Find out why.");
+    main.prompt("Some customers are charged twice at checkout. Find out why.").title("Customers are charged twice");
     let mut tracer = main.say("I'll have the payment path traced.").spawn(
         "Explore",
         HAIKU,
@@ -66,7 +75,8 @@ fn find_the_fault(main: &mut Conversation) -> Conversation {
         .read("src/jobs/retry.ts", "retry(() => charge(order), { attempts: 3, timeout: 5_000 });")
         .bash("grep -c 'gateway timeout' logs/pay.log", 2.4, Ok("37"))
         .answer("`charge()` makes a **new idempotency key** on every attempt, and `retry.ts` tries again after 5 s.");
-    main.hear_from(&tracer).answer(
+    // The oversized read, which every later call of the main conversation pays for again.
+    main.hear_from(&tracer).say("I'll check that against the log.").read("logs/pay.log", &files::payment_log()).answer(
         "A slow gateway makes us charge twice:\n\n1. `retry.ts` tries again after 5 seconds.\n\
          2. `charge()` makes a **new idempotency key** each time.\n\nThe log has 37 such timeouts.",
     );
@@ -89,7 +99,7 @@ fn mend_it(main: &mut Conversation, tracer: &mut Conversation) {
     let mut tester =
         fixer.spawn("test-runner", SONNET, "Write a retry test", "Show that a timeout charges an order only once.");
     tester
-        .tool("Write", json!({"file_path": "test/retry.test.ts", "content": "it('charges once', async () => {\n  gateway.timeOutOnce();\n  await pay(order);\n  expect(gateway.charges).toHaveLength(1);\n});"}), 0.2, Ok("Written."))
+        .create("test/retry.test.ts", RETRY_TEST)
         .bash("npm test -- retry", 4.2, Err("Exit code 1\nFAIL charges once\n  expected 1 charge, got 2"))
         .answer("The test fails as it should: two charges for one order.");
     fixer.say("The key has to come from the order.").edit("src/pay/charge.ts", CHARGE_BEFORE, CHARGE_AFTER);
@@ -152,7 +162,7 @@ fn check_the_release(main: &mut Conversation) -> Conversation {
     builder.answer("The build is good, and all six pages answer.");
 
     for module in ["charge", "refund", "webhook", "receipt", "vault"] {
-        auditor.read(&format!("src/pay/{module}.ts"), "log.info({ order: order.id });").wait(3.0);
+        auditor.read(&format!("src/pay/{module}.ts"), &files::source(module, 40)).wait(3.0);
     }
     let mut searcher = auditor.spawn("Explore", HAIKU, "Search the logs", "Search `logs/` for card numbers.");
     auditor.answer("The code is clean. The logs are being searched.");
@@ -167,19 +177,46 @@ fn check_the_release(main: &mut Conversation) -> Conversation {
     runaway
 }
 
+/// A session on most days of the past week, so that the chart by day has something to show.
+fn earlier_days(stage: &Stage) {
+    for (days_ago, branch, prompt, modules) in [
+        (6, "gift-cards", "Let customers pay with a gift card.", &["voucher", "basket", "receipt"][..]),
+        (5, "gift-cards", "Show a gift card's balance in the account.", &["account", "voucher"]),
+        (3, "tax-rates", "Move the tax rates into the database.", &["tax", "invoice", "basket", "export"]),
+        (2, "main", "Rename the product's code to SKU.", &["product"]),
+        (1, "search-filters", "Add filters for size and colour to the search.", &["search", "facet", "product"]),
+    ] {
+        let mut main = stage.session("web-shop", branch, days_ago * DAY);
+        main.prompt(prompt);
+        for (done, module) in modules.iter().enumerate() {
+            let path = format!("src/{module}.ts");
+            if done == 3 {
+                main.compact(&format!("The task: {prompt} Done so far:\n{}", files::source("change", 12)));
+            }
+            main.read(&path, &files::source(module, 90)).edit(&path, "const VERSION = 1;", "const VERSION = 2;");
+            main.bash("npm test", 6.0, Ok("Test Files  24 passed"));
+        }
+        main.answer("It is done, and the tests pass.");
+    }
+}
+
 fn earlier_sessions(stage: &Stage) {
-    let mut main = stage.session("docs-site", 190 * MINUTE);
+    let mut main = stage.session("docs-site", "main", 190 * MINUTE);
     main.prompt("Check the guides for dead links and outdated examples.");
     let guides = ["install", "payments", "webhooks", "API", "upgrade"].map(|guide| {
         let task = format!("Check the {guide} guide");
         let mut checker = main.spawn("docs-writer", SONNET, &task, "Try every link and example.");
-        checker.read(&format!("guides/{guide}.md"), "# Guide").bash("npm run links", 9.0, Ok("0 dead links"));
+        checker.read(&format!("guides/{guide}.md"), &files::source(guide, 30)).bash(
+            "npm run links",
+            9.0,
+            Ok("0 dead links"),
+        );
         checker.answer("All links and examples work.");
         checker
     });
     main.answer("Five agents are reading.").hear_from(&guides[4]).answer("All five guides are in order.");
 
-    let mut main = stage.session("stock-service", 55 * MINUTE);
+    let mut main = stage.session("stock-service", "main", 55 * MINUTE);
     main.prompt("Why is the nightly import slow?").bash("make profile-import", 21.0, Ok("92% in find_by_sku"));
     main.answer("`find_by_sku` scans the whole table: `sku` has no index.");
 }
@@ -198,6 +235,9 @@ impl Runaway {
         } else if self.agent.clock > self.gives_up {
             self.agent.fail("API Error: 429 Usage limit reached");
         } else {
+            if self.agent.is_nearly_full() {
+                self.agent.compact("The checkout test has failed on every try so far.");
+            }
             self.agent.say("It may pass this time.");
             self.agent.bash(COMMAND, 0.6, Err("Exit code 1\nError: connect ECONNREFUSED 127.0.0.1:4000"));
             return Some(self);
