@@ -1,0 +1,34 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Machine } from './support/machine.ts';
+import { bash, costing, spawn } from './support/script.ts';
+
+const script = {
+  main: [
+    { tools: [spawn('reader', 'Read the shop', { run_in_background: false })], usage: costing(0.1) },
+    { text: 'The shop is small.', usage: costing(0.2) },
+  ],
+  reader: [
+    { tools: [bash('ls')], usage: costing(0.01) },
+    { text: 'One file.', usage: costing(0.02) },
+  ],
+};
+
+test('report gives what the model billed under -p', async (t) => {
+  const machine = await Machine.start(t, { script });
+  const { stdout } = await machine.print('Look around.').ended;
+  assert.equal(stdout.trim(), 'The shop is small.');
+  assert.match(machine.model.responsesOf('reader')[1]?.heard ?? '', /README\.md/);
+  assert.match((await machine.exporter('report')).stdout, /\$0\.3300/);
+});
+
+test('report gives what the model billed in the terminal', async (t) => {
+  // The terminal runs every agent in the background, and its report wakes the main conversation once more.
+  const main = [...script.main, { text: 'It has reported.', usage: costing(0) }];
+  const machine = await Machine.start(t, { script: { ...script, main } });
+  const terminal = await machine.terminal();
+  await terminal.submit('Look around.');
+  await terminal.shows('It has reported.');
+  await terminal.quit();
+  assert.match((await machine.exporter('report')).stdout, /\$0\.3300/);
+});
