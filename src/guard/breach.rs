@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Action, Amount, Budgets, Rule};
+use super::{Action, Amount, Budgets, Limit, Rule};
 use crate::model::{
     tree::{Agent, Call, Owner, Tree, Trigger},
     units::{Key, Money, Time},
@@ -16,6 +16,8 @@ pub struct Breach {
     pub key: Key,
     pub rule: Rule,
     pub action: Action,
+    /// Its budget has `now = true`.
+    pub is_instant: bool,
     pub subject: Subject,
     pub session: usize,
     pub limit: Amount,
@@ -139,32 +141,33 @@ impl Search<'_> {
     fn spawns_per_minute(&mut self, session: usize, spawns: &[usize]) {
         let tree = self.tree;
         let start = |&round: &usize| tree.rounds[round].work.start;
-        for (action, limit) in self.budgets.limits(Rule::SpawnsPerMinute, None) {
+        for limit in self.budgets.limits(Rule::SpawnsPerMinute, None) {
             let mut next = 0;
             while let Some(time) = spawns.get(next).map(start) {
                 let recent = next + 1 - spawns.partition_point(|round| start(round) <= time - MINUTE);
-                if Amount::Count(recent) <= limit {
+                if Amount::Count(recent) <= limit.amount {
                     next += 1;
                     continue;
                 }
                 let end = spawns.partition_point(|round| start(round) < time + MINUTE);
                 let passing = Passing::spawns(tree, recent, &spawns[next..end]);
-                self.add(Rule::SpawnsPerMinute, (action, limit), Subject::Session, session, passing);
+                self.add(Rule::SpawnsPerMinute, limit, Subject::Session, session, passing);
                 next = end;
             }
         }
     }
 
     fn check(&mut self, rule: Rule, subject: Subject, session: usize, past: impl Fn(Amount) -> Option<Passing>) {
-        for (action, limit) in self.budgets.limits(rule, subject.agent(self.tree).map(|agent| &*agent.agent_type)) {
-            if let Some(passing) = past(limit) {
-                self.add(rule, (action, limit), subject, session, passing);
+        for limit in self.budgets.limits(rule, subject.agent(self.tree).map(|agent| &*agent.agent_type)) {
+            if let Some(passing) = past(limit.amount) {
+                self.add(rule, limit, subject, session, passing);
             }
         }
     }
 
-    fn add(&mut self, rule: Rule, (action, limit): (Action, Amount), subject: Subject, session: usize, past: Passing) {
+    fn add(&mut self, rule: Rule, limit: Limit, subject: Subject, session: usize, past: Passing) {
         let tree = self.tree;
+        let Limit { action, amount: limit, is_instant } = limit;
         let Passing { reached, time, latest, rounds } = past;
         let of_session = Key::of(&tree.sessions[session].id);
         let key = match subject {
@@ -179,7 +182,19 @@ impl Search<'_> {
             Subject::Session => of_session,
         };
         let key = key.with(rule.name()).with(action.name()).with(limit.to_string());
-        self.found.push(Breach { key, rule, action, subject, session, limit, reached, time, latest, rounds });
+        self.found.push(Breach {
+            key,
+            rule,
+            action,
+            is_instant,
+            subject,
+            session,
+            limit,
+            reached,
+            time,
+            latest,
+            rounds,
+        });
     }
 }
 

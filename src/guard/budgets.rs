@@ -12,6 +12,10 @@ pub struct Budgets {
     round_usd: Limits<Dollars>,
     turn_usd: Limits<Dollars>,
     session_usd: Limits<Dollars>,
+    day_usd: Limits<Dollars>,
+    week_usd: Limits<Dollars>,
+    month_usd: Limits<Dollars>,
+    limit_percent: Limits<Percent>,
     spawns_per_minute: Limits<Count>,
     spawns_per_turn: Limits<Count>,
     rounds_per_agent: Limits<Count>,
@@ -31,6 +35,18 @@ struct Overrides {
 struct Limits<T> {
     warn: Option<T>,
     stop: Option<T>,
+    halt: Option<T>,
+    #[serde(default)]
+    now: bool,
+}
+
+/// One threshold of a budget, and what passing it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub action: Action,
+    pub amount: Amount,
+    /// `now = true`: agents are ended at once, without a chance to report.
+    pub is_instant: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -41,6 +57,10 @@ struct Dollars(Money);
 #[serde(try_from = "toml::Value")]
 struct Count(usize);
 
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Percent(u16);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     RoundUsd,
@@ -49,18 +69,25 @@ pub enum Rule {
     SpawnsPerMinute,
     SpawnsPerTurn,
     RoundsPerAgent,
+    DayUsd,
+    WeekUsd,
+    MonthUsd,
+    LimitPercent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     Warn,
     Stop,
+    /// All that `Stop` does, and the main conversation's turn ends too.
+    Halt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Amount {
     Usd(Money),
     Count(usize),
+    Percent(u16),
 }
 
 impl Budgets {
@@ -75,25 +102,37 @@ impl Budgets {
     }
 
     /// What a rule allows, for an agent of this type if the rule is about one.
-    pub fn limits(&self, rule: Rule, agent_type: Option<&str>) -> impl Iterator<Item = (Action, Amount)> + use<> {
+    pub fn limits(&self, rule: Rule, agent_type: Option<&str>) -> impl Iterator<Item = Limit> + use<> {
         let own = agent_type.and_then(|name| self.agent_types.get(name));
-        let usd = |limits: Limits<Dollars>| [limits.warn, limits.stop].map(|limit| Some(Amount::Usd(limit?.0)));
-        let count = |limits: Limits<Count>| [limits.warn, limits.stop].map(|limit| Some(Amount::Count(limit?.0)));
+        let usd = |limits: Limits<Dollars>| limits.each(|limit| Amount::Usd(limit.0));
+        let count = |limits: Limits<Count>| limits.each(|limit| Amount::Count(limit.0));
         let limits = match rule {
             Rule::RoundUsd => usd(own.and_then(|own| own.round_usd).unwrap_or(self.round_usd)),
             Rule::TurnUsd => usd(self.turn_usd),
             Rule::SessionUsd => usd(self.session_usd),
+            Rule::DayUsd => usd(self.day_usd),
+            Rule::WeekUsd => usd(self.week_usd),
+            Rule::MonthUsd => usd(self.month_usd),
+            Rule::LimitPercent => self.limit_percent.each(|limit| Amount::Percent(limit.0)),
             Rule::SpawnsPerMinute => count(self.spawns_per_minute),
             Rule::SpawnsPerTurn => count(self.spawns_per_turn),
             Rule::RoundsPerAgent => count(own.and_then(|own| own.rounds_per_agent).unwrap_or(self.rounds_per_agent)),
         };
-        [Action::Warn, Action::Stop].into_iter().zip(limits).filter_map(|(action, limit)| Some((action, limit?)))
+        limits.into_iter().flatten()
+    }
+}
+
+impl<T> Limits<T> {
+    fn each(self, amount: impl Fn(T) -> Amount) -> [Option<Limit>; 3] {
+        [(Action::Warn, self.warn), (Action::Stop, self.stop), (Action::Halt, self.halt)].map(|(action, limit)| {
+            Some(Limit { action, amount: amount(limit?), is_instant: self.now && action.stops() })
+        })
     }
 }
 
 impl<T> Default for Limits<T> {
     fn default() -> Limits<T> {
-        Limits { warn: None, stop: None }
+        Limits { warn: None, stop: None, halt: None, now: false }
     }
 }
 
@@ -116,14 +155,28 @@ impl TryFrom<toml::Value> for Count {
     }
 }
 
+impl TryFrom<toml::Value> for Percent {
+    type Error = &'static str;
+    fn try_from(value: toml::Value) -> Result<Percent, Self::Error> {
+        let limit = value.as_integer().filter(|percent| (1..100).contains(percent)).map(|percent| percent as u16);
+        limit
+            .map(Percent)
+            .ok_or("this budget is a whole percentage from 1 to 99, such as 80; leave it out to turn it off")
+    }
+}
+
 impl Rule {
-    pub const ALL: [Rule; 6] = [
+    pub const ALL: [Rule; 10] = [
         Rule::RoundUsd,
         Rule::TurnUsd,
         Rule::SessionUsd,
         Rule::SpawnsPerMinute,
         Rule::SpawnsPerTurn,
         Rule::RoundsPerAgent,
+        Rule::DayUsd,
+        Rule::WeekUsd,
+        Rule::MonthUsd,
+        Rule::LimitPercent,
     ];
 
     /// Its key in the config, and its label.
@@ -135,6 +188,10 @@ impl Rule {
             Rule::SpawnsPerMinute => "spawns_per_minute",
             Rule::SpawnsPerTurn => "spawns_per_turn",
             Rule::RoundsPerAgent => "rounds_per_agent",
+            Rule::DayUsd => "day_usd",
+            Rule::WeekUsd => "week_usd",
+            Rule::MonthUsd => "month_usd",
+            Rule::LimitPercent => "limit_percent",
         }
     }
 }
@@ -144,7 +201,13 @@ impl Action {
         match self {
             Action::Warn => "warn",
             Action::Stop => "stop",
+            Action::Halt => "halt",
         }
+    }
+
+    /// Whether it stops agents or denies spawns.
+    pub fn stops(self) -> bool {
+        self != Action::Warn
     }
 }
 
@@ -153,6 +216,7 @@ impl fmt::Display for Amount {
         match self {
             Amount::Usd(money) => money.fmt(f),
             Amount::Count(count) => count.fmt(f),
+            Amount::Percent(percent) => write!(f, "{percent}%"),
         }
     }
 }

@@ -59,21 +59,25 @@ impl Enforcer {
     fn act(&mut self, tree: &Tree, breach: &Breach, now: Time) -> Trip {
         let &Breach { key, time, rule, action, limit, reached, .. } = breach;
         let unit = match rule {
-            Rule::RoundUsd | Rule::TurnUsd | Rule::SessionUsd => "",
             Rule::SpawnsPerMinute | Rule::SpawnsPerTurn => " spawns",
             Rule::RoundsPerAgent => " rounds",
+            _ => "",
         };
         let (subject, budget) = (subject(tree, breach), rule.name());
         let reason = format!("{subject} reached {reached}{unit}, past the budget {budget} of {limit}");
         let is_new = !self.tripped.contains_key(&key);
         let new = || Tripped { noticed: now, served: Set::default(), has_failed: false };
         let tripped = self.tripped.entry(key).or_insert_with(new);
-        let mut wanted = if action == Action::Stop { wanted(tree, breach, tripped.noticed, now) } else { Vec::new() };
+        let mut wanted = if action.stops() { wanted(tree, breach, tripped.noticed, now) } else { Vec::new() };
         wanted.retain(|&(_, target, ban)| !tripped.served.contains(&(target.into(), ban == Ban::Work)));
 
         let mut done = Vec::new();
         for (scope, target, ban) in wanted {
-            let order = Order { trip: Some(key.to_string()), ..Order::new(scope, target, ban, &reason, now) };
+            let order = Order {
+                trip: Some(key.to_string()),
+                now: breach.is_instant,
+                ..Order::new(scope, target, ban, &reason, now)
+            };
             match self.orders.place(order) {
                 Ok(true) => done.push(deed(scope, target, ban)),
                 // Another trip's ban is in its place, and may end sooner.
@@ -91,7 +95,7 @@ impl Enforcer {
         match action {
             _ if !done.is_empty() => warn!("{reason}: {}", done.join(", ")),
             Action::Warn if is_new => warn!("{reason}: this budget only warns"),
-            Action::Stop if is_new && !tripped.has_failed => warn!("{reason}: no new order is needed"),
+            Action::Stop | Action::Halt if is_new && !tripped.has_failed => warn!("{reason}: no new order is needed"),
             _ => {}
         }
         Trip { key, time, rule: rule.name(), action: action.name() }
@@ -100,7 +104,7 @@ impl Enforcer {
     /// Ends the bans on spawns whose minute or turn has passed.
     fn retire_bans(&self, tree: &Tree, breaches: &[Breach], now: Time) {
         let mut passed = Vec::new();
-        for breach in breaches.iter().filter(|breach| breach.action == Action::Stop) {
+        for breach in breaches.iter().filter(|breach| breach.action.stops()) {
             let session = &*tree.sessions[breach.session].id;
             let Subject::Turn(turn) = breach.subject else {
                 passed.extend(self.orders.find(session, Ban::SpawnsUntil(now)).filter(|order| !order.holds(now)));
@@ -181,5 +185,6 @@ fn deed(scope: Scope, target: &str, ban: Ban) -> String {
         (Ban::SpawnsUntil(_), _) => "denying spawns for a minute".to_owned(),
         (Ban::SpawnsThisTurn, Scope::Agent) => format!("denying the spawns of agent {target}"),
         (Ban::SpawnsThisTurn, Scope::Session) => "denying spawns for the rest of the turn".to_owned(),
+        (Ban::Halt | Ban::HaltUntilPrompt, _) => "ending the main conversation's turn".to_owned(),
     }
 }

@@ -14,7 +14,7 @@ pub fn headroom(tree: &Tree, budgets: &Budgets) -> Money {
     let sessions = sessions.into_iter().map(|spent| (Rule::SessionUsd, None, spent));
 
     let left = rounds.chain(turns).chain(sessions).flat_map(|(rule, agent_type, spent)| {
-        budgets.limits(rule, agent_type).filter_map(move |(_, limit)| match limit {
+        budgets.limits(rule, agent_type).filter_map(move |limit| match limit.amount {
             Amount::Usd(limit) if spent <= limit => Some(limit - spent),
             _ => None,
         })

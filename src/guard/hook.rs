@@ -1,6 +1,6 @@
 //! Decides what Claude Code's hook answers. Whatever cannot be read or written leads to no answer.
 
-use super::{Ban, Order, Orders, Scope, lineage::Lineage, marks::News};
+use super::{Ban, Order, Orders, Scope, halt::Halt, lineage::Lineage, marks::News};
 use crate::{
     base::PROGRAM,
     claude::{
@@ -22,8 +22,10 @@ const NAMED: usize = 5;
 pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
     let hook = Hook { orders, input, caller: Lineage::of(input.agent.as_ref(), input, orders), now };
     match input.event.as_ref()? {
-        HookEvent::BeforeTool(purpose) => hook.before_tool(*purpose),
-        HookEvent::AfterResponse(purposes) => hook.cut_off(purposes).or_else(|| hook.tell(&[])),
+        HookEvent::BeforeTool(purpose) => hook.halt().map(Halt::deny).or_else(|| hook.before_tool(*purpose)),
+        HookEvent::AfterResponse(purposes) => {
+            hook.halt().map(Halt::end_turn).or_else(|| hook.cut_off(purposes)).or_else(|| hook.tell(&[]))
+        }
         HookEvent::Returned(agent) => hook.tell(std::slice::from_ref(agent)),
         HookEvent::Notified(tasks) => hook.tell(tasks),
         HookEvent::Prompt => {
@@ -32,7 +34,8 @@ pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswe
             let ban = orders.find(&input.session, Ban::SpawnsThisTurn);
             let has_passed = |_: &Order| !input.transcript.as_deref().and_then(is_in_mid_turn).unwrap_or(false);
             let _ = orders.retire(ban.filter(has_passed).as_slice(), now);
-            hook.tell(&[])
+            let _ = orders.retire(orders.find(&input.session, Ban::HaltUntilPrompt).as_slice(), now);
+            hook.halt().map(Halt::remind).or_else(|| hook.tell(&[]))
         }
     }
 }
@@ -45,6 +48,14 @@ struct Hook<'a> {
 }
 
 impl Hook<'_> {
+    fn halt(&self) -> Option<Halt> {
+        self.caller
+            .agents
+            .is_empty()
+            .then(|| self.order(Ban::Halt).or_else(|| self.order(Ban::HaltUntilPrompt)))?
+            .map(Halt)
+    }
+
     fn before_tool(&self, purpose: Purpose) -> Option<HookAnswer> {
         let is_main = self.caller.agents.is_empty();
         if matches!(purpose, Purpose::Report | Purpose::PrepareReport) {
@@ -60,7 +71,7 @@ impl Hook<'_> {
         let bans = [Ban::Work, Ban::SpawnsThisTurn, Ban::SpawnsUntil(self.now)];
         let order = bans.into_iter().filter(|_| purpose == Purpose::Spawn).find_map(|ban| self.order(ban))?;
         let span = match order.ban {
-            Ban::Work => "in this session".to_owned(),
+            Ban::Work | Ban::Halt | Ban::HaltUntilPrompt => "in this session".to_owned(),
             Ban::SpawnsThisTurn => "in this turn".to_owned(),
             Ban::SpawnsUntil(until) => {
                 format!("for {}", counted(until.since(self.now).as_secs_f64().ceil() as u64, "second"))

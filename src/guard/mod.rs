@@ -3,6 +3,7 @@
 mod breach;
 mod budgets;
 mod enforcer;
+mod halt;
 mod headroom;
 mod hook;
 mod lineage;
@@ -12,7 +13,7 @@ mod plugin;
 
 use anyhow::Result;
 pub use breach::{Breach, Subject, breaches};
-pub use budgets::{Action, Amount, Budgets, Rule};
+pub use budgets::{Action, Amount, Budgets, Limit, Rule};
 pub use enforcer::Enforcer;
 pub use hook::answer;
 pub use orders::{Ban, Order, Orders, Scope};

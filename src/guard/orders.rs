@@ -4,6 +4,8 @@
 //! standing/ID.stop     an agent, or a session's agents, must stop
 //! standing/ID.minute   it may start no agent until a time
 //! standing/ID.turn     it may start no agent until the turn has passed
+//! standing/ID.halt     a session's main conversation may call no tool
+//! standing/ID.pause    the same, until the user's next prompt
 //! ended.json           the orders that ended lately
 //! ```
 //!
@@ -49,6 +51,12 @@ pub struct Order {
     pub placed: Time,
     /// The key of the trip that placed it, if a budget did.
     pub trip: Option<String>,
+    /// The agents are to be ended at once, without a chance to report.
+    #[serde(default)]
+    pub now: bool,
+    /// When it ends by itself, as a day's budget does at midnight.
+    #[serde(default)]
+    pub until: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +74,9 @@ pub enum Ban {
     Work,
     SpawnsUntil(Time),
     SpawnsThisTurn,
+    /// Each turn of a session's main conversation ends at its first tool call.
+    Halt,
+    HaltUntilPrompt,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,7 +113,8 @@ impl Orders {
         let path =
             path.with_context(|| format!("{:?} is no {}'s id", clipped(&order.target, 80), order.scope.name()))?;
         self.change(|| {
-            let stands = read::<Order>(&path).is_some_and(|standing| standing.holds(order.placed));
+            let stands = read::<Order>(&path)
+                .is_some_and(|standing| standing.holds(order.placed) && standing.end() >= order.end());
             let forbids = |ended: &Ended| {
                 let is_same = ended.order.target == order.target && ended.order.ban == order.ban;
                 ended.order.trip == order.trip && (ended.lifted || is_same)
@@ -144,10 +156,11 @@ impl Orders {
     /// The stop orders that stand, and those that were lifted lately.
     pub fn history(&self) -> Vec<StopOrder> {
         // An order is written down as ended before its file goes, so reading in this sequence misses none.
-        let standing = self.standing().into_iter().map(|order| (order, Time::NEVER));
-        let all = standing.chain(self.ended().into_iter().map(|ended| (ended.order, ended.time)));
-        let stops = all.filter(|(order, _)| order.ban == Ban::Work);
-        let latest: Map<_, _> = stops.map(|(order, lifted)| ((order.target, order.placed), lifted)).collect();
+        let standing = self.standing().into_iter().map(|order| (order.end(), order));
+        let all =
+            standing.chain(self.ended().into_iter().map(|ended| (ended.time.min(ended.order.end()), ended.order)));
+        let stops = all.filter(|(_, order)| order.ban == Ban::Work);
+        let latest: Map<_, _> = stops.map(|(lifted, order)| ((order.target, order.placed), lifted)).collect();
         let mut history: Vec<_> =
             latest.into_iter().map(|((target, placed), lifted)| StopOrder { target, placed, lifted }).collect();
         history.sort();
@@ -189,6 +202,8 @@ impl Orders {
             Ban::Work => "stop",
             Ban::SpawnsUntil(_) => "minute",
             Ban::SpawnsThisTurn => "turn",
+            Ban::Halt => "halt",
+            Ban::HaltUntilPrompt => "pause",
         };
         is_file_name(target).then(|| self.folder.join("standing").join(format!("{target}.{ending}")))
     }
@@ -197,11 +212,19 @@ impl Orders {
 impl Order {
     pub fn new(scope: Scope, target: &str, ban: Ban, reason: &str, placed: Time) -> Order {
         let reason = plain(&clipped(reason.trim(), LONGEST_REASON)).into_owned();
-        Order { scope, target: target.into(), ban, reason, placed, trip: None }
+        Order { scope, target: target.into(), ban, reason, placed, trip: None, now: false, until: None }
     }
 
     pub fn holds(&self, now: Time) -> bool {
-        !matches!(self.ban, Ban::SpawnsUntil(until) if until <= now)
+        now < self.end()
+    }
+
+    /// When it ends by the clock. [`Time::NEVER`] if it does not.
+    pub fn end(&self) -> Time {
+        match self.ban {
+            Ban::SpawnsUntil(until) => until,
+            _ => self.until.unwrap_or(Time::NEVER),
+        }
     }
 }
 

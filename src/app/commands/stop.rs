@@ -100,6 +100,8 @@ fn list(orders: &Orders) -> String {
             Ban::Work => "stop".to_owned(),
             Ban::SpawnsUntil(until) => format!("no spawns for {}", format::duration(until.since(Time::now()))),
             Ban::SpawnsThisTurn => "no spawns this turn".to_owned(),
+            Ban::Halt => "halt".to_owned(),
+            Ban::HaltUntilPrompt => "halt until the next prompt".to_owned(),
         };
         let (on, reason) = (order.scope.name().to_owned(), plain(&order.reason).into_owned());
         vec![on, order.target.to_string(), ban, format::local(order.placed), reason]

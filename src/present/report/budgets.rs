@@ -9,7 +9,7 @@ use tracing::warn;
 use super::{Report, format};
 use crate::{
     engine::history::History,
-    guard::{Action, Amount, Breach, Subject, breaches},
+    guard::{Amount, Breach, Subject, breaches},
     model::{
         text::{clipped, counted, plain},
         tree::{Context, Tree},
@@ -59,7 +59,7 @@ pub fn look_back(report: &Report) -> Result<Hindsight> {
         let wanted = super::wanted(ids, tree);
         let mut found = breaches(tree, budgets);
         found.retain(|breach| wanted[breach.session] && window.contains(breach.time));
-        let stops = found.iter().filter(|breach| breach.action == Action::Stop);
+        let stops = found.iter().filter(|breach| breach.action.stops());
         let calls: Set<usize> = stops.flat_map(|breach| breach.calls_after(tree)).collect();
         let spent_after = calls.into_iter().map(|call| tree.calls[call].cost).sum();
         Hindsight { trips: found.into_iter().map(|breach| PastTrip::new(tree, breach)).collect(), spent_after }
@@ -145,6 +145,7 @@ impl PastTrip {
         let number = |amount| match amount {
             Amount::Usd(money) => json!(money.usd()),
             Amount::Count(count) => json!(count),
+            Amount::Percent(percent) => json!(percent),
         };
         let Breach { time, rule, action, limit, reached, .. } = self.breach;
         json!({

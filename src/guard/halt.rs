@@ -1,0 +1,38 @@
+//! What the hook answers a main conversation that a budget has halted.
+
+use super::{Ban, Order};
+use crate::{base::PROGRAM, claude::HookAnswer};
+
+pub struct Halt(pub Order);
+
+impl Halt {
+    /// Before a tool. The turn can only be ended once all of the response's tools have been answered.
+    pub fn deny(self) -> HookAnswer {
+        HookAnswer::Deny { to_model: format!("This turn is being ended: {}.", self.0.reason), to_user: None }
+    }
+
+    pub fn end_turn(self) -> HookAnswer {
+        HookAnswer::CutOff(format!("Halted by {PROGRAM}: {}. {}", self.0.reason, self.how_to_go_on()))
+    }
+
+    /// The user's prompt always goes through, with word of what will happen to it.
+    pub fn remind(self) -> HookAnswer {
+        let reason = &self.0.reason;
+        HookAnswer::Tell {
+            to_model: Some(format!(
+                "This session is halted: {reason}. A tool call ends the turn, so answer without one."
+            )),
+            to_user: Some(format!(
+                "This session is halted: {reason}. Claude can answer, but its first tool call ends the turn. {}",
+                self.how_to_go_on()
+            )),
+        }
+    }
+
+    fn how_to_go_on(&self) -> String {
+        match self.0.ban {
+            Ban::HaltUntilPrompt => "To go on, send another prompt.".to_owned(),
+            _ => format!("To go on past this budget: {PROGRAM} stop --lift --session {}", self.0.target),
+        }
+    }
+}
