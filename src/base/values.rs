@@ -5,63 +5,97 @@ use std::{fmt, str::FromStr, time::Duration};
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime, civil};
 use serde::Deserialize;
 
-use crate::model::units::Time;
+use crate::model::{text::counted, units::Time};
 
-/// A point in time, or a whole day: a date, a date and time, or how long ago.
+/// A moment, or a whole day, week or month: a date, a date and time, a word such as `week`, or how long ago.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct When {
     pub start: Time,
     pub end: Time,
+    /// The number in `6m`, which is read as minutes although some mean months.
+    bare_minutes: Option<u32>,
 }
+
+const DATE_FORMATS: [&str; 8] =
+    ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"];
+/// With ` 1` behind the text, so that it parses as the month's first day.
+const MONTH_FORMATS: [&str; 5] = ["%Y-%m %d", "%Y/%m %d", "%Y.%m %d", "%b %Y %d", "%B %Y %d"];
 
 impl When {
     pub fn parse(text: &str, now: &ZonedDateTime) -> Result<When, String> {
-        let at = |time: Timestamp| When { start: time.into(), end: time.into() };
-        let local = |time: civil::DateTime| Some(Time::from(now.time_zone().to_timestamp(time).ok()?));
-        let day =
-            |date: civil::Date| Some(When { start: local(date.into())?, end: local(date.tomorrow().ok()?.into())? });
         let text = text.trim();
-        let lower = text.to_lowercase();
-        if text.strip_suffix('M').is_some_and(|number| number.trim().parse::<u32>().is_ok()) {
+        if number_before(text, 'M').is_some() {
             return Err(minutes_or_months(text));
         }
-        let formats = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"];
-        let date = formats
-            .iter()
-            .filter_map(|format| civil::Date::strptime(format, text).ok())
-            .find(|date| date.year() >= 1970);
-        let when = match (&*lower, date) {
-            ("all", _) => Some(at(Timestamp::UNIX_EPOCH)),
-            ("now", _) => Some(at(now.timestamp())),
-            ("today", _) => day(now.date()),
-            ("yesterday", _) => now.date().yesterday().ok().and_then(day),
-            (_, Some(date)) => day(date),
-            _ => text
-                .parse()
-                .ok()
-                .map(at)
-                .or_else(|| local(text.parse().ok()?).map(|time| When { start: time, end: time })),
-        };
-        let ago = || Some(at(now.checked_sub(lower.parse::<Span>().ok()?.abs()).ok()?.timestamp()));
-        when.or_else(ago).ok_or_else(|| {
+        let when = When::period(text, now).or_else(|| {
+            let time = moment(text, now)?.into();
+            Some(When { start: time, end: time, bare_minutes: number_before(text, 'm') })
+        });
+        when.ok_or_else(|| {
             let ambiguous = text.split(['/', '.', '-']).map(str::len).take(2).all(|len| len <= 2) && text.len() >= 8;
             let why = if ambiguous { "could be day first or month first" } else { "is no date or duration" };
-            format!("{text:?} {why}; write it like 2026-12-24, 2026-12-24T09:30, today, 36h or 7d")
+            format!("{text:?} {why}; write it like 2026-12-24, 2026-12, 2026-12-24T09:30, today, week, 36h or 7d")
         })
     }
-}
 
-impl When {
+    /// A day, a week or a month in local time. Weeks begin on Monday.
+    fn period(text: &str, now: &ZonedDateTime) -> Option<When> {
+        let date = |formats: &[&str], text: &str| {
+            let dates = formats.iter().filter_map(|format| civil::Date::strptime(format, text).ok());
+            dates.into_iter().find(|date| date.year() >= 1970)
+        };
+        let (day, week, month) = (Span::new().days(1), Span::new().weeks(1), Span::new().months(1));
+        let today = now.date();
+        let monday = today.checked_sub(Span::new().days(today.weekday().to_monday_zero_offset())).ok()?;
+        let (first, length) = match &*text.to_lowercase().replace(['-', '_'], " ") {
+            "today" => (today, day),
+            "yesterday" => (today.yesterday().ok()?, day),
+            "week" | "this week" => (monday, week),
+            "last week" => (monday.checked_sub(week).ok()?, week),
+            "month" | "this month" => (today.first_of_month(), month),
+            "last month" => (today.first_of_month().checked_sub(month).ok()?, month),
+            _ => match date(&DATE_FORMATS, text) {
+                Some(date) => (date, day),
+                None => (date(&MONTH_FORMATS, &format!("{text} 1"))?, month),
+            },
+        };
+        let midnight = |date: civil::Date| Some(Time::from(now.time_zone().to_timestamp(date.into()).ok()?));
+        Some(When { start: midnight(first)?, end: midnight(first.checked_add(length).ok()?)?, bare_minutes: None })
+    }
+
+    /// Says how `6m`, given to `flag`, was read.
+    pub fn minutes_warning(self, flag: &str) -> Option<String> {
+        let count = self.bare_minutes?;
+        let minutes = counted(count.into(), "minute");
+        Some(format!("{flag} {count}m means {minutes} ago; write {count}mo for months, or {count}min for minutes"))
+    }
+
     /// For deleting, where a slip cannot be undone: `6m` is not taken for minutes, and the future is refused.
     pub fn cut_off(text: &str) -> Result<When, String> {
-        if text.trim().strip_suffix('m').is_some_and(|number| number.trim().parse::<u32>().is_ok()) {
+        if number_before(text.trim(), 'm').is_some() {
             return Err(minutes_or_months(text));
         }
         let when: When = text.parse()?;
         let future = || format!("{text:?} lies in the future; to forget all that has ended, write now");
         (when.start <= Time::now()).then_some(when).ok_or_else(future)
     }
+}
+
+fn moment(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let local = || now.time_zone().to_timestamp(text.parse().ok()?).ok();
+    match &*text.to_lowercase() {
+        "all" => Some(Timestamp::UNIX_EPOCH),
+        "now" => Some(now.timestamp()),
+        lower => {
+            let ago = || Some(now.checked_sub(lower.parse::<Span>().ok()?.abs()).ok()?.timestamp());
+            text.parse().ok().or_else(local).or_else(ago)
+        }
+    }
+}
+
+fn number_before(text: &str, unit: char) -> Option<u32> {
+    text.strip_suffix(unit)?.trim().parse().ok()
 }
 
 fn minutes_or_months(text: &str) -> String {
@@ -151,6 +185,27 @@ mod tests {
         for text in ["2026-12-24", " 2026/12/24 ", "20261224", "24 Dec 2026", "December 24, 2026", "Yesterday"] {
             assert_eq!(when(text), Ok(day.clone()), "{text}");
         }
+    }
+
+    #[test]
+    fn weeks_and_months_are_whole_and_local() {
+        let period = |first: &str, last: &str| Ok((format!("{first}T23:00:00.000Z"), format!("{last}T23:00:00.000Z")));
+        assert_eq!(when("week"), period("2026-12-20", "2026-12-27"));
+        assert_eq!(when("last-week"), period("2026-12-13", "2026-12-20"));
+        assert_eq!(when("Month"), period("2026-11-30", "2026-12-31"));
+        assert_eq!(when("last month"), period("2026-10-31", "2026-11-30"));
+        for text in ["2026-02", "2026/2", "Feb 2026", "February 2026"] {
+            assert_eq!(when(text), period("2026-01-31", "2026-02-28"), "{text}");
+        }
+        assert!(when("2026-13").is_err());
+    }
+
+    #[test]
+    fn a_bare_m_is_minutes_and_says_so() {
+        let warning = |text: &str| text.parse::<When>().unwrap().minutes_warning("--since");
+        assert_eq!(when("1m").unwrap().0, "2026-12-25T10:59:00.000Z");
+        assert!(warning("1m").unwrap().starts_with("--since 1m means 1 minute ago"));
+        assert_eq!((warning("1min"), warning("1mo")), (None, None));
     }
 
     #[test]

@@ -8,23 +8,43 @@ use clap::{
     error::{ContextKind, Error, ErrorKind},
 };
 
-/// Exits on a wrong flag. A wrong variable is returned instead, since some commands can do without the settings.
-pub fn parse<Cli: Parser>() -> (Cli, Option<anyhow::Error>) {
+use super::usage;
+
+pub struct Arguments<Cli> {
+    pub cli: Cli,
+    /// A variable's value that was refused. Some commands can do without the settings, so it is no error yet.
+    pub wrong_variable: Option<anyhow::Error>,
+    /// A warning about flags that have no effect on the command.
+    pub idle_flags: Option<String>,
+}
+
+/// Exits on a wrong flag.
+pub fn parse<Cli: Parser>() -> Arguments<Cli> {
     let flags_alone = || Cli::command().mut_args(|flag| flag.env(None));
     let words = command_first(std::env::args_os().collect(), flags_alone);
-    let read = |command: Command| Cli::from_arg_matches(&command.try_get_matches_from(&words)?);
+    let read = |mut command: Command| -> Result<Arguments<Cli>, Error> {
+        let matches = command.try_get_matches_from_mut(&words)?;
+        let idle_flags = usage::idle_flags(&command, &matches);
+        Ok(Arguments { cli: Cli::from_arg_matches(&matches)?, wrong_variable: None, idle_flags })
+    };
     let error = match read(Cli::command()) {
-        Ok(cli) => return (cli, None),
+        Ok(arguments) => return arguments,
         Err(error) => error,
     };
-    let Ok(cli) = read(flags_alone()) else { without_secrets(error, Cli::command(), &words).exit() };
+    let Ok(arguments) = read(flags_alone()) else {
+        // Tailoring the help takes longer than parsing, so it waits until there is something to show.
+        let mut command = usage::brief(usage::tailored(Cli::command()));
+        let error = command.try_get_matches_from_mut(&words).err().unwrap_or(error);
+        without_secrets(error, command, &words).exit()
+    };
     let named = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     let mut command = Cli::command();
     command.build();
     let variable = command.get_arguments().find(|flag| flag.to_string() == named).and_then(|flag| flag.get_env());
     let message = error.to_string();
     let message = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    (cli, Some(anyhow!("the variable {}: {message}", variable.unwrap_or_default().display())))
+    let wrong_variable = anyhow!("the variable {}: {message}", variable.unwrap_or_default().display());
+    Arguments { wrong_variable: Some(wrong_variable), ..arguments }
 }
 
 /// Of a repeatable flag on both sides of the command, clap would keep only the values after it.

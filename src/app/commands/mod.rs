@@ -14,12 +14,13 @@ mod report;
 mod statusline;
 mod stop;
 mod unpack;
+mod usage;
 
 use std::{collections::BTreeMap, io, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing::error;
+use tracing::{error, warn};
 
 use crate::{
     app::config::{Options, Settings},
@@ -57,7 +58,10 @@ enum Command {
     /// Check the folders, the store, the prices and the endpoint, and say what to do
     Doctor,
     /// Copy the store to a new file, also while `serve` runs
-    Backup { file: PathBuf },
+    Backup {
+        /// The file to write; it must not exist yet
+        file: PathBuf,
+    },
     /// Remove old history, or one project, from the store
     Forget(forget::Request),
     /// Write out the dashboards, the alert rules, the service files and the plugin
@@ -70,16 +74,21 @@ enum Command {
         force: bool,
     },
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will load it
+        shell: clap_complete::Shell,
+    },
 }
 
 /// `otel` holds the `OTEL_*` variables that the program was started with.
 pub fn main(otel: BTreeMap<String, Secret>) -> ExitCode {
     crate::base::memory::tune();
-    let (cli, wrong_variable) = arguments::parse::<Cli>();
+    let arguments::Arguments { cli, wrong_variable, idle_flags } = arguments::parse::<Cli>();
     if !matches!(cli.command, Some(Command::Statusline)) {
         log::start(matches!(cli.command, None | Some(Command::Serve | Command::Demo)));
     }
+    let minutes = cli.options.since.and_then(|since| since.minutes_warning("--since"));
+    idle_flags.into_iter().chain(minutes).for_each(|warning| warn!("{warning}"));
     match run(cli, wrong_variable, otel) {
         Ok(code) => code,
         Err(failure)
@@ -113,7 +122,7 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         Some(Command::Completions { shell }) => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), PROGRAM, &mut script);
+            clap_complete::generate(shell, &mut usage::tailored(Cli::command()), PROGRAM, &mut script);
             io::Write::write_all(&mut io::stdout(), &script)?;
         }
         Some(Command::Hook) => hook::run(),

@@ -24,6 +24,7 @@ use crate::{
     },
     model::{pricing::Prices, text::plain},
     present::web::PageSettings,
+    view::Currency,
 };
 
 /// Labels that the exporter, or Prometheus, sets itself.
@@ -88,6 +89,11 @@ impl Settings {
             options,
             otel,
         })
+    }
+
+    /// Dollars, unless the user has named another.
+    pub fn currency(&self) -> Currency {
+        self.options.currency.clone().unwrap_or_default()
     }
 
     /// What every series has in common.

@@ -11,14 +11,14 @@ use crate::{
     guard::Budgets,
     model::pricing::PriceTable,
     present::web::Web,
-    view::Content,
+    view::{Content, Currency},
 };
 
 #[derive(Args, Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[command(next_help_heading = "General")]
 pub struct Options {
-    /// Claude Code's folder; repeat it for several [default: $CLAUDE_CONFIG_DIR, or ~/.claude]
+    /// Claude Code's folder; repeatable [default: $CLAUDE_CONFIG_DIR, or ~/.claude]
     #[arg(long, global = true, value_name = "DIR", env = "CLAUDE_AGENT_EXPORTER_CLAUDE_DIR")]
     #[serde(deserialize_with = "one_or_more")]
     pub claude_dir: Vec<PathBuf>,
@@ -29,13 +29,18 @@ pub struct Options {
     #[arg(long, global = true, value_name = "FILE", env = "CLAUDE_AGENT_EXPORTER_CONFIG")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// Report or send only from then on: 2026-12-24, 2026-12-24T09:30, today, 36h, 7d, all
-    #[arg(long, global = true, value_name = "DATE|DURATION", env = "CLAUDE_AGENT_EXPORTER_SINCE")]
+    /// Only from then on: today, yesterday, week, month, 2026-02, 2026-02-24, 36h, 7d, all
+    #[arg(long, global = true, value_name = "WHEN", env = "CLAUDE_AGENT_EXPORTER_SINCE")]
     pub since: Option<When>,
-    /// Put this name on every series and span
+    /// Show costs in this currency, at this rate for a dollar: EUR=0.92
+    #[arg(long, global = true, value_name = "CODE=RATE", env = "CLAUDE_AGENT_EXPORTER_CURRENCY")]
+    pub currency: Option<Currency>,
+    /// Put this name on every series, span and CSV row
     #[arg(long, global = true, value_name = "NAME", env = "CLAUDE_AGENT_EXPORTER_USER")]
     pub user: Option<String>,
-    /// Put this label on every series and span; repeatable [env: CLAUDE_AGENT_EXPORTER_LABEL, with commas]
+    /// Put this label on every series, span and CSV row; repeatable
+    ///
+    /// CLAUDE_AGENT_EXPORTER_LABEL takes several, with commas between them.
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     #[serde(skip)]
     pub label: Vec<String>,
@@ -69,7 +74,7 @@ impl Options {
         macro_rules! fill {
             ($($($field:ident).+),*) => { $(if self.$($field).+.iter().next().is_none() { self.$($field).+ = file.$($field).+; })* };
         }
-        fill!(claude_dir, state_dir, since, user, content, no_file_events, labels);
+        fill!(claude_dir, state_dir, since, currency, user, content, no_file_events, labels);
         fill!(web.listen_address, web.metrics_token_file, web.trace_url);
         fill!(
             metrics.definitions,

@@ -1,0 +1,231 @@
+//! Which of the shared flags each command uses, and its examples.
+//!
+//! Every command takes every shared flag, so that one set of flags can be given to all. Its help lists only those that
+//! it uses, and the others draw a warning.
+
+use clap::{Arg, ArgMatches, Command, parser::ValueSource};
+
+use crate::base::PROGRAM;
+
+struct Usage {
+    command: &'static str,
+    /// Long names without their dashes. A name that ends in `*` stands for all that begin with it.
+    shared_flags: &'static [&'static [&'static str]],
+    /// What follows the program's name, and what that does.
+    examples: [(&'static str, &'static str); 2],
+}
+
+const STORE: &[&str] = &["state-dir", "config"];
+const TRANSCRIPTS: &[&str] = &["claude-dir", "state-dir", "config"];
+const LABELS: &[&str] = &["user", "label", "content"];
+const SPANS: &[&str] = &["no-call-spans", "readable-span-names"];
+const SERIES: &[&str] = &["definition-metrics", "max-series", "max-instances"];
+const OTLP: &[&str] = &["otlp-*"];
+
+/// A command's entry covers its subcommands too.
+const USAGES: &[Usage] = &[
+    Usage {
+        command: "report",
+        shared_flags: &[TRANSCRIPTS, &["since", "currency", "user", "label"]],
+        examples: [
+            ("report --session last", "Who called whom in the latest session"),
+            ("report --since month --by project", "This month's cost by project"),
+        ],
+    },
+    Usage {
+        command: "serve",
+        shared_flags: &[&["*"]],
+        examples: [
+            ("serve", "Serve the page and /metrics on 127.0.0.1:10094"),
+            ("serve --otlp-endpoint http://localhost:4318", "Also send traces to Jaeger or Tempo"),
+        ],
+    },
+    Usage {
+        command: "demo",
+        shared_flags: &[LABELS, SPANS, SERIES, OTLP, &["config", "since", "currency", "no-file-events", "web.*"]],
+        examples: [
+            ("demo", "Play the session, and print a link to the page"),
+            ("demo --otlp-endpoint http://localhost:4318", "Also send its traces"),
+        ],
+    },
+    Usage {
+        command: "export",
+        shared_flags: &[TRANSCRIPTS, LABELS, SPANS, SERIES, OTLP, &["since"]],
+        examples: [
+            ("export --otlp-endpoint http://localhost:4318", "Send every trace not sent yet"),
+            ("export --otlp-from-env --since 7d", "Send a week, as the OTEL_* variables say"),
+        ],
+    },
+    Usage {
+        command: "backfill",
+        shared_flags: &[TRANSCRIPTS, LABELS, &["since", "max-series"]],
+        examples: [
+            ("backfill > history.txt", "The last 62 days, labelled as pushed series are"),
+            ("backfill --job claude --instance localhost:10094", "Labelled as your scrape job labels them"),
+        ],
+    },
+    Usage {
+        command: "stop",
+        shared_flags: &[TRANSCRIPTS],
+        examples: [
+            ("stop a030788e --reason 'going in circles'", "Stop one agent"),
+            ("stop --session last", "Stop all agents of the latest session"),
+        ],
+    },
+    Usage {
+        command: "hook",
+        shared_flags: &[],
+        examples: [
+            ("hook", "As the plugin runs it, before each tool call"),
+            ("hook < input.json", "Try it on a saved hook input"),
+        ],
+    },
+    Usage {
+        command: "statusline",
+        shared_flags: &[TRANSCRIPTS, &["currency"]],
+        examples: [
+            ("statusline", "As the statusLine command in Claude Code's settings"),
+            ("statusline --currency EUR=0.92", "The same, in euros"),
+        ],
+    },
+    Usage {
+        command: "doctor",
+        shared_flags: &[TRANSCRIPTS, OTLP],
+        examples: [
+            ("doctor", "Check this machine's setup"),
+            ("doctor --otlp-endpoint http://localhost:4318", "Also try an endpoint"),
+        ],
+    },
+    Usage {
+        command: "backup",
+        shared_flags: &[STORE],
+        examples: [
+            ("backup store-copy.sqlite", "Copy the store"),
+            ("backup --state-dir /srv/claude copy.sqlite", "Copy a store that lies elsewhere"),
+        ],
+    },
+    Usage {
+        command: "forget",
+        shared_flags: &[TRANSCRIPTS, &["max-series"]],
+        examples: [
+            ("forget --before 180d --dry-run", "Count the sessions older than 180 days"),
+            ("forget --project shop", "Remove a project and its counters"),
+        ],
+    },
+    Usage {
+        command: "unpack",
+        shared_flags: &[],
+        examples: [
+            ("unpack", "Write the files to ./claude-agent-exporter"),
+            ("unpack stack --force", "Renew an earlier copy, and drop your edits"),
+        ],
+    },
+    Usage {
+        command: "completions",
+        shared_flags: &[],
+        examples: [
+            ("completions zsh > ~/.zfunc/_claude-agent-exporter", "For zsh, with ~/.zfunc in $fpath"),
+            ("completions fish | source", "For this fish session"),
+        ],
+    },
+];
+
+const FIRST_STEPS: [(&str, &str); 2] =
+    [("report", "What Claude Code has cost you, and why"), ("demo", "Try the live page on a made-up session")];
+
+impl Usage {
+    fn of(command: &str) -> Option<&'static Usage> {
+        USAGES.iter().find(|usage| usage.command == command)
+    }
+
+    fn uses(&self, flag: &Arg) -> bool {
+        let long = flag.get_long().unwrap_or_default();
+        let mut names = self.shared_flags.iter().copied().flatten();
+        names.any(|name| name.strip_suffix('*').map_or(*name == long, |start| long.starts_with(start)))
+    }
+}
+
+/// Gives each command its examples, and hides the shared flags that it does not use.
+pub fn tailored(program: Command) -> Command {
+    let shared: Vec<Arg> = program.get_arguments().filter(|flag| flag.is_global_set()).cloned().collect();
+    let more = format!("`{PROGRAM} COMMAND --help` shows a command's flags. With no command, `serve` runs.");
+    program
+        .mut_subcommands(|command| {
+            let Some(usage) = Usage::of(command.get_name()) else { return command };
+            // A command's own copy of a global flag takes the place of the one that it would inherit.
+            let is_own = |flag: &Arg| command.get_arguments().any(|own| own.get_id() == flag.get_id());
+            let inherited: Vec<&Arg> = shared.iter().filter(|flag| !is_own(flag)).collect();
+            let after_own = inherited.into_iter().zip(100..);
+            let copies = after_own.map(|(flag, place)| flag.clone().hide(!usage.uses(flag)).display_order(place));
+            command.args(copies).after_help(examples(&usage.examples))
+        })
+        .mut_args(|flag| flag.hide(true))
+        .after_help(format!("{}\n\n{more}", examples(&FIRST_STEPS)))
+}
+
+/// Keeps each flag's help to its first paragraph. The man page and the reference have the rest, and the variables.
+pub fn brief(command: Command) -> Command {
+    let shorten = |flag: Arg| {
+        let values = flag.get_value_parser().possible_values().into_iter().flatten();
+        let values: Vec<String> =
+            values.filter(|value| !value.is_hide_set()).map(|v| v.get_name().to_owned()).collect();
+        let mut help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+        if flag.get_action().takes_values() && !flag.is_hide_possible_values_set() && !values.is_empty() {
+            let (text, default) = help.split_at(help.find("[default").unwrap_or(help.len()));
+            let colon = if text.is_empty() { "" } else { ": " };
+            help = format!("{}{colon}{} {default}", text.trim_end(), values.join(", "));
+        }
+        let takes_values = flag.get_action().takes_values();
+        flag.help(help.trim().to_owned()).long_help(None).hide_env(true).hide_possible_values(takes_values)
+    };
+    command.long_about(None).max_term_width(120).mut_args(shorten).mut_subcommands(brief)
+}
+
+/// A warning for the shared flags on the command line that its command does not use.
+pub fn idle_flags(program: &Command, matches: &ArgMatches) -> Option<String> {
+    let usage = Usage::of(matches.subcommand_name()?)?;
+    let is_given = |flag: &Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let idle = program.get_arguments().filter(|flag| flag.is_global_set() && !usage.uses(flag) && is_given(flag));
+    let names: Vec<String> = idle.filter_map(Arg::get_long).map(|long| format!("--{long}")).collect();
+    let verb = if names.len() == 1 { "has" } else { "have" };
+    (!names.is_empty()).then(|| format!("{} {verb} no effect on `{}`", names.join(", "), usage.command))
+}
+
+fn examples(examples: &[(&str, &str)]) -> String {
+    let lines = examples.iter().map(|(words, purpose)| format!("\n  # {purpose}\n  {PROGRAM} {words}"));
+    format!("Examples:{}", lines.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::{super::Cli, *};
+
+    #[test]
+    fn every_command_has_an_entry_that_names_real_flags() {
+        let program = Cli::command();
+        brief(tailored(program.clone())).debug_assert();
+        for command in program.get_subcommands() {
+            let usage = Usage::of(command.get_name()).unwrap_or_else(|| panic!("add {command} to USAGES"));
+            for name in usage.shared_flags.iter().copied().flatten().filter(|name| !name.ends_with('*')) {
+                assert!(program.get_arguments().any(|flag| flag.get_long() == Some(name)), "no flag --{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_example_is_a_valid_command_line() {
+        for (example, _) in USAGES.iter().flat_map(|usage| &usage.examples).chain(&FIRST_STEPS) {
+            let command = example.split(['<', '>', '|']).next().unwrap();
+            let quoted_or_split = |(at, part): (usize, &'static str)| match at % 2 {
+                0 => part.split_whitespace().collect(),
+                _ => vec![part],
+            };
+            let words = command.split(['\'', '"']).enumerate().flat_map(quoted_or_split);
+            let matches = Cli::command().try_get_matches_from([PROGRAM].into_iter().chain(words));
+            let matches = matches.unwrap_or_else(|error| panic!("{example}: {error}"));
+            assert_eq!(idle_flags(&Cli::command(), &matches), None, "{example}");
+        }
+    }
+}
