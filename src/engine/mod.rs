@@ -3,4 +3,5 @@
 pub mod history;
 pub mod ingest;
 pub mod ledger;
+pub mod trees;
 pub mod watch;

@@ -87,6 +87,11 @@ impl Store {
         )
     }
 
+    /// Those that have become part of another.
+    pub fn merged_families(&self) -> Result<Vec<FamilyId>> {
+        self.all("SELECT id FROM families WHERE merged_into IS NOT NULL", [], |row| row.get(0))
+    }
+
     /// Hands over each batch after the one numbered `after`, with its source, and returns the last one's number.
     pub fn batches(&self, family: FamilyId, mut after: i64, mut take: impl FnMut(i64, Batch)) -> Result<i64> {
         self.each(
@@ -169,7 +174,7 @@ impl Store {
             self.run(&format!("UPDATE {table} SET family = ? WHERE family = ?"), (kept, gone))?;
         }
         self.run("DELETE FROM summaries WHERE family = ?", [gone])?;
-        let sql = "UPDATE families SET epoch = epoch + 1, (grew, forgotten) =
+        let sql = "UPDATE families SET revision = revision + 1, epoch = epoch + 1, due = 0, (grew, forgotten) =
                    (SELECT max(grew), max(forgotten) FROM families WHERE id IN (?1, ?2)) WHERE id = ?1";
         self.run(sql, (kept, gone))?;
         self.run(

@@ -81,6 +81,10 @@ impl Store {
         self.run("DELETE FROM sleeps WHERE end > ?", [now]).map(drop)
     }
 
+    pub fn make_family_due(&self, family: FamilyId) -> Result<()> {
+        self.run("UPDATE families SET due = 0 WHERE id = ? AND merged_into IS NULL", [family]).map(drop)
+    }
+
     /// Makes every family due, or only those with open work.
     pub fn make_due(&self, all: bool) -> Result<()> {
         self.run("UPDATE families SET due = 0 WHERE merged_into IS NULL AND (open OR ?)", [all]).map(drop)

@@ -23,3 +23,4 @@ mod statuses;
 mod support;
 mod traces;
 mod turns;
+mod view;

@@ -2,10 +2,6 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use claude_agent_exporter::model::{
-    tree::{Detail, Tree, Work},
-    units::Time,
-};
 use fastrand::Rng;
 
 use crate::{
@@ -66,28 +62,4 @@ fn a_turns_spans_never_change_once_it_has_closed() {
         assert_eq!(sent.len() as u64, story.truth().turns);
         assert_whole(&rig.spans(story.after(60)), &story.truth());
     }
-}
-
-#[test]
-fn a_brief_tree_has_the_same_turns_and_rounds() {
-    let mut tools = [0; 2];
-    for seed in seeds() {
-        let story = generate(3000 + seed, START, 4);
-        // Cut short, so that some tools are still under way.
-        let writes = story.writes();
-        let writes = &writes[..Rng::with_seed(seed).usize(writes.len() / 2..writes.len())];
-        Rig::holding(writes).look(writes[writes.len() - 1].time, |history| {
-            for family in history.store.families(Time(0)).unwrap() {
-                let [brief, whole] =
-                    [Detail::Brief, Detail::Figures].map(|detail| history.tree(family.id, detail).unwrap());
-                let works = |tree: &Tree| {
-                    let works = tree.owners().map(|owner| Work { tools: 0..0, ..tree.work(owner).clone() });
-                    format!("{:?}", works.collect::<Vec<_>>())
-                };
-                assert_eq!(works(&brief), works(&whole), "seed {seed}");
-                tools = [tools[0] + brief.tools.len(), tools[1] + whole.tools.len()];
-            }
-        });
-    }
-    assert!(tools[0] < tools[1]);
 }

@@ -11,11 +11,11 @@ use crate::{
     app::config::Settings,
     claude,
     claude::SessionPaths,
-    engine::ingest::SessionFiles,
+    engine::ingest::SessionFollower,
     model::{
         pricing::Prices,
         text::counted,
-        tree::{Context, Status, Tree},
+        tree::{Context, Detail, Tree},
         units::{Clock, Money, Time},
     },
     store::Store,
@@ -29,8 +29,8 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
     let followed = settings.filter(|settings| settings.folders.homes().contains(&home));
     let store = followed.and_then(|settings| Store::open(&settings.state_dir).ok());
 
-    let mut files = SessionFiles::of(&transcript);
-    let facts = files.facts(&input.session, store.as_ref()).or_else(|_| files.facts(&input.session, None)).ok()?;
+    let open = |store| SessionFollower::open(&transcript, &input.session, store, Detail::Figures);
+    let mut follower = open(store.as_ref()).or_else(|_| open(None)).ok()?;
     let built_in = || Prices::with(&Default::default()).ok().map(Arc::new);
     let context = Context {
         clock: Clock { now, ..Clock::default() },
@@ -38,24 +38,19 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
         processes: claude::processes(&[home]).into(),
         ..Context::default()
     };
-    writeln!(stdout(), "{}", line(&Tree::build(&facts, &context), &input.session)).ok()?;
-    files.keep(&store?, &followed?.folders, now).ok()
+    writeln!(stdout(), "{}", line(&follower.refresh(&context).tree, &input.session)).ok()?;
+    follower.keep(&store?, &followed?.folders, now).ok()
 }
 
 fn line(tree: &Tree, id: &str) -> String {
     let index = tree.sessions.iter().position(|session| session.id == id);
-    let rounds = tree.agents.iter().map(|agent| (agent, tree.last_round(agent)));
-    let running = rounds.filter(|(agent, round)| {
-        round.work.status == Status::Running
-            && [agent.session, tree.turns[round.turn].session].map(Some).contains(&index)
-    });
     let turn = tree.turns.iter().rfind(|turn| Some(turn.session) == index);
     let session = index.map(|index| &tree.sessions[index]);
-    let (agents, bill) = session.map(|own| (own.agents.cost, own.cost() + own.unattributed)).unwrap_or_default();
+    let (agents, bill) = session.map(|own| (own.agents.cost, own.bill())).unwrap_or_default();
     let share = if bill == Money::ZERO { 0.0 } else { 100.0 * agents.usd() / bill.usd() };
     format!(
         "{} running · turn {} · agents {share:.0}% of {bill}{}",
-        counted(running.count() as u64, "agent"),
+        counted(session.map_or(0, |session| session.running_agents), "agent"),
         turn.map_or(Money::ZERO, |turn| turn.work.tree_cost),
         if tree.unpriced.is_empty() { "" } else { " + unpriced" },
     )

@@ -12,6 +12,7 @@ use crate::{
         history::History,
         ingest::{Ingester, OnProgress},
         ledger::{Bookkeeper, Change, DEFAULT_MAX_SERIES, Ruling},
+        trees::{Publisher, Trees},
         watch::Found,
     },
     export::metrics::{Live, Registry},
@@ -39,6 +40,7 @@ pub struct Follower<'a> {
     bookkeeper: Bookkeeper,
     orders: Orders,
     enforcer: Option<Enforcer>,
+    publisher: Option<Publisher<'a>>,
     started: Time,
     processes_checked: Time,
     has_posted: bool,
@@ -68,6 +70,7 @@ impl<'a> Follower<'a> {
             context: History::at(store, settings.prices.clone(), &[], started)?.context,
             orders: Orders::at(&settings.orders_dir),
             enforcer: None,
+            publisher: None,
             processes_checked: Time(0),
             has_posted: false,
             unpriced: Set::default(),
@@ -85,6 +88,11 @@ impl<'a> Follower<'a> {
         Follower { enforcer: Some(enforcer), ..self }
     }
 
+    /// From now on, each step answers those who read `trees`.
+    pub fn publishing(self, trees: &'a Trees) -> Self {
+        Follower { publisher: Some(Publisher::new(trees)), ..self }
+    }
+
     /// Scans everything, and takes a step.
     pub fn catch_up(&mut self, now: Time) -> Result<()> {
         let found = self.ingester.scan_all();
@@ -99,9 +107,13 @@ impl<'a> Follower<'a> {
             return Ok(());
         }
         self.look_around(now)?;
+        if let Some(publisher) = &mut self.publisher {
+            self.bookkeeper.watch(self.store, publisher.watched(self.store)?, &self.context)?;
+        }
 
         let (registry, since, config_file) = (self.registry, self.started - JUST_BEFORE, &self.settings.config_file);
         let mut on_change = |family, change: Change| {
+            self.publisher.iter_mut().for_each(|publisher| publisher.note_change(family));
             let tree = match change {
                 Change::Rebuilt(tree) => tree,
                 Change::Rose(rises) => {
@@ -176,6 +188,10 @@ impl<'a> Follower<'a> {
             self.registry.set_accounts(self.bookkeeper.accounts.all.clone());
         }
         self.has_posted = true;
+        if let Some(publisher) = &mut self.publisher {
+            let history = History { store: self.store, context: self.context.clone() };
+            publisher.publish(&history, |family| self.bookkeeper.snapshot(family))?;
+        }
         Ok(())
     }
 

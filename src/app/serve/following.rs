@@ -54,7 +54,9 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
             if ingest_lock.is_none() {
                 ingest_lock = Some(Lock::wait(folder, ingest::LOCK)?);
             }
-            let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?.enforcing_budgets();
+            let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?
+                .enforcing_budgets()
+                .publishing(&shared.trees);
             Driver::new(shared, &store, follower, &mut events)?.drive(&mut last_fault)
         };
         match attempt().with_context(|| format!("cannot keep the store in {}", folder.display())) {
@@ -63,6 +65,7 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
             Err(fault) => {
                 shared.registry.state().health.store_writable = false;
                 let fault = store::explain(&fault);
+                shared.trees.report_fault(fault.clone());
                 if last_fault.replace(fault.clone()).as_ref() != Some(&fault) {
                     error!("{fault}. Nothing is lost: reading goes on from here once it can be written");
                 }

@@ -23,7 +23,7 @@ use tracing::{info, warn};
 use crate::{
     app::config::Settings,
     base::{Lock, Secret, read_text},
-    engine::{ingest, watch::Events},
+    engine::{ingest, trees::Trees, watch::Events},
     export::{
         metrics::Registry,
         otlp::{Client, Signal},
@@ -41,6 +41,8 @@ const FAREWELL: Duration = Duration::from_secs(3);
 struct Shared {
     settings: Arc<Settings>,
     registry: Registry,
+    /// What the follower publishes for the page and the API.
+    trees: Arc<Trees>,
     metrics_token: Option<Secret>,
     /// For a second `serve` to name.
     who: String,
@@ -64,7 +66,9 @@ pub fn run(settings: Settings) -> Result<()> {
     let addresses = listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()?;
     let who = format!("process {}, on {}", std::process::id(), addresses[0]);
     let registry = settings.registry();
+    let events = Events::new(settings.options.no_file_events != Some(true));
     let shared = Arc::new(Shared {
+        trees: Arc::new(Trees::waking(events.waker())),
         settings: settings.clone(),
         registry,
         metrics_token,
@@ -90,7 +94,6 @@ pub fn run(settings: Settings) -> Result<()> {
     metrics.iter().for_each(|client| info!("metrics are pushed to {}", client.endpoint));
     settings.ignored_variables().into_iter().for_each(|note| warn!("{note}"));
 
-    let events = Events::new(settings.options.no_file_events != Some(true));
     let waker = events.waker();
     let (ended, following) = oneshot::channel();
     let spawn = |work: Box<dyn FnOnce(&Shared) + Send>| {

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Raise it when the same facts give other summaries, or when their shape changes.
-const SUMMARY_VERSION: u64 = 1;
+const SUMMARY_VERSION: u64 = 2;
 
 pub struct History<'a> {
     pub store: &'a Store,
@@ -63,11 +63,11 @@ impl<'a> History<'a> {
     ) -> Result<()> {
         let (folder, context) = (self.store.folder(), &self.context);
         if let [family] = families[..] {
-            return take(family, digest(&self.tree(family, Detail::Brief)?));
+            return take(family, digest(&self.tree(family, Detail::Figures)?));
         }
         let work = |own: &mut Option<Store>, family| -> Result<(FamilyId, T)> {
             let store = own.take().map_or_else(|| Store::open(folder), Ok)?;
-            Ok((family, digest(&build(own.insert(store), family, Detail::Brief, context)?)))
+            Ok((family, digest(&build(own.insert(store), family, Detail::Figures, context)?)))
         };
         parallel::in_order(families, work, |results| {
             for result in results {
@@ -106,7 +106,7 @@ impl<'a> History<'a> {
     }
 
     /// From the cache, where nothing that they depend on has changed.
-    fn whole_summaries(&self, zone: &TimeZone) -> Result<Map<FamilyId, Vec<Summary>>> {
+    pub fn whole_summaries(&self, zone: &TimeZone) -> Result<Map<FamilyId, Vec<Summary>>> {
         let epoch = self.store.setting::<i64>(DEFINITIONS_EPOCH)?.unwrap_or(0);
         let offset = zone.to_offset(jiff::Timestamp::UNIX_EPOCH).seconds();
         let basis = self.context.prices.fingerprint().and(SUMMARY_VERSION).and(epoch as u64);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{
-        tree::{Balance, Origin, Status, Tree, UNATTRIBUTED},
+        tree::{Balance, Origin, Tree, UNATTRIBUTED},
         units::{Money, Spend, Str, Time},
     },
     store::FamilyId,
@@ -19,6 +19,7 @@ pub struct Summary {
     pub family: FamilyId,
     pub id: Str,
     pub project: Str,
+    pub title: Option<Str>,
     pub directory: Option<Str>,
     pub start: Time,
     pub end: Time,
@@ -31,6 +32,8 @@ pub struct Summary {
     /// Of its main conversation and its agents.
     pub spend: Spend,
     pub unattributed: Money,
+    /// The bill is known to be too low.
+    pub incomplete: bool,
     pub shares: Vec<Share>,
     pub runs: Vec<Runs>,
     pub installed: Vec<(Str, Origin)>,
@@ -72,7 +75,6 @@ impl Summary {
         for owner in tree.owners() {
             let (party, work) = (tree.party(owner), tree.work(owner));
             let (session, agent_type, origin) = (tree.session_of(party), tree.type_of(party), tree.origin_of(party));
-            summaries[session].busy |= work.status == Status::Running;
             for call in tree.calls_of(work) {
                 *shares.entry((session, day(call.time), agent_type, origin, call.model.as_str())).or_default() +=
                     call.spend();
@@ -97,7 +99,6 @@ impl Summary {
             if rounds > 0 {
                 let (summary, last) = (&mut summaries[agent.session], &tree.last_round(agent).work);
                 summary.agents.push((agent.id.clone(), agent.description.clone()));
-                summary.running_agents += u64::from(last.status == Status::Running);
                 let sum = runs.entry((agent.session, &agent.agent_type, agent.origin)).or_default();
                 *sum = (sum.0 + 1, sum.1 + rounds, sum.2.max(last.end));
             }
@@ -114,6 +115,10 @@ impl Summary {
             end: session.end,
             spend: [session.main, session.agents].into_iter().sum(),
             unattributed: session.unattributed,
+            incomplete: session.incomplete,
+            running_agents: session.running_agents,
+            busy: session.busy,
+            title: session.title.clone(),
             installed: session.installed.clone(),
             unpriced: tree.unpriced.iter().map(|model| model.as_str().into()).collect(),
             releases: session.releases.clone(),

@@ -14,7 +14,7 @@ use std::{
 use anyhow::Result;
 pub use definitions::{DefinitionCache, EPOCH as DEFINITIONS_EPOCH};
 use piece::{Parsed, Piece};
-pub use session::SessionFiles;
+pub use session::SessionFollower;
 use tracing::warn;
 
 use crate::{

@@ -24,6 +24,9 @@ const PIECE: u64 = 8 << 20;
 /// A workflow's summary holds its script and its results; a profile is tiny.
 const LARGEST_DOCUMENT: u64 = 64 << 20;
 
+/// An offset in a file, and the seal of the bytes before it.
+pub type Position = (u64, Key);
+
 pub struct Piece<'a> {
     pub file: &'a Found,
     pub range: Range<u64>,
@@ -38,9 +41,9 @@ pub struct Parsed {
     pub directories: Vec<Str>,
     pub skipped: Vec<(Key, Skip)>,
     /// The offset and seal before its first line, unless that is the file's first.
-    pub read_from: Option<(u64, Key)>,
+    pub read_from: Option<Position>,
     /// The offset and seal after its last line. `None` if no line begins in it.
-    pub read_to: Option<(u64, Key)>,
+    pub read_to: Option<Position>,
 }
 
 pub struct Ready {
@@ -89,9 +92,11 @@ impl Piece<'_> {
         Ok(parsed)
     }
 
-    /// Its facts, for a reader that stores nothing.
-    pub fn batches(&self, reader: &mut LineReader) -> io::Result<Vec<Batch>> {
-        self.file.role().map_or(Ok(Vec::new()), |role| self.read(&role, reader, &mut Parsed::default()))
+    /// For a reader that stores nothing: its facts, and [`Parsed::read_to`].
+    pub fn batches(&self, reader: &mut LineReader) -> io::Result<(Vec<Batch>, Option<Position>)> {
+        let mut parsed = Parsed::default();
+        let batches = self.file.role().map_or(Ok(Vec::new()), |role| self.read(&role, reader, &mut parsed))?;
+        Ok((batches, parsed.read_to))
     }
 
     fn read(&self, role: &Role, reader: &mut LineReader, parsed: &mut Parsed) -> io::Result<Vec<Batch>> {

@@ -1,116 +1,192 @@
-//! The facts of one session as they are this instant, without a scan of everything and without waiting for `serve`.
+//! Keeps one session's tree current from its own files, for a process that neither scans everything nor waits for
+//! `serve`: the status line, a hook, or the pane.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 
 use super::{Ingester, LOCK, piece};
 use crate::{
     base::Lock,
-    claude::{Folders, SessionPaths, lineage::is_session_id},
-    engine::watch::{Found, LineReader, Scan},
+    claude::{Folders, SessionPaths, lineage::is_session_id, transcript::PARSER_VERSION},
+    engine::{
+        trees::{LiveTree, Snapshot},
+        watch::{Found, LineReader, Scan},
+    },
     model::{
         fact::session_key,
-        tree::{Detail, Facts},
-        units::{Map, Time},
+        tree::{Context, Detail},
+        units::{Key, Map, Str, Time},
     },
     store::{Cursor, Store},
 };
 
 /// Less than this is parsed again sooner than it is committed.
 const WORTH_KEEPING: u64 = 256 << 10;
-
 /// How many of a fork's originals are looked for.
 const MOST_ORIGINALS: usize = 8;
 
-/// A session's main transcript, and the files in its folder.
-pub struct SessionFiles {
-    transcript: PathBuf,
-    found: Vec<Found>,
+pub struct SessionFollower {
+    /// The session's main transcript, then those of the sessions that it was copied from.
+    transcripts: Vec<PathBuf>,
+    originals: Vec<Str>,
+    tree: LiveTree,
+    /// By the key of each file's path, how far it has been read and its stamp then.
+    cursors: Map<Key, Cursor>,
+    stamps: Map<Key, Key>,
+    /// The path of each source that was read here. Those that the store does not know have negative numbers.
+    sources: Map<i64, PathBuf>,
+    /// The files that held more than the store does, and how many bytes that was.
+    unstored: Vec<Found>,
+    unstored_bytes: u64,
+    folders_seen: Vec<(Time, PathBuf)>,
 }
 
-impl SessionFiles {
-    pub fn of(transcript: &Path) -> SessionFiles {
-        let mut files = SessionFiles { transcript: transcript.to_owned(), found: Vec::new() };
-        files.add(transcript);
-        files
-    }
-
-    /// What the store has of the session's family, and all that the files hold beyond it. The files of a session that
-    /// it was copied from join them, unless the store has that.
-    pub fn facts(&mut self, session: &str, store: Option<&Store>) -> Result<Facts> {
-        let mut facts = Facts::new(Detail::Brief);
-        self.add_facts(0, session, store, &mut facts)?;
-        let mut tried = Vec::new();
-        while let Some(original) = { facts.missing_originals().find(|&id| !tried.contains(id)).cloned() }
-            && tried.len() < MOST_ORIGINALS
-        {
-            let known = self.found.len();
-            if is_session_id(&original) {
-                self.add(&SessionPaths(&self.transcript).sibling(&original));
-                self.add_facts(known, &original, store, &mut facts)?;
-            }
-            tried.push(original);
-        }
-        Ok(facts.sealed())
-    }
-
-    fn add(&mut self, transcript: &Path) {
-        let nothing_known = Map::default();
-        let mut scan = Scan::new(&nothing_known);
-        let paths = SessionPaths(transcript);
-        if let Some(projects) = paths.projects() {
-            scan.visit(projects, transcript);
-            scan.visit(projects, &paths.folder());
-        }
-        self.found.extend(scan.found);
-    }
-
-    /// One session, whose files are those from `first` on.
-    fn add_facts(&self, first: usize, session: &str, store: Option<&Store>, facts: &mut Facts) -> Result<()> {
-        let cursors = match store {
-            Some(store) => store.read(|| {
-                if let Some(family) = store.family_with(session_key(session))? {
-                    store.batches(family.id, 0, |source, batch| facts.add(source, batch))?;
-                }
-                self.cursors(store)
-            })?,
-            None => vec![None; self.found.len()],
+impl SessionFollower {
+    /// Takes what the store has of the session's family, and reads what the files hold beyond that.
+    pub fn open(transcript: &Path, session: &str, store: Option<&Store>, detail: Detail) -> Result<SessionFollower> {
+        let mut follower = SessionFollower {
+            transcripts: Vec::new(),
+            originals: Vec::new(),
+            tree: LiveTree::new(detail),
+            cursors: Map::default(),
+            stamps: Map::default(),
+            sources: Map::default(),
+            unstored: Vec::new(),
+            unstored_bytes: 0,
+            folders_seen: Vec::new(),
         };
-        let mut reader = LineReader::default();
-        for ((file, cursor), unstored) in self.found.iter().zip(cursors).zip(1..).skip(first) {
-            if cursor.is_some_and(|cursor| cursor.stamp == file.stamp) {
-                continue;
-            }
-            for piece in piece::pieces(file, cursor) {
-                let source = piece.cursor.map_or(-unstored, |cursor| cursor.source);
-                piece.batches(&mut reader).into_iter().flatten().for_each(|batch| facts.add(source, batch));
-            }
-        }
-        Ok(())
+        follower.add_session(transcript, session, store)?;
+        follower.add_originals(store)?;
+        Ok(follower)
     }
 
-    /// Stores what is new, if there is much of it and nobody else ingests, so that the next look need not parse it.
-    pub fn keep(mut self, store: &Store, folders: &Folders, now: Time) -> Result<()> {
-        let mut cursors = store.read(|| self.cursors(store))?.into_iter();
-        let mut unread = 0;
-        self.found.retain(|file| {
-            let cursor = cursors.next().flatten().unwrap_or_default();
-            let is_changed = cursor.stamp != file.stamp;
-            unread += if is_changed { file.len.abs_diff(cursor.offset) } else { 0 };
-            is_changed
-        });
-        if unread >= WORTH_KEEPING
+    /// Reads what is new at or below these paths, or with `None` in all of the session's files. Returns whether any
+    /// file had changed.
+    pub fn read(&mut self, paths: Option<&BTreeSet<PathBuf>>) -> Result<bool> {
+        let found = self.scan(&self.transcripts[0].clone(), paths);
+        found.iter().for_each(|file| _ = self.read_file(file));
+        self.add_originals(None)?;
+        Ok(!found.is_empty())
+    }
+
+    /// The tree of all that has been read.
+    pub fn refresh(&mut self, context: &Context) -> Arc<Snapshot> {
+        self.tree.refresh(context)
+    }
+
+    /// The folders that the last read saw, each with its last change. They are the ones to watch for events.
+    pub fn take_folders(&mut self) -> Vec<(Time, PathBuf)> {
+        std::mem::take(&mut self.folders_seen)
+    }
+
+    /// The file behind a [`Place`](crate::model::tree::Place), unless only the store knows it.
+    pub fn source_path(&self, source: i64) -> Option<&Path> {
+        self.sources.get(&source).map(PathBuf::as_path)
+    }
+
+    /// Stores what [`SessionFollower::open`] had to parse, if that was much and nobody else ingests.
+    pub fn keep(self, store: &Store, folders: &Folders, now: Time) -> Result<()> {
+        if self.unstored_bytes >= WORTH_KEEPING
             && let Some(_alone) = Lock::take(store.folder(), LOCK)?
         {
             let mut ingester = Ingester::knowing(store, folders.clone(), Map::default())?;
             ingester.homes = folders.homes();
-            ingester.read(store, &self.found, now, &mut |_, _| true)?;
+            ingester.read(store, &self.unstored, now, &mut |_, _| true)?;
         }
         Ok(())
     }
 
-    fn cursors(&self, store: &Store) -> Result<Vec<Option<Cursor>>> {
-        self.found.iter().map(|file| store.cursor(Found::key_of(&file.path))).collect()
+    fn add_session(&mut self, transcript: &Path, session: &str, store: Option<&Store>) -> Result<()> {
+        self.transcripts.push(transcript.to_owned());
+        let found = self.scan(transcript, None);
+        if let Some(store) = store {
+            // The facts and the cursors must be of the same moment.
+            store.read(|| {
+                let mut paths = found.iter().map(|file| Found::key_of(&file.path));
+                paths.try_for_each(|path| {
+                    store.cursor(path).map(|cursor| self.cursors.extend(cursor.map(|cursor| (path, cursor))))
+                })?;
+                let is_outdated = self.cursors.values().any(|cursor| cursor.parser < PARSER_VERSION);
+                // An older parser's facts would win over those that are read here.
+                match store.family_with(session_key(session))?.filter(|_| !is_outdated) {
+                    Some(family) => {
+                        store.batches(family.id, 0, |source, batch| self.tree.facts.add(source, batch)).map(drop)
+                    }
+                    None => {
+                        found.iter().for_each(|file| _ = self.cursors.remove(&Found::key_of(&file.path)));
+                        Ok(())
+                    }
+                }
+            })?;
+        }
+        for file in found {
+            if let Some(bytes) = self.read_file(&file) {
+                self.unstored_bytes += bytes;
+                self.unstored.push(file);
+            }
+        }
+        Ok(())
+    }
+
+    /// Without its original, a fork's copied calls would count as its own.
+    fn add_originals(&mut self, store: Option<&Store>) -> Result<()> {
+        while let Some(original) =
+            { self.tree.facts.missing_originals().find(|&id| !self.originals.contains(id)).cloned() }
+            && self.originals.len() < MOST_ORIGINALS
+        {
+            if is_session_id(&original) {
+                self.add_session(&SessionPaths(&self.transcripts[0]).sibling(&original), &original, store)?;
+            }
+            self.originals.push(original);
+        }
+        Ok(())
+    }
+
+    fn scan(&mut self, transcript: &Path, paths: Option<&BTreeSet<PathBuf>>) -> Vec<Found> {
+        let (session, mut scan) = (SessionPaths(transcript), Scan::new(&self.stamps));
+        let (Some(projects), folder) = (session.projects(), session.folder()) else { return Vec::new() };
+        match paths {
+            Some(paths) => {
+                let own = paths.iter().filter(|path| *path == transcript || path.starts_with(&folder));
+                own.for_each(|path| scan.visit(projects, path));
+            }
+            None => [transcript, &folder].into_iter().for_each(|path| scan.visit(projects, path)),
+        }
+        let Scan { mut found, folders, .. } = scan;
+        found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+        found.dedup_by(|one, other| one.path == other.path);
+        self.folders_seen = folders;
+        self.folders_seen.extend(transcript.parent().map(|project| (Time::NEVER, project.to_owned())));
+        found
+    }
+
+    /// Returns how many bytes it read, or `None` if the file is as it was.
+    fn read_file(&mut self, file: &Found) -> Option<u64> {
+        let path = Found::key_of(&file.path);
+        let known = self.cursors.get(&path).copied();
+        if known.is_some_and(|cursor| cursor.stamp == file.stamp) {
+            self.stamps.insert(path, file.stamp);
+            return None;
+        }
+        let (mut reader, mut bytes) = (LineReader::default(), 0);
+        let mut cursor = Cursor { source: -1 - self.sources.len() as i64, parser: PARSER_VERSION, ..Cursor::default() };
+        for piece in piece::pieces(file, known) {
+            cursor = piece.cursor.filter(|_| piece.is_first).unwrap_or(cursor);
+            // The next scan finds the file again.
+            let (batches, read_to) = piece.batches(&mut reader).ok()?;
+            batches.into_iter().for_each(|batch| self.tree.facts.add(cursor.source, batch));
+            (cursor.offset, cursor.seal) = read_to.unwrap_or((cursor.offset, cursor.seal));
+            self.cursors.insert(path, cursor);
+            self.sources.insert(cursor.source, file.path.clone());
+            bytes += piece.range.end - piece.range.start;
+        }
+        self.cursors.insert(path, Cursor { stamp: file.stamp, ..cursor });
+        self.stamps.insert(path, file.stamp);
+        Some(bytes)
     }
 }

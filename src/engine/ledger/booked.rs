@@ -156,7 +156,7 @@ impl Entry<'_> {
     fn round(&mut self, round: &Round) {
         let (tree, work, party) = (self.tree, &round.work, Party::Agent(round.agent));
         let (agent, project) = (&tree.agents[round.agent], self.project(party));
-        if round.number == 1 {
+        if round.is_spawn() {
             let sure = is_known(tree, party) && is_known(tree, round.started_by) && round.tool.is_some();
             // Not the round's key, which changes if a compaction is read before the agent's own file.
             self.count(

@@ -8,7 +8,7 @@ mod booked;
 mod ruling;
 mod shortcut;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 pub use accounts::{Account, Accounts, Amounts, Book, Booking, DURATION_BUCKETS};
 use anyhow::Result;
@@ -18,10 +18,13 @@ pub use shortcut::Rise;
 use shortcut::Shortcut;
 
 use crate::{
-    engine::history::quiet_at,
+    engine::{
+        history::quiet_at,
+        trees::{LiveTree, Snapshot},
+    },
     model::{
-        tree::{Context, Detail, Facts, Tree},
-        units::{Key, Map, Time},
+        tree::{Context, Detail, Tree},
+        units::{Key, Map, Set, Time},
     },
     store::{Family, FamilyId, Store},
 };
@@ -36,11 +39,14 @@ const FAMILIES_PER_COMMIT: usize = 256;
 pub struct Bookkeeper {
     pub accounts: Accounts,
     warm: Map<FamilyId, Warm>,
+    /// The families whose trees somebody reads. They stay in memory, with full detail.
+    watched: Set<FamilyId>,
 }
 
 struct Warm {
     family: Family,
-    facts: Facts,
+    tree: LiveTree,
+    detail: Detail,
     last_batch: i64,
     booked: Booked,
     shortcut: Option<Shortcut>,
@@ -61,7 +67,31 @@ impl Bookkeeper {
         if store.setting("booked_prices")? != Some(prices) {
             store.write(|| store.make_due(true).and_then(|()| store.set("booked_prices", prices)))?;
         }
-        Ok(Bookkeeper { accounts: Accounts::load(store, max_series)?, warm: Map::default() })
+        Ok(Bookkeeper { accounts: Accounts::load(store, max_series)?, warm: Map::default(), watched: Set::default() })
+    }
+
+    /// Says whose trees are read from now on. Those that are not in memory with full detail become due.
+    pub fn watch(&mut self, store: &Store, families: Set<FamilyId>, context: &Context) -> Result<()> {
+        for &family in &families {
+            let is_current = |warm: &Warm| {
+                let has_definitions =
+                    |snapshot: &Arc<Snapshot>| Arc::ptr_eq(&snapshot.definitions, &context.definitions);
+                warm.detail == Detail::Full && warm.tree.snapshot().is_some_and(has_definitions)
+            };
+            if !self.warm.get(&family).is_some_and(is_current) {
+                store.make_family_due(family)?;
+            }
+        }
+        for family in self.watched.difference(&families) {
+            store.make_family_due(*family)?;
+        }
+        self.watched = families;
+        Ok(())
+    }
+
+    /// The tree of a family that is in memory, as it was last booked.
+    pub fn snapshot(&self, family: FamilyId) -> Option<Arc<Snapshot>> {
+        self.warm.get(&family)?.tree.snapshot().cloned()
     }
 
     /// Books some of the families that are due. Returns whether any account changed, or `None` if none was due.
@@ -78,12 +108,16 @@ impl Bookkeeper {
 
     fn book(&mut self, store: &Store, context: &Context, family: Family, on_change: OnChange) -> Result<()> {
         let now = context.clock.now;
-        let mut warm = match self.warm.remove(&family.id).filter(|warm| warm.family.epoch == family.epoch) {
+        let is_watched = self.watched.contains(&family.id);
+        let serves = |warm: &Warm| warm.family.epoch == family.epoch && (warm.detail == Detail::Full || !is_watched);
+        let mut warm = match self.warm.remove(&family.id).filter(serves) {
             Some(warm) => Warm { family, ..warm },
-            None => self.load(store, family)?,
+            None => self.load(store, family, if is_watched { Detail::Full } else { Detail::Figures })?,
         };
-        warm.last_batch = store.batches(family.id, warm.last_batch, |source, batch| warm.facts.add(source, batch))?;
-        if let Some((calls, shortcut)) = warm.facts.take_routine().zip(warm.shortcut.as_mut())
+        warm.last_batch =
+            store.batches(family.id, warm.last_batch, |source, batch| warm.tree.facts.add(source, batch))?;
+        if let Some((calls, shortcut)) = warm.tree.facts.take_routine().zip(warm.shortcut.as_mut())
+            && !is_watched
             && shortcut.admit(&calls, context)
         {
             let booked = calls.into_iter().filter_map(|call| shortcut.book(call, &mut warm.booked, &mut self.accounts));
@@ -94,18 +128,19 @@ impl Bookkeeper {
             self.warm.insert(family.id, warm);
             return Ok(());
         }
-        let tree = Tree::build(&warm.facts, context);
+        let snapshot = warm.tree.refresh(context);
+        let tree = &snapshot.tree;
 
         let quiet_at = quiet_at(&family, now);
         let mut entry = Entry {
             booked: &mut warm.booked,
             accounts: &mut self.accounts,
-            tree: &tree,
+            tree,
             now,
             quiet: quiet_at <= now,
             new: Vec::new(),
         };
-        let Ruling { trips, headroom } = on_change(family.id, Change::Rebuilt(&tree));
+        let Ruling { trips, headroom } = on_change(family.id, Change::Rebuilt(tree));
         entry.book(&trips);
         store.add_bookings(family.id, &entry.new)?;
 
@@ -115,8 +150,8 @@ impl Bookkeeper {
         let moments = [tree.changes_at, Some(quiet_at), warm.booked.next_release(now), Some(cools_at)];
         let due = moments.into_iter().flatten().filter(|&moment| moment > now).min();
         store.set_due(family.id, due, tree.is_open())?;
-        if cools_at > now {
-            warm.shortcut = Shortcut::after(&tree, context, due, headroom);
+        if cools_at > now || is_watched {
+            warm.shortcut = Shortcut::after(tree, context, due, headroom);
             self.keep_warm(warm);
         } else if quiet_at <= now {
             store.compact(family.id)?;
@@ -125,7 +160,7 @@ impl Bookkeeper {
         Ok(())
     }
 
-    fn load(&mut self, store: &Store, family: Family) -> Result<Warm> {
+    fn load(&mut self, store: &Store, family: Family, detail: Detail) -> Result<Warm> {
         let mut booked = Booked::default();
         booked.has_gaps = store.is_forgotten(family.id)?;
         store.bookings(Some(family.id), |booking: Booking| {
@@ -134,15 +169,20 @@ impl Bookkeeper {
                 self.accounts.all.get(booking.account as usize).map_or(Book::Spend, |account| account.book),
             );
         })?;
-        Ok(Warm { family, facts: Facts::new(Detail::Figures), last_batch: 0, booked, shortcut: None })
+        Ok(Warm { family, tree: LiveTree::new(detail), detail, last_batch: 0, booked, shortcut: None })
     }
 
     fn keep_warm(&mut self, warm: Warm) {
         let newest: Time = warm.family.grew;
         // One that was merged into another is never due again, and leaves this way.
-        self.warm.retain(|_, other| newest < other.family.grew + 2 * WARM);
+        self.warm.retain(|family, other| self.watched.contains(family) || newest < other.family.grew + 2 * WARM);
         if self.warm.len() >= MOST_WARM {
-            let oldest = self.warm.values().map(|warm| (warm.family.grew, warm.family.id)).min();
+            let oldest = self
+                .warm
+                .values()
+                .filter(|warm| !self.watched.contains(&warm.family.id))
+                .map(|warm| (warm.family.grew, warm.family.id))
+                .min();
             oldest.and_then(|(_, family)| self.warm.remove(&family));
         }
         self.warm.insert(warm.family.id, warm);

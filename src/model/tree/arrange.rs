@@ -121,6 +121,7 @@ impl<'a, 'f> Arranger<'a, 'f> {
             tool: stretch.started_by.map(|delegation| self.stretches.delegations[delegation].tool),
             outermost: true,
             stop_requested: false,
+            reported: None,
             work: Work::new(stretch),
         });
         Owner::Round(round)
@@ -244,6 +245,7 @@ impl Work {
             tools: stretch.tools.clone(),
             spend: Spend::default(),
             tree_cost: Money::ZERO,
+            tree_incomplete: false,
             context_tokens: 0,
             started: Vec::new(),
         }

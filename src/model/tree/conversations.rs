@@ -107,11 +107,6 @@ impl<'f> Conversations<'f> {
         })
     }
 
-    /// When the last of a call's tool calls returned that [`Conversations::tools`] leaves out.
-    pub fn folded(&self, step: Step) -> Option<Time> {
-        *self.facts.transcripts[step.transcript as usize].folded.get(step.index as usize)?
-    }
-
     /// How many calls and tool calls there are at most.
     pub fn sizes(&self) -> (usize, usize) {
         let transcripts = || self.facts.transcripts.iter();

@@ -14,8 +14,6 @@ use crate::model::{
 /// How much is kept of calls and tool calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
-    /// Without a main conversation's ordinary tool calls, which no report shows and which fill a long session.
-    Brief,
     #[default]
     Figures,
     /// With their ids and places.
@@ -162,10 +160,7 @@ impl Facts {
 
     /// Frees memory once no more facts will be added.
     pub fn sealed(mut self) -> Facts {
-        for transcript in &mut self.transcripts {
-            let is_main = transcript.agent.is_none() && self.sessions[transcript.session].teammate.is_none();
-            transcript.seal(is_main && self.detail == Detail::Brief);
-        }
+        self.transcripts.iter_mut().for_each(Transcript::seal);
         Facts { readings: Map::default(), chains: Map::default(), ..self }
     }
 

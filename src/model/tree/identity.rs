@@ -66,6 +66,8 @@ pub fn add_agent(arranger: &mut Arranger, stretch: &Stretch, turn: usize, starte
         rounds: Vec::new(),
         spend: Spend::default(),
         tree_cost: Money::ZERO,
+        tree_incomplete: false,
+        busy: false,
     });
     index
 }
@@ -87,6 +89,10 @@ pub fn session(facts: &SessionFacts, context: &Context) -> Session {
         main: Spend::default(),
         agents: Spend::default(),
         unattributed: Money::ZERO,
+        title: None,
+        incomplete: false,
+        running_agents: 0,
+        busy: false,
         balance: None,
     }
 }

@@ -11,6 +11,7 @@ mod messages;
 mod order;
 mod parts;
 mod pricer;
+mod queries;
 mod remainders;
 mod stretch;
 mod tallies;

@@ -1,17 +1,21 @@
 //! The tree, as every output reads it. Its parts refer to each other by their place in its lists.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-    time::Duration,
-};
+use std::{collections::BTreeSet, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
     fact::{Counts, Outcome},
-    units::{Key, Money, Name, Spend, Str, Time, Tokens, Window},
+    units::{Key, Money, Name, Spend, Str, Time, Tokens, Window, named},
 };
+
+pub type SessionIndex = usize;
+pub type TurnIndex = usize;
+pub type AgentIndex = usize;
+pub type RoundIndex = usize;
+pub type WorkflowIndex = usize;
+pub type CallIndex = usize;
+pub type ToolCallIndex = usize;
 
 /// A family of sessions: those that share history, an agent or a message.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +45,8 @@ pub struct Tree {
 pub struct Session {
     pub id: Str,
     pub project: Str,
+    /// The name that the user gave it, or else the one that Claude Code made up.
+    pub title: Option<Str>,
     pub directory: Option<Str>,
     pub releases: Vec<Str>,
     /// The agent types that it was offered.
@@ -50,6 +56,12 @@ pub struct Session {
     pub main: Spend,
     pub agents: Spend,
     pub unattributed: Money,
+    /// The bill is known to be too low: a model has no price, or calls are missing that no total has made up for.
+    pub incomplete: bool,
+    /// How many of the agents in its turns are busy.
+    pub running_agents: u64,
+    /// Its main conversation or one of its agents is running.
+    pub busy: bool,
     /// `None` until Claude Code has written its own total.
     pub balance: Option<Balance>,
 }
@@ -80,32 +92,34 @@ pub struct Work {
     pub stretches: Vec<(Time, Time)>,
     /// The prompt or message that began it.
     pub opening: Option<Place>,
-    pub calls: Range<usize>,
-    pub tools: Range<usize>,
+    pub calls: Range<CallIndex>,
+    pub tools: Range<ToolCallIndex>,
     pub spend: Spend,
     pub tree_cost: Money,
+    /// `tree_cost` is known to be too low.
+    pub tree_incomplete: bool,
     /// The size of its last call's input.
     pub context_tokens: u64,
     /// The rounds that it started itself.
-    pub started: Vec<usize>,
+    pub started: Vec<RoundIndex>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Turn {
-    pub session: usize,
+    pub session: SessionIndex,
     pub number: usize,
     /// All the rounds that belong to it, at any depth.
-    pub rounds: Vec<usize>,
-    pub previous: Option<usize>,
+    pub rounds: Vec<RoundIndex>,
+    pub previous: Option<TurnIndex>,
     pub work: Work,
 }
 
 #[derive(Clone, Debug)]
 pub struct Agent {
     pub id: Str,
-    pub session: usize,
+    pub session: SessionIndex,
     /// `None` is the main conversation.
-    pub parent: Option<usize>,
+    pub parent: Option<AgentIndex>,
     /// 1 for the main conversation's own agents.
     pub depth: usize,
     pub agent_type: Str,
@@ -114,32 +128,46 @@ pub struct Agent {
     pub identified: bool,
     pub name: Option<Str>,
     pub description: Option<Str>,
-    pub workflow: Option<usize>,
+    pub workflow: Option<WorkflowIndex>,
     pub phase: Option<Str>,
     /// Of its latest call.
     pub model: Option<Name>,
     pub context_tokens: u64,
     /// Never empty.
-    pub rounds: Vec<usize>,
+    pub rounds: Vec<RoundIndex>,
     pub spend: Spend,
     pub tree_cost: Money,
+    pub tree_incomplete: bool,
+    /// It, or something that it started, is running. This is what makes it a running agent.
+    pub busy: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Round {
-    pub agent: usize,
+    pub agent: AgentIndex,
     pub number: usize,
-    pub turn: usize,
+    pub turn: TurnIndex,
     /// The turn or round within whose tree it lies.
     pub parent: Owner,
     pub started_by: Party,
     /// The tool call that started it.
-    pub tool: Option<usize>,
+    pub tool: Option<ToolCallIndex>,
     /// It lies within no other round of its own agent.
     pub outermost: bool,
     /// It is running, and has been ordered to stop.
     pub stop_requested: bool,
+    /// Set if the agent's transcript is absent. The round then has no calls.
+    pub reported: Option<Box<Reported>>,
     pub work: Work,
+}
+
+/// What the parent was told about a round whose own transcript is absent.
+#[derive(Clone, Debug, Default)]
+pub struct Reported {
+    pub tool_calls: Option<u32>,
+    pub model: Option<Name>,
+    /// The notification that holds its answer. Without one, the answer is the result of the call that started it.
+    pub notice: Option<Place>,
 }
 
 #[derive(Clone, Debug)]
@@ -147,15 +175,15 @@ pub struct Workflow {
     pub run: Str,
     pub name: Str,
     /// In the order in which they started.
-    pub agents: Vec<usize>,
+    pub agents: Vec<AgentIndex>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Message {
     pub time: Time,
-    pub session: usize,
+    pub session: SessionIndex,
     /// The SendMessage call.
-    pub tool: usize,
+    pub tool: ToolCallIndex,
     pub from: Party,
     pub to: Option<Party>,
     pub delivered: bool,
@@ -167,7 +195,7 @@ pub struct Message {
 #[derive(Clone, Debug)]
 pub struct Remainder {
     pub key: Key,
-    pub session: usize,
+    pub session: SessionIndex,
     pub time: Time,
     pub model: Name,
     pub tokens: Tokens,
@@ -217,11 +245,7 @@ pub struct Tool {
     pub detail: Option<Box<ToolDetail>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ToolOutcome {
-    Ok,
-    Error,
-}
+named!(ToolOutcome { Ok = "ok", Error = "error" });
 
 #[derive(Clone, Debug)]
 pub struct ToolDetail {
@@ -238,31 +262,19 @@ pub struct Place {
     pub line: Key,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The turn or round that a call, a tool call or a message lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Owner {
-    Turn(usize),
-    Round(usize),
+    Turn(TurnIndex),
+    Round(RoundIndex),
 }
 
+/// A main conversation or an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Party {
     /// Of this session.
-    Main(usize),
-    Agent(usize),
-}
-
-/// An enum whose variants have public names, the same in every output.
-macro_rules! named {
-    ($name:ident { $($variant:ident = $text:literal),* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name { $(#[serde(rename = $text)] $variant),* }
-
-        impl $name {
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $text),* }
-            }
-        }
-    };
+    Main(SessionIndex),
+    Agent(AgentIndex),
 }
 
 named!(Status { Running = "running", Completed = "completed", Failed = "failed", Stopped = "stopped", Abandoned = "abandoned" });
@@ -286,157 +298,6 @@ impl From<Outcome> for Status {
             Outcome::Failed => Status::Failed,
             Outcome::Stopped => Status::Stopped,
             Outcome::Abandoned => Status::Abandoned,
-        }
-    }
-}
-
-impl Tree {
-    pub fn work(&self, owner: Owner) -> &Work {
-        match owner {
-            Owner::Turn(turn) => &self.turns[turn].work,
-            Owner::Round(round) => &self.rounds[round].work,
-        }
-    }
-
-    /// Every turn, then every round.
-    pub fn owners(&self) -> impl Iterator<Item = Owner> + use<> {
-        (0..self.turns.len()).map(Owner::Turn).chain((0..self.rounds.len()).map(Owner::Round))
-    }
-
-    pub fn party(&self, owner: Owner) -> Party {
-        match owner {
-            Owner::Turn(turn) => Party::Main(self.turns[turn].session),
-            Owner::Round(round) => Party::Agent(self.rounds[round].agent),
-        }
-    }
-
-    pub fn turn_of(&self, owner: Owner) -> usize {
-        match owner {
-            Owner::Turn(turn) => turn,
-            Owner::Round(round) => self.rounds[round].turn,
-        }
-    }
-
-    pub fn session_of(&self, party: Party) -> usize {
-        match party {
-            Party::Main(session) => session,
-            Party::Agent(agent) => self.agents[agent].session,
-        }
-    }
-
-    /// The agent's id, or `main`.
-    pub fn id_of(&self, party: Party) -> &str {
-        match party {
-            Party::Main(_) => "main",
-            Party::Agent(agent) => &self.agents[agent].id,
-        }
-    }
-
-    /// The agent's id, or the session's.
-    pub fn caller(&self, party: Party) -> &Str {
-        match party {
-            Party::Main(session) => &self.sessions[session].id,
-            Party::Agent(agent) => &self.agents[agent].id,
-        }
-    }
-
-    /// The agent's type, or `(main)`.
-    pub fn type_of(&self, party: Party) -> &str {
-        match party {
-            Party::Main(_) => super::MAIN,
-            Party::Agent(agent) => &self.agents[agent].agent_type,
-        }
-    }
-
-    /// The agent's origin, or `(main)`.
-    pub fn origin_of(&self, party: Party) -> &'static str {
-        match party {
-            Party::Main(_) => super::MAIN,
-            Party::Agent(agent) => self.agents[agent].origin.name(),
-        }
-    }
-
-    pub fn parent_of(&self, agent: &Agent) -> Party {
-        agent.parent.map_or(Party::Main(agent.session), Party::Agent)
-    }
-
-    pub fn rounds_of<'t>(&'t self, agent: &'t Agent) -> impl DoubleEndedIterator<Item = &'t Round> + Clone {
-        agent.rounds.iter().map(|&round| &self.rounds[round])
-    }
-
-    pub fn first_round(&self, agent: &Agent) -> &Round {
-        &self.rounds[agent.rounds[0]]
-    }
-
-    /// An agent has the status of this round.
-    pub fn last_round(&self, agent: &Agent) -> &Round {
-        &self.rounds[agent.rounds[agent.rounds.len() - 1]]
-    }
-
-    /// Its calls within the window.
-    pub fn calls_of(&self, work: &Work) -> impl DoubleEndedIterator<Item = &Call> {
-        self.calls[work.calls.clone()].iter().filter(|call| self.window.contains(call.time))
-    }
-
-    /// Its tool calls within the window.
-    pub fn tools_of(&self, work: &Work) -> impl DoubleEndedIterator<Item = &Tool> {
-        self.tools[work.tools.clone()].iter().filter(|tool| self.window.contains(tool.start))
-    }
-
-    pub fn tool_counts(&self, agent: &Agent) -> BTreeMap<&str, u64> {
-        let mut counts = BTreeMap::new();
-        for tool in self.rounds_of(agent).flat_map(|round| self.tools_of(&round.work)) {
-            *counts.entry(tool.name.as_str()).or_default() += 1;
-        }
-        counts
-    }
-
-    /// Whether it, or anything that it started, worked within the window.
-    pub fn in_window(&self, work: &Work) -> bool {
-        self.window.overlaps(work.start, work.tree_end)
-    }
-}
-
-impl Work {
-    /// `None` while it runs.
-    pub fn ended(&self) -> Option<Time> {
-        (self.status != Status::Running).then_some(self.end)
-    }
-
-    pub fn duration(&self) -> Duration {
-        self.end.since(self.start)
-    }
-}
-
-impl Turn {
-    pub fn id(&self) -> String {
-        self.work.key.to_string()
-    }
-
-    pub fn trace_id(&self) -> u128 {
-        u128::from(self.work.key.0) << 64 | u128::from(self.work.key.with("trace").0)
-    }
-
-    pub fn trace_id_hex(&self) -> String {
-        format!("{:032x}", self.trace_id())
-    }
-}
-
-impl Session {
-    /// Its main conversation and its agents, without the remainder.
-    pub fn cost(&self) -> Money {
-        self.main.cost + self.agents.cost
-    }
-}
-
-impl Call {
-    pub fn spend(&self) -> Spend {
-        Spend {
-            calls: 1,
-            tokens: self.counts.tokens(),
-            cost: self.cost,
-            unpriced_tokens: self.unpriced_tokens.into(),
-            partial_calls: self.partial.into(),
         }
     }
 }

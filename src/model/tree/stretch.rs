@@ -225,8 +225,8 @@ impl<'f> Cutter<'_, 'f> {
             self.begin(step, call.key, Trigger::Continuation);
         }
 
-        let (first_tool, folded, mut shut_down) = (self.out.tools.len(), self.conversations.folded(step), false);
-        let mut end = call.end.max(folded.unwrap_or(call.end));
+        let (first_tool, mut shut_down) = (self.out.tools.len(), false);
+        let mut end = call.end;
         for (tool, result) in self.conversations.tools(self.conversation, step) {
             end = end.max(result.map_or(tool.start, |result| result.time));
             let approves = matches!(tool.intent.as_deref(), Some(Intent::Send { approves_shutdown: true, .. }));
@@ -236,7 +236,7 @@ impl<'f> Cutter<'_, 'f> {
         rest = match call.stop {
             _ if call.compaction => rest,
             _ if shut_down => Rest::Ended(Outcome::Completed),
-            _ if self.out.tools.len() > first_tool || folded.is_some() => Rest::Working,
+            _ if self.out.tools.len() > first_tool => Rest::Working,
             Stop::Answered => Rest::Ended(Outcome::Completed),
             Stop::Streaming | Stop::Unsaid if call.has_text => Rest::Perhaps,
             _ => Rest::Working,

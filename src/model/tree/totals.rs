@@ -10,6 +10,7 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
     let mut finish = |work: &mut Work, holds_until: Time, (spend, context_tokens): (Spend, u64)| {
         (work.spend, work.context_tokens) = (spend, context_tokens);
         work.tree_cost += spend.cost;
+        work.tree_incomplete |= spend.is_incomplete();
         work.tree_end = work.tree_end.max(work.end);
         work.busy |= work.status == Status::Running;
         work.closed = holds_until + QUIET <= now;
@@ -22,7 +23,7 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
         let own = own_figures(tree, &tree.rounds[index].work);
         let round = &mut tree.rounds[index];
         finish(&mut round.work, placed.round_holds[index], own);
-        let Work { tree_cost, tree_end, busy, .. } = round.work;
+        let Work { tree_cost, tree_incomplete, tree_end, busy, .. } = round.work;
         let parent = match round.parent {
             Owner::Turn(turn) => &mut tree.turns[turn].work,
             Owner::Round(parent) => {
@@ -33,6 +34,7 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
         parent.tree_cost += tree_cost;
         parent.tree_end = parent.tree_end.max(tree_end);
         parent.busy |= busy;
+        parent.tree_incomplete |= tree_incomplete;
     }
     for index in 0..tree.turns.len() {
         let own = own_figures(tree, &tree.turns[index].work);
@@ -40,6 +42,8 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
         finish(&mut turn.work, placed.turn_holds[index], own);
         let session = &mut tree.sessions[turn.session];
         session.main += turn.work.spend;
+        session.busy |= turn.work.busy;
+        session.incomplete |= turn.work.tree_incomplete;
         (session.start, session.end) = (session.start.min(turn.work.start), session.end.max(turn.work.tree_end));
     }
     tree.changes_at = Some(changes_at).filter(|&time| time != Time::NEVER);
@@ -49,6 +53,8 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
         let agent = &mut tree.agents[round.agent];
         agent.spend += round.work.spend;
         tree.sessions[agent.session].agents += round.work.spend;
+        agent.busy |= round.work.busy;
+        agent.tree_incomplete |= round.work.tree_incomplete;
         if round.outermost {
             agent.tree_cost += round.work.tree_cost;
         }
@@ -56,9 +62,14 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
             (agent.model, agent.context_tokens) = (Some(call.model.clone()), round.work.context_tokens);
         }
     }
+    for agent in tree.agents.iter().filter(|agent| agent.busy) {
+        let session = tree.turns[tree.last_round(agent).turn].session;
+        tree.sessions[session].running_agents += 1;
+    }
     for remainder in &tree.remainders {
         let session = &mut tree.sessions[remainder.session];
         session.unattributed += remainder.cost;
+        session.incomplete |= !remainder.priced;
         (session.start, session.end) = (session.start.min(remainder.time), session.end.max(remainder.time));
     }
 }

@@ -17,8 +17,6 @@ pub struct Transcript {
     pub marks: Vec<Mark>,
     pub calls: Vec<CallRecord>,
     pub tools: Vec<ToolRecord>,
-    /// For each call, when the last of its tool calls returned that `tools` no longer holds. Empty if it holds all.
-    pub folded: Vec<Option<Time>>,
     /// Results whose calls were written elsewhere, or have not been read yet.
     pub loose_results: Map<Key, ResultRecord>,
     /// Calls that a fork took over from its parent.
@@ -175,25 +173,11 @@ impl Transcript {
     }
 
     /// Frees what only hearing more facts needs.
-    pub fn seal(&mut self, folds_tools: bool) {
+    pub fn seal(&mut self) {
         self.index = Index::default();
-        if folds_tools {
-            self.fold_tools();
-        }
         self.marks.shrink_to_fit();
         self.calls.shrink_to_fit();
         self.tools.shrink_to_fit();
-    }
-
-    /// A tool call that concerns no agent bears on the tree only by when it returned.
-    fn fold_tools(&mut self) {
-        self.folded = vec![None; self.calls.len()];
-        self.tools.retain(|tool| {
-            let ordinary = tool.result.as_ref().filter(|result| tool.intent.is_none() && result.effect.is_none());
-            let folded = &mut self.folded[tool.call as usize];
-            *folded = ordinary.map(|result| result.time).max(*folded);
-            ordinary.is_none()
-        });
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod key;
 mod money;
+mod named;
 mod time;
 mod tokens;
 
 pub use key::Key;
 pub use money::Money;
+pub(crate) use named::named;
 pub use time::{Clock, Time, Window};
 pub use tokens::{Spend, Tokens};
 

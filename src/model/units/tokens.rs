@@ -1,11 +1,12 @@
 use std::{iter::Sum, ops::AddAssign};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Money;
 
 /// Token counts. `input` leaves out the cache.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
@@ -50,6 +51,15 @@ pub struct Spend {
     pub cost: Money,
     pub unpriced_tokens: u64,
     pub partial_calls: u64,
+    /// Rounds whose agent's transcript is absent, so that their calls are not known.
+    pub absent_rounds: u64,
+}
+
+impl Spend {
+    /// Whether `cost` is known to be too low.
+    pub fn is_incomplete(&self) -> bool {
+        self.unpriced_tokens > 0 || self.partial_calls > 0 || self.absent_rounds > 0
+    }
 }
 
 impl AddAssign for Spend {
@@ -59,6 +69,7 @@ impl AddAssign for Spend {
         self.cost += other.cost;
         self.unpriced_tokens += other.unpriced_tokens;
         self.partial_calls += other.partial_calls;
+        self.absent_rounds += other.absent_rounds;
     }
 }
 

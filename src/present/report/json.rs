@@ -11,9 +11,12 @@ use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
 use super::Report;
-use crate::model::{
-    tree::{Agent, Message, Origin, Party, Round, Status, Tree, Trigger, Turn, UNATTRIBUTED},
-    units::{Money, Spend, Time, Tokens},
+use crate::{
+    model::{
+        tree::{Tree, UNATTRIBUTED},
+        units::{Money, Spend},
+    },
+    view::{Agent, Message, Turn},
 };
 
 /// `extra` holds the lists that a flag asked for.
@@ -24,13 +27,13 @@ pub fn write(report: &Report, extra: Vec<(&str, Value)>, out: &mut dyn Write) ->
         let wanted = super::wanted(ids, tree);
         let turns = tree.turns.iter().filter(|turn| wanted[turn.session] && tree.in_window(&turn.work));
         let agents =
-            tree.agents.iter().filter(|agent| wanted[agent.session]).filter_map(|agent| AgentItem::new(tree, agent));
+            tree.agents.iter().filter(|agent| wanted[agent.session]).filter_map(|agent| Agent::of(tree, agent));
         let messages =
             tree.messages.iter().filter(|message| wanted[message.session] && tree.window.contains(message.time));
         [
-            lines(turns.map(|turn| TurnItem::new(tree, turn))),
+            lines(turns.map(|turn| Turn::of(tree, turn))),
             lines(agents),
-            lines(messages.map(|message| MessageItem::new(tree, message))),
+            lines(messages.map(|message| Message::of(tree, message))),
         ]
     };
     report.history.digest(report.families(), items, |_, items| {
@@ -106,153 +109,4 @@ fn write_list(name: &str, mut items: impl io::Read, out: &mut dyn Write) -> io::
     write!(out, ",\n\"{name}\":[")?;
     io::copy(&mut items, out)?;
     write!(out, "]")
-}
-
-#[derive(Serialize)]
-struct Figures {
-    calls: u64,
-    tokens: Tokens,
-    cost_usd: f64,
-    tree_cost_usd: f64,
-}
-
-impl Figures {
-    fn new(spend: Spend, tree_cost: Money) -> Figures {
-        Figures { calls: spend.calls, tokens: spend.tokens, cost_usd: spend.cost.usd(), tree_cost_usd: tree_cost.usd() }
-    }
-}
-
-#[derive(Serialize)]
-struct TurnItem<'t> {
-    id: String,
-    session: &'t str,
-    number: usize,
-    trigger: Trigger,
-    status: Status,
-    start: String,
-    end: Option<String>,
-    trace_id: String,
-    #[serde(flatten)]
-    figures: Figures,
-}
-
-impl<'t> TurnItem<'t> {
-    fn new(tree: &'t Tree, turn: &Turn) -> Self {
-        let work = &turn.work;
-        TurnItem {
-            id: turn.id(),
-            session: &tree.sessions[turn.session].id,
-            number: turn.number,
-            trigger: work.trigger,
-            status: if work.busy { Status::Running } else { work.status },
-            start: work.start.to_string(),
-            end: (!work.busy).then(|| work.tree_end.to_string()),
-            trace_id: turn.trace_id_hex(),
-            figures: Figures::new(work.spend, work.tree_cost),
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct AgentItem<'t> {
-    id: &'t str,
-    session: &'t str,
-    parent: &'t str,
-    r#type: &'t str,
-    origin: Origin,
-    name: Option<&'t str>,
-    description: Option<&'t str>,
-    workflow: Option<&'t str>,
-    phase: Option<&'t str>,
-    status: Status,
-    stop_requested: bool,
-    model: Option<&'t str>,
-    context_tokens: u64,
-    tools: BTreeMap<&'t str, u64>,
-    #[serde(flatten)]
-    figures: Figures,
-    rounds: Vec<RoundItem<'t>>,
-}
-
-impl<'t> AgentItem<'t> {
-    /// `None` if it did not work within the window.
-    fn new(tree: &'t Tree, agent: &'t Agent) -> Option<Self> {
-        let rounds = tree.rounds_of(agent).filter(|round| tree.in_window(&round.work));
-        let last = rounds.clone().next_back()?;
-        Some(AgentItem {
-            id: &agent.id,
-            session: &tree.sessions[agent.session].id,
-            parent: tree.id_of(tree.parent_of(agent)),
-            r#type: &agent.agent_type,
-            origin: agent.origin,
-            name: agent.name.as_deref(),
-            description: agent.description.as_deref(),
-            workflow: agent.workflow.map(|workflow| &*tree.workflows[workflow].name),
-            phase: agent.phase.as_deref(),
-            status: last.work.status,
-            stop_requested: last.stop_requested,
-            model: agent.model.as_ref().map(|model| model.as_str()),
-            context_tokens: agent.context_tokens,
-            tools: tree.tool_counts(agent),
-            figures: Figures::new(agent.spend, agent.tree_cost),
-            rounds: rounds.map(|round| RoundItem::new(tree, round)).collect(),
-        })
-    }
-}
-
-#[derive(Serialize)]
-struct RoundItem<'t> {
-    number: usize,
-    turn: String,
-    started_by: &'t str,
-    trigger: Trigger,
-    status: Status,
-    stop_requested: bool,
-    start: String,
-    end: Option<String>,
-    #[serde(flatten)]
-    figures: Figures,
-}
-
-impl<'t> RoundItem<'t> {
-    fn new(tree: &'t Tree, round: &Round) -> Self {
-        let work = &round.work;
-        RoundItem {
-            number: round.number,
-            turn: tree.turns[round.turn].id(),
-            started_by: tree.id_of(round.started_by),
-            trigger: work.trigger,
-            status: work.status,
-            stop_requested: round.stop_requested,
-            start: work.start.to_string(),
-            end: work.ended().as_ref().map(Time::to_string),
-            figures: Figures::new(work.spend, work.tree_cost),
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct MessageItem<'t> {
-    session: &'t str,
-    time: String,
-    from: &'t str,
-    to: Option<&'t str>,
-    to_session: Option<&'t str>,
-    delivered: bool,
-}
-
-impl<'t> MessageItem<'t> {
-    fn new(tree: &'t Tree, message: &Message) -> Self {
-        MessageItem {
-            session: &tree.sessions[message.session].id,
-            time: message.time.to_string(),
-            from: tree.id_of(message.from),
-            to: message.to.map(|to| tree.id_of(to)),
-            to_session: match message.to {
-                Some(Party::Main(session)) if session != message.session => Some(&tree.sessions[session].id),
-                _ => None,
-            },
-            delivered: message.delivered,
-        }
-    }
 }

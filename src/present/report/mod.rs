@@ -141,7 +141,7 @@ impl<'a> Report<'a> {
 
     fn session(&self, summary: &Summary) -> Result<Vec<String>> {
         let mut parts = vec![format!("Session {} in {}\n{}", summary.id, summary.project, self.headline())];
-        if let Some((tree, index)) = self.history.tree_of_session(&summary.id, Detail::Brief)? {
+        if let Some((tree, index)) = self.history.tree_of_session(&summary.id, Detail::Figures)? {
             parts.push(session::table(&tree, index));
             parts.extend(session::footer(&tree, index));
         }

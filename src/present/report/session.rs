@@ -3,7 +3,7 @@
 use super::format;
 use crate::model::{
     text::{clipped, counted},
-    tree::{Message, Owner, Party, Status, Tree, Trigger, Work},
+    tree::{Message, Owner, Party, Tree, Trigger, Work},
     units::{Map, Time},
 };
 
@@ -29,7 +29,7 @@ pub fn table(tree: &Tree, session: usize) -> String {
             &turn.work,
             turn.work.tree_end,
         );
-        first[2] = if turn.work.busy { Status::Running } else { turn.work.status }.name().to_owned();
+        first[2] = turn.status().name().to_owned();
         rows.push(first);
 
         // As in a trace, an agent stands where it was first started in this turn, with all its rounds of the turn.

@@ -247,7 +247,7 @@ fn party(party: Party) -> Link {
 
 impl From<Spend> for Figures {
     fn from(spend: Spend) -> Figures {
-        let Spend { calls, tokens, cost, unpriced_tokens, partial_calls } = spend;
+        let Spend { calls, tokens, cost, unpriced_tokens, partial_calls, .. } = spend;
         Figures { calls, tokens, cost: cost.usd(), unpriced: unpriced_tokens, partial: partial_calls }
     }
 }

@@ -1,0 +1,130 @@
+//! The trees that are being looked at. One thread owns them and publishes each as a snapshot; other threads ask here.
+
+mod live;
+mod publisher;
+mod snapshot;
+
+use std::{
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+pub use live::LiveTree;
+pub use publisher::Publisher;
+pub use snapshot::{Changed, Snapshot, Version};
+
+use super::{history::Summary, watch::Wake};
+use crate::{
+    model::units::{Map, Str, Time},
+    store::FamilyId,
+};
+
+/// How long a reader waits for the owner to build what it asked for.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Trees {
+    state: Mutex<State>,
+    answered: Condvar,
+    /// Ends the owner's wait for file events.
+    wake: Option<Wake>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By session id. `None` within means that the store holds no such session.
+    sessions: Map<Str, Request<Option<Arc<Snapshot>>>>,
+    list: Option<Request<Arc<SessionList>>>,
+    /// A family has changed since the list was made.
+    list_is_stale: bool,
+    freshness: Freshness,
+}
+
+struct Request<T> {
+    /// When a reader last asked. The owner forgets what nobody asks for.
+    asked: Instant,
+    answer: Option<T>,
+}
+
+/// Every stored session, in figures.
+#[derive(Clone, Debug, Default)]
+pub struct SessionList {
+    pub version: Version,
+    pub families: Map<FamilyId, Arc<[Summary]>>,
+}
+
+/// How far the snapshots can be trusted to be current.
+#[derive(Clone, Debug, Default)]
+pub struct Freshness {
+    /// When the owner last ended a pass over the files. `None` during the first.
+    pub as_of: Option<Time>,
+    /// Why it cannot go on, if it cannot.
+    pub fault: Option<String>,
+}
+
+impl Trees {
+    pub fn waking(wake: Wake) -> Trees {
+        Trees { wake: Some(wake), ..Trees::default() }
+    }
+
+    /// The tree that holds a session, with full detail. It blocks only if nobody has asked for the session lately.
+    /// Drop the snapshot soon: while it is held, the owner must copy the tree to change it.
+    pub fn session(&self, id: &str) -> Result<Option<Arc<Snapshot>>> {
+        let mut state = self.state();
+        let request = state.sessions.entry(id.into()).or_insert_with(Request::new);
+        request.asked = Instant::now();
+        self.wait(state, |state| state.sessions.get(id)?.answer.clone())
+    }
+
+    /// It blocks while the owner sums up the families that have changed.
+    pub fn list(&self) -> Result<Arc<SessionList>> {
+        let mut state = self.state();
+        state.list.get_or_insert_with(Request::new).asked = Instant::now();
+        let is_stuck = state.freshness.fault.is_some();
+        if std::mem::take(&mut state.list_is_stale) && !is_stuck {
+            state.list = Some(Request::new());
+        }
+        self.wait(state, |state| state.list.as_ref()?.answer.clone())
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        self.state().freshness.clone()
+    }
+
+    /// The owner says why it cannot go on. Its next whole pass takes that back.
+    pub fn report_fault(&self, fault: String) {
+        self.state().freshness.fault = Some(fault);
+        self.answered.notify_all();
+    }
+
+    fn wait<T>(&self, state: MutexGuard<State>, answer: impl Fn(&State) -> Option<T>) -> Result<T> {
+        if let Some(ready) = answer(&state) {
+            return Ok(ready);
+        }
+        self.wake.iter().for_each(Wake::now);
+        let is_open = |state: &mut State| answer(state).is_none() && state.freshness.fault.is_none();
+        let (state, _) =
+            self.answered.wait_timeout_while(state, PATIENCE, is_open).unwrap_or_else(PoisonError::into_inner);
+        answer(&state).ok_or_else(|| {
+            anyhow!("{}", state.freshness.fault.as_deref().unwrap_or("the transcripts are still being read"))
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T> Request<T> {
+    fn new() -> Request<T> {
+        Request { asked: Instant::now(), answer: None }
+    }
+}
+
+impl SessionList {
+    /// In no particular order.
+    pub fn sessions(&self) -> impl Iterator<Item = &Summary> {
+        self.families.values().flat_map(|sessions| sessions.iter())
+    }
+}

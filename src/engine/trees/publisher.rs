@@ -1,0 +1,121 @@
+//! The owner's side of [`Trees`]: what readers have asked for, and the answers.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::{Freshness, SessionList, Snapshot, Trees, snapshot::next_version};
+use crate::{
+    engine::history::{History, Summary},
+    model::{
+        fact::session_key,
+        tree::Definitions,
+        units::{Map, Set, Str},
+    },
+    store::{FamilyId, Store},
+};
+
+/// A session's tree is kept for this long after it was last asked for, and the list for ten times as long.
+const KEPT: Duration = Duration::from_secs(30);
+
+pub struct Publisher<'a> {
+    trees: &'a Trees,
+    /// The family of each session that is asked for, if the store has one.
+    wanted: Map<Str, Option<FamilyId>>,
+    list: Option<Arc<SessionList>>,
+    /// The families that have changed since the list was made.
+    changed: Set<FamilyId>,
+    /// Those that the list was made with.
+    definitions: Arc<Definitions>,
+}
+
+impl<'a> Publisher<'a> {
+    pub fn new(trees: &'a Trees) -> Publisher<'a> {
+        trees.state().list_is_stale = true;
+        Publisher { trees, wanted: Map::default(), list: None, changed: Set::default(), definitions: Arc::default() }
+    }
+
+    /// The families whose trees somebody reads.
+    pub fn watched(&mut self, store: &Store) -> Result<Set<FamilyId>> {
+        let mut state = self.trees.state();
+        state.sessions.retain(|_, request| request.asked.elapsed() < KEPT);
+        state.list.take_if(|request| request.asked.elapsed() > 10 * KEPT);
+        if state.list.is_none() {
+            self.list = None;
+        }
+        let sessions: Vec<Str> = state.sessions.keys().cloned().collect();
+        drop(state);
+        let with_family = |id: Str| store.family_with(session_key(&id)).map(|family| (id, family.map(|one| one.id)));
+        self.wanted = sessions.into_iter().map(with_family).collect::<Result<_>>()?;
+        Ok(self.wanted.values().flatten().copied().collect())
+    }
+
+    pub fn note_change(&mut self, family: FamilyId) {
+        self.changed.extend(self.list.is_some().then_some(family));
+    }
+
+    /// Answers the readers. `snapshot` gives the tree of a family that is in memory.
+    pub fn publish(&mut self, history: &History, snapshot: impl Fn(FamilyId) -> Option<Arc<Snapshot>>) -> Result<()> {
+        let definitions = &history.context.definitions;
+        if !Arc::ptr_eq(&self.definitions, definitions) {
+            (self.list, self.definitions) = (None, definitions.clone());
+        }
+        let is_list_awaited = self.trees.state().list.as_ref().is_some_and(|request| request.answer.is_none());
+        let list = is_list_awaited.then(|| self.current_list(history, &snapshot)).transpose()?;
+
+        let mut state = self.trees.state();
+        for (id, family) in &self.wanted {
+            if let Some(request) = state.sessions.get_mut(id) {
+                request.answer = Some(family.and_then(&snapshot));
+            }
+        }
+        if let Some((request, list)) = state.list.as_mut().zip(list) {
+            request.answer = Some(list);
+        }
+        state.list_is_stale = self.list.is_none() || !self.changed.is_empty();
+        state.freshness = Freshness { as_of: Some(history.context.clock.now), fault: None };
+        self.trees.answered.notify_all();
+        Ok(())
+    }
+
+    fn current_list(
+        &mut self,
+        history: &History,
+        snapshot: impl Fn(FamilyId) -> Option<Arc<Snapshot>>,
+    ) -> Result<Arc<SessionList>> {
+        let (zone, changed) = (TimeZone::system(), std::mem::take(&mut self.changed));
+        let mut list = self.list.take();
+        let put = |list: &mut Arc<SessionList>, family, sessions: Vec<Summary>| {
+            let sessions = sessions.into_iter().map(|session| Summary { family, ..session });
+            Arc::make_mut(list).families.insert(family, sessions.collect());
+        };
+        match &mut list {
+            Some(list) => {
+                let mut cold = Vec::new();
+                for family in changed {
+                    match snapshot(family) {
+                        Some(snapshot) => put(list, family, Summary::of(&snapshot.tree, &zone)),
+                        None => cold.push(family),
+                    }
+                }
+                history.digest(
+                    cold,
+                    |tree| Summary::of(tree, &zone),
+                    |family, sessions| {
+                        put(list, family, sessions);
+                        Ok(())
+                    },
+                )?;
+                history.store.merged_families()?.iter().for_each(|gone| _ = Arc::make_mut(list).families.remove(gone));
+            }
+            None => {
+                let list = list.insert(Arc::default());
+                history.whole_summaries(&zone)?.into_iter().for_each(|(family, sessions)| put(list, family, sessions));
+            }
+        }
+        let mut list = list.unwrap_or_default();
+        Arc::make_mut(&mut list).version = next_version();
+        Ok(self.list.insert(list).clone())
+    }
+}

@@ -1,0 +1,185 @@
+//! What outputs ask of a tree. A rule that two of them need stands here, once.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::parts::*;
+use crate::model::units::{Money, Spend, Str, Time};
+
+impl Tree {
+    pub fn work(&self, owner: Owner) -> &Work {
+        match owner {
+            Owner::Turn(turn) => &self.turns[turn].work,
+            Owner::Round(round) => &self.rounds[round].work,
+        }
+    }
+
+    /// Every turn, then every round.
+    pub fn owners(&self) -> impl Iterator<Item = Owner> + use<> {
+        (0..self.turns.len()).map(Owner::Turn).chain((0..self.rounds.len()).map(Owner::Round))
+    }
+
+    pub fn party(&self, owner: Owner) -> Party {
+        match owner {
+            Owner::Turn(turn) => Party::Main(self.turns[turn].session),
+            Owner::Round(round) => Party::Agent(self.rounds[round].agent),
+        }
+    }
+
+    pub fn turn_of(&self, owner: Owner) -> TurnIndex {
+        match owner {
+            Owner::Turn(turn) => turn,
+            Owner::Round(round) => self.rounds[round].turn,
+        }
+    }
+
+    pub fn session_of(&self, party: Party) -> SessionIndex {
+        match party {
+            Party::Main(session) => session,
+            Party::Agent(agent) => self.agents[agent].session,
+        }
+    }
+
+    /// The agent's id, or `main`.
+    pub fn id_of(&self, party: Party) -> &str {
+        match party {
+            Party::Main(_) => "main",
+            Party::Agent(agent) => &self.agents[agent].id,
+        }
+    }
+
+    /// The agent's id, or the session's.
+    pub fn caller(&self, party: Party) -> &Str {
+        match party {
+            Party::Main(session) => &self.sessions[session].id,
+            Party::Agent(agent) => &self.agents[agent].id,
+        }
+    }
+
+    /// The agent's type, or `(main)`.
+    pub fn type_of(&self, party: Party) -> &str {
+        match party {
+            Party::Main(_) => super::MAIN,
+            Party::Agent(agent) => &self.agents[agent].agent_type,
+        }
+    }
+
+    /// The agent's origin, or `(main)`.
+    pub fn origin_of(&self, party: Party) -> &'static str {
+        match party {
+            Party::Main(_) => super::MAIN,
+            Party::Agent(agent) => self.agents[agent].origin.name(),
+        }
+    }
+
+    pub fn parent_of(&self, agent: &Agent) -> Party {
+        agent.parent.map_or(Party::Main(agent.session), Party::Agent)
+    }
+
+    pub fn rounds_of<'t>(&'t self, agent: &'t Agent) -> impl DoubleEndedIterator<Item = &'t Round> + Clone {
+        agent.rounds.iter().map(|&round| &self.rounds[round])
+    }
+
+    pub fn first_round(&self, agent: &Agent) -> &Round {
+        &self.rounds[agent.rounds[0]]
+    }
+
+    /// An agent has the status of this round.
+    pub fn last_round(&self, agent: &Agent) -> &Round {
+        &self.rounds[agent.rounds[agent.rounds.len() - 1]]
+    }
+
+    /// Whether the agent is known only from what its parent was told.
+    pub fn is_absent(&self, agent: &Agent) -> bool {
+        self.first_round(agent).reported.is_some()
+    }
+
+    /// Its calls within the window.
+    pub fn calls_of(&self, work: &Work) -> impl DoubleEndedIterator<Item = &Call> {
+        self.calls[work.calls.clone()].iter().filter(|call| self.window.contains(call.time))
+    }
+
+    /// Its tool calls within the window.
+    pub fn tools_of(&self, work: &Work) -> impl DoubleEndedIterator<Item = &Tool> {
+        self.tools[work.tools.clone()].iter().filter(|tool| self.window.contains(tool.start))
+    }
+
+    pub fn tool_counts(&self, agent: &Agent) -> BTreeMap<&str, u64> {
+        let mut counts = BTreeMap::new();
+        for tool in self.rounds_of(agent).flat_map(|round| self.tools_of(&round.work)) {
+            *counts.entry(tool.name.as_str()).or_default() += 1;
+        }
+        counts
+    }
+
+    /// Whether it, or anything that it started, worked within the window.
+    pub fn in_window(&self, work: &Work) -> bool {
+        self.window.overlaps(work.start, work.tree_end)
+    }
+}
+
+impl Work {
+    /// `None` while it runs.
+    pub fn ended(&self) -> Option<Time> {
+        (self.status != Status::Running).then_some(self.end)
+    }
+
+    pub fn duration(&self) -> Duration {
+        self.end.since(self.start)
+    }
+}
+
+impl Round {
+    /// Whether its agent began with it.
+    pub fn is_spawn(&self) -> bool {
+        self.number == 1
+    }
+}
+
+impl Turn {
+    /// A turn runs for as long as anything that it set off does.
+    pub fn status(&self) -> Status {
+        if self.work.busy { Status::Running } else { self.work.status }
+    }
+
+    /// When all that it set off had ended. `None` while any of it runs.
+    pub fn ended(&self) -> Option<Time> {
+        (!self.work.busy).then_some(self.work.tree_end)
+    }
+
+    pub fn id(&self) -> String {
+        self.work.key.to_string()
+    }
+
+    pub fn trace_id(&self) -> u128 {
+        u128::from(self.work.key.0) << 64 | u128::from(self.work.key.with("trace").0)
+    }
+
+    pub fn trace_id_hex(&self) -> String {
+        format!("{:032x}", self.trace_id())
+    }
+}
+
+impl Session {
+    /// Its main conversation and its agents, without the remainder.
+    pub fn cost(&self) -> Money {
+        self.main.cost + self.agents.cost
+    }
+
+    /// What Claude Code would call the session's cost.
+    pub fn bill(&self) -> Money {
+        self.cost() + self.unattributed
+    }
+}
+
+impl Call {
+    pub fn spend(&self) -> Spend {
+        Spend {
+            calls: 1,
+            tokens: self.counts.tokens(),
+            cost: self.cost,
+            unpriced_tokens: self.unpriced_tokens.into(),
+            partial_calls: self.partial.into(),
+            absent_rounds: 0,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A whole tree, or what has changed in it.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Agent, Message, Session, Turn};
+use crate::engine::trees::{Snapshot, Version};
+
+/// A session, with the sessions that share history, an agent or a message with it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Family<'t> {
+    /// Ask with it next time, to get only what has changed since.
+    pub version: Version,
+    /// If false, `turns`, `agents`, each agent's `rounds` and `messages` hold only the items that are new or have
+    /// changed. Each replaces the item with the same id. The other lists are always whole.
+    pub whole: bool,
+    pub sessions: Vec<Session<'t>>,
+    /// Oldest first.
+    pub turns: Vec<Turn<'t>>,
+    /// A parent comes before its children.
+    pub agents: Vec<Agent<'t>>,
+    /// Oldest first.
+    pub messages: Vec<Message<'t>>,
+    /// The models that were used and have no price.
+    pub unpriced_models: Vec<&'t str>,
+}
+
+impl<'t> Family<'t> {
+    /// What a reader lacks who has the version `known`. Without one, or with one that is of no use, that is all.
+    pub fn of(snapshot: &'t Snapshot, known: Option<Version>) -> Family<'t> {
+        let (tree, changed) = (&snapshot.tree, &snapshot.changed);
+        let known = known.filter(|known| (snapshot.complete_since..=snapshot.version).contains(known));
+        let is_new = |version: Version| known.is_none_or(|known| version > known);
+        let new =
+            |versions: &[Version]| (0..versions.len()).filter(|&index| is_new(versions[index])).collect::<Vec<_>>();
+
+        let with_new_rounds = new(&changed.rounds).into_iter().map(|round| tree.rounds[round].agent);
+        let agents: BTreeSet<usize> = with_new_rounds.chain(new(&changed.agents)).collect();
+        let agents = agents.into_iter().map(|agent| &tree.agents[agent]).map(|agent| {
+            let rounds = agent.rounds.iter().filter(|&&round| is_new(changed.rounds[round]));
+            Agent::with_rounds(tree, agent, tree.last_round(agent), rounds.map(|&round| &tree.rounds[round]))
+        });
+        Family {
+            version: snapshot.version,
+            whole: known.is_none(),
+            sessions: tree.sessions.iter().map(|session| Session::of(session, &snapshot.definitions)).collect(),
+            turns: new(&changed.turns).into_iter().map(|turn| Turn::of(tree, &tree.turns[turn])).collect(),
+            agents: agents.collect(),
+            messages: new(&changed.messages).into_iter().map(|sent| Message::of(tree, &tree.messages[sent])).collect(),
+            unpriced_models: tree.unpriced.iter().take(100).map(|model| model.as_str()).collect(),
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! Sessions, turns, agents, rounds and messages, in figures. They hold no prompt, answer or message.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Id, Timestamp, Usd};
+use crate::model::{
+    tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
+    units::{Spend, Tokens},
+};
+
+/// What some calls add up to.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Figures {
+    pub calls: u64,
+    pub tokens: Tokens,
+    pub cost_usd: Usd,
+    /// The cost is known to be too low: a model has no price, a call is partial, or an agent's transcript is absent.
+    pub incomplete: bool,
+    /// Tokens of models without a price.
+    pub unpriced_tokens: u64,
+    /// Calls whose final usage never reached the transcript.
+    pub partial_calls: u64,
+    /// Rounds of agents whose transcripts are absent.
+    pub absent_rounds: u64,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Session<'t> {
+    pub id: &'t str,
+    pub project: &'t str,
+    /// The name that the user gave it, or else the one that Claude Code made up.
+    pub title: Option<&'t str>,
+    pub start: Option<Timestamp>,
+    pub end: Option<Timestamp>,
+    /// Of its main conversation and its agents.
+    pub cost_usd: Usd,
+    /// What Claude Code counted for it beyond the calls in its transcripts.
+    pub unattributed_cost_usd: Usd,
+    /// The sum of `cost_usd` and `unattributed_cost_usd` is known to be too low.
+    pub incomplete: bool,
+    pub main: Figures,
+    pub agents: Figures,
+    /// Claude Code has written its own total, which it does when the session is left.
+    pub settled: bool,
+    /// Its main conversation or one of its agents is running.
+    pub busy: bool,
+    /// Its agents that are at work, or wait for work that they started.
+    pub running_agents: u64,
+    /// The agent types that it was offered, used or not.
+    pub installed: BTreeSet<Definition<'t>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Definition<'t> {
+    pub r#type: &'t str,
+    pub origin: Origin,
+}
+
+/// What turns and rounds have in common.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Work<'t> {
+    pub id: Id,
+    pub trigger: Trigger,
+    pub start: Timestamp,
+    /// Its own last sign of life.
+    pub last_active: Timestamp,
+    /// The last sign of life in it or in anything that it started.
+    pub tree_last_active: Timestamp,
+    /// It, or something that it started, is running.
+    pub busy: bool,
+    /// It will never change again.
+    pub closed: bool,
+    /// When it worked, without the waits between.
+    pub stretches: Vec<Stretch>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// Its own cost and that of all that it started.
+    pub tree_cost_usd: Usd,
+    /// `tree_cost_usd` is known to be too low.
+    pub tree_incomplete: bool,
+    /// The size of its last call's input.
+    pub context_tokens: u64,
+    /// Of its last call.
+    pub model: Option<&'t str>,
+    pub tool_calls: u64,
+    /// The tool calls that have no result.
+    pub pending_tool_calls: u64,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Stretch {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+/// One prompt and all that it sets off. Its own figures are the main conversation's.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Turn<'t> {
+    #[serde(flatten)]
+    pub work: Work<'t>,
+    pub session: &'t str,
+    pub number: usize,
+    /// It is `running` for as long as anything that it set off is.
+    pub status: Status,
+    /// The status of the main conversation alone.
+    pub main_status: Status,
+    /// When all that it set off had ended. Null while any of it runs.
+    pub end: Option<Timestamp>,
+    /// The session's turn before it.
+    pub previous: Option<Id>,
+    pub trace_id: String,
+}
+
+/// One execution of a subagent.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Agent<'t> {
+    pub id: &'t str,
+    pub session: &'t str,
+    /// An agent's id, or `main`.
+    pub parent: &'t str,
+    /// 1 for the main conversation's own agents.
+    pub depth: usize,
+    pub r#type: &'t str,
+    pub origin: Origin,
+    /// The name that others address it by.
+    pub name: Option<&'t str>,
+    /// Its task, in a few words.
+    pub description: Option<&'t str>,
+    pub workflow: Option<&'t str>,
+    /// The id of its workflow's run.
+    pub workflow_run: Option<&'t str>,
+    pub phase: Option<&'t str>,
+    /// That of its last round.
+    pub status: Status,
+    /// It, or something that it started, is running.
+    pub busy: bool,
+    pub stop_requested: bool,
+    /// Its transcript is absent. It is known only from what its parent was told, and its calls are not counted.
+    pub absent: bool,
+    /// Of its latest call.
+    pub model: Option<&'t str>,
+    pub context_tokens: u64,
+    /// How often it called each tool.
+    pub tools: BTreeMap<&'t str, u64>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// Its own cost and that of all that it started.
+    pub tree_cost_usd: Usd,
+    /// `tree_cost_usd` is known to be too low.
+    pub tree_incomplete: bool,
+    pub rounds: Vec<Round<'t>>,
+}
+
+/// One stretch of an agent's work, from its spawn or from the message that woke it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Round<'t> {
+    #[serde(flatten)]
+    pub work: Work<'t>,
+    pub number: usize,
+    pub turn: Id,
+    /// The turn or round within whose tree it lies.
+    pub parent: Id,
+    /// An agent's id, or `main`.
+    pub started_by: &'t str,
+    /// The tool call that started it.
+    pub tool_call: Option<Id>,
+    pub status: Status,
+    /// It is running, and has been ordered to stop.
+    pub stop_requested: bool,
+    /// Null while it runs.
+    pub end: Option<Timestamp>,
+}
+
+/// One SendMessage, delivered or lost.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Message<'t> {
+    /// That of its tool call.
+    pub id: Id,
+    pub session: &'t str,
+    pub time: Timestamp,
+    /// An agent's id, or `main`.
+    pub from: &'t str,
+    /// Null if it names nobody known.
+    pub to: Option<&'t str>,
+    /// Set if it went to the main conversation of another session.
+    pub to_session: Option<&'t str>,
+    pub delivered: bool,
+    /// A turn or a round.
+    pub sent_in: Id,
+    pub received_in: Option<Id>,
+}
+
+impl From<Spend> for Figures {
+    fn from(spend: Spend) -> Figures {
+        let Spend { calls, tokens, cost, unpriced_tokens, partial_calls, absent_rounds } = spend;
+        Figures {
+            calls,
+            tokens,
+            cost_usd: Usd(cost),
+            incomplete: spend.is_incomplete(),
+            unpriced_tokens,
+            partial_calls,
+            absent_rounds,
+        }
+    }
+}
+
+impl<'t> Session<'t> {
+    pub fn of(session: &'t tree::Session, definitions: &'t Definitions) -> Session<'t> {
+        let has_worked = session.start <= session.end;
+        Session {
+            id: &session.id,
+            project: &session.project,
+            title: session.title.as_deref(),
+            start: has_worked.then_some(Timestamp(session.start)),
+            end: has_worked.then_some(Timestamp(session.end)),
+            cost_usd: Usd(session.cost()),
+            unattributed_cost_usd: Usd(session.unattributed),
+            incomplete: session.incomplete,
+            main: session.main.into(),
+            agents: session.agents.into(),
+            settled: session.balance.is_some(),
+            busy: session.busy,
+            running_agents: session.running_agents,
+            installed: installed(session, definitions),
+        }
+    }
+}
+
+/// Older releases do not say what they offered, so there the definitions on disk stand in.
+fn installed<'t>(session: &'t tree::Session, definitions: &'t Definitions) -> BTreeSet<Definition<'t>> {
+    if !session.installed.is_empty() {
+        return session.installed.iter().map(|(name, origin)| Definition { r#type: name, origin: *origin }).collect();
+    }
+    let directory = session.directory.as_deref();
+    let project = directory.and_then(|directory| definitions.projects.get(directory));
+    let on_disk = project.into_iter().flat_map(|project| &project.agent_types).chain(&definitions.user);
+    on_disk.map(|name| Definition { r#type: name, origin: definitions.origin(name, None, directory) }).collect()
+}
+
+impl<'t> Work<'t> {
+    fn of(tree: &'t Tree, work: &tree::Work) -> Work<'t> {
+        let stretch = |&(start, end)| Stretch { start: Timestamp(start), end: Timestamp(end) };
+        Work {
+            id: Id(work.key),
+            trigger: work.trigger,
+            start: Timestamp(work.start),
+            last_active: Timestamp(work.end),
+            tree_last_active: Timestamp(work.tree_end),
+            busy: work.busy,
+            closed: work.closed,
+            stretches: work.stretches.iter().map(stretch).collect(),
+            figures: work.spend.into(),
+            tree_cost_usd: Usd(work.tree_cost),
+            tree_incomplete: work.tree_incomplete,
+            context_tokens: work.context_tokens,
+            model: tree.calls_of(work).rfind(|call| !call.compaction).map(|call| call.model.as_str()),
+            tool_calls: tree.tools_of(work).count() as u64,
+            pending_tool_calls: tree.tools_of(work).filter(|tool| tool.outcome.is_none()).count() as u64,
+        }
+    }
+}
+
+impl<'t> Turn<'t> {
+    pub fn of(tree: &'t Tree, turn: &tree::Turn) -> Turn<'t> {
+        Turn {
+            work: Work::of(tree, &turn.work),
+            session: &tree.sessions[turn.session].id,
+            number: turn.number,
+            status: turn.status(),
+            main_status: turn.work.status,
+            end: turn.ended().map(Timestamp),
+            previous: turn.previous.map(|previous| Id(tree.turns[previous].work.key)),
+            trace_id: turn.trace_id_hex(),
+        }
+    }
+}
+
+impl<'t> Agent<'t> {
+    /// With its rounds within the tree's window. `None` if it has none there.
+    pub fn of(tree: &'t Tree, agent: &'t tree::Agent) -> Option<Agent<'t>> {
+        let rounds = tree.rounds_of(agent).filter(|round| tree.in_window(&round.work));
+        Some(Agent::with_rounds(tree, agent, rounds.clone().next_back()?, rounds))
+    }
+
+    pub(super) fn with_rounds(
+        tree: &'t Tree,
+        agent: &'t tree::Agent,
+        last: &tree::Round,
+        rounds: impl Iterator<Item = &'t tree::Round>,
+    ) -> Agent<'t> {
+        let workflow = agent.workflow.map(|workflow| &tree.workflows[workflow]);
+        Agent {
+            id: &agent.id,
+            session: &tree.sessions[agent.session].id,
+            parent: tree.id_of(tree.parent_of(agent)),
+            depth: agent.depth,
+            r#type: &agent.agent_type,
+            origin: agent.origin,
+            name: agent.name.as_deref(),
+            description: agent.description.as_deref(),
+            workflow: workflow.map(|workflow| &*workflow.name),
+            workflow_run: workflow.map(|workflow| &*workflow.run),
+            phase: agent.phase.as_deref(),
+            status: last.work.status,
+            busy: agent.busy,
+            stop_requested: last.stop_requested,
+            absent: tree.is_absent(agent),
+            model: agent.model.as_ref().map(|model| model.as_str()),
+            context_tokens: agent.context_tokens,
+            tools: tree.tool_counts(agent),
+            figures: agent.spend.into(),
+            tree_cost_usd: Usd(agent.tree_cost),
+            tree_incomplete: agent.tree_incomplete,
+            rounds: rounds.map(|round| Round::of(tree, round)).collect(),
+        }
+    }
+}
+
+impl<'t> Round<'t> {
+    pub fn of(tree: &'t Tree, round: &'t tree::Round) -> Round<'t> {
+        let mut work = Work::of(tree, &round.work);
+        if let Some(reported) = &round.reported {
+            work.tool_calls = reported.tool_calls.unwrap_or(0).into();
+            work.model = reported.model.as_ref().map(|model| model.as_str());
+        }
+        Round {
+            work,
+            number: round.number,
+            turn: Id(tree.turns[round.turn].work.key),
+            parent: Id(tree.work(round.parent).key),
+            started_by: tree.id_of(round.started_by),
+            tool_call: round.tool.map(|tool| Id(tree.tools[tool].key)),
+            status: round.work.status,
+            stop_requested: round.stop_requested,
+            end: round.work.ended().map(Timestamp),
+        }
+    }
+}
+
+impl<'t> Message<'t> {
+    pub fn of(tree: &'t Tree, message: &tree::Message) -> Message<'t> {
+        Message {
+            id: Id(tree.tools[message.tool].key),
+            session: &tree.sessions[message.session].id,
+            time: Timestamp(message.time),
+            from: tree.id_of(message.from),
+            to: message.to.map(|to| tree.id_of(to)),
+            to_session: match message.to {
+                Some(Party::Main(session)) if session != message.session => Some(&tree.sessions[session].id),
+                _ => None,
+            },
+            delivered: message.delivered,
+            sent_in: Id(tree.work(message.sent_in).key),
+            received_in: message.received_in.map(|owner| Id(tree.work(owner).key)),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads single lines back from the transcripts.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use crate::{
+    claude::transcript::{LineText, ToolInput, ToolOutput},
+    engine::watch::LONGEST_LINE,
+    model::tree::{Place, Tool},
+    store::Store,
+};
+
+pub struct Reader<'s> {
+    path_of: Box<dyn Fn(i64) -> Result<Option<PathBuf>> + 's>,
+    /// Why a text could not be read, if one could not.
+    pub missing: Option<String>,
+}
+
+impl<'s> Reader<'s> {
+    pub fn new(store: &'s Store) -> Reader<'s> {
+        Reader::with(|source| store.source_path(source))
+    }
+
+    /// `path_of` gives the file of a place's source.
+    pub fn with(path_of: impl Fn(i64) -> Result<Option<PathBuf>> + 's) -> Reader<'s> {
+        Reader { path_of: Box::new(path_of), missing: None }
+    }
+
+    pub fn line(&mut self, place: Place) -> Option<LineText> {
+        self.read(place).map_err(|why| self.missing = Some(why)).ok()
+    }
+
+    pub fn input(&mut self, tool: &Tool) -> Option<ToolInput> {
+        let detail = tool.detail.as_ref()?;
+        self.line(detail.input)?.inputs.into_iter().find_map(|(id, input)| (id == detail.id).then_some(input))
+    }
+
+    pub fn output(&mut self, tool: &Tool) -> Option<ToolOutput> {
+        let detail = tool.detail.as_ref()?;
+        self.line(detail.output?)?.outputs.into_iter().find_map(|(id, output)| (id == detail.id).then_some(output))
+    }
+
+    fn read(&self, place: Place) -> Result<LineText, String> {
+        let path = (self.path_of)(place.source).map_err(|error| format!("The store failed: {error}."))?;
+        let path = path.ok_or("The store no longer knows where the transcript is.")?;
+        let shown = path.display();
+        match line_at(&path, place.offset) {
+            Ok(line) => LineText::find(&line, place.line)
+                .ok_or_else(|| format!("The transcript has been rewritten since it was read: {shown}")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(format!("The transcript has been deleted or moved: {shown}"))
+            }
+            Err(error) => Err(format!("The transcript cannot be read ({error}): {shown}")),
+        }
+    }
+}
+
+fn line_at(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is no file"));
+    }
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    let mut line = Vec::new();
+    BufReader::new(file.take(LONGEST_LINE)).read_until(b'\n', &mut line)?;
+    Ok(line)
+}

@@ -1,0 +1,19 @@
+//! The view's JSON Schema, from which the page's and the pane's TypeScript types are generated.
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+
+use super::{Excerpt, Family, ToolCallDetails, WorkDetails};
+
+/// Each kind of document that the view has.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct View<'t> {
+    family: Family<'t>,
+    work_details: WorkDetails<'t>,
+    tool_call_details: ToolCallDetails,
+    excerpt: Excerpt,
+}
+
+pub fn schema() -> Schema {
+    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<View>()
+}
