@@ -87,6 +87,10 @@ pub fn session_at(path: &Path) -> Option<&str> {
 pub struct SessionPaths<'p>(pub &'p Path);
 
 impl SessionPaths<'_> {
+    pub fn session(&self) -> Option<&str> {
+        self.0.file_stem()?.to_str()
+    }
+
     /// The Claude Code folder.
     pub fn home(&self) -> Option<&Path> {
         self.0.ancestors().nth(3)

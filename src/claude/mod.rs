@@ -5,7 +5,9 @@ mod folders;
 mod hook;
 mod json;
 mod layout;
+mod limits;
 pub mod lineage;
+mod locate;
 pub mod plugins;
 mod processes;
 mod projects;
@@ -16,7 +18,9 @@ pub use definitions::{BUILTIN_TYPES, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
 pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at};
-pub use processes::processes;
+pub use limits::{limits_in_status_line, limits_in_usage};
+pub use locate::{transcript_of_agent, transcript_of_session};
+pub use processes::{OpenSession, open_sessions, processes};
 pub use projects::project_at;
 
 use crate::model::{

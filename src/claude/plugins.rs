@@ -1,14 +1,94 @@
 //! What Claude Code's own files say about a plugin or a hook (2.1.358).
 
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
 use serde_json::Value;
 
-/// Where the installed plugins are listed, within Claude Code's folder.
-pub const INSTALLED_PLUGINS: &str = "plugins/installed_plugins.json";
-pub const USER_SETTINGS: &str = "settings.json";
+use crate::{base::read_text, model::units::Time};
 
-/// Whether the plugin `NAME@MARKETPLACE` is installed and not turned off, or the user's own hooks call `command`.
-pub fn has_hooks(installed: &Value, settings: &Value, id: &str, command: &str) -> bool {
-    // One that was installed for a single project is enabled in that project's settings, and not here.
-    let has_plugin = !installed["plugins"][id].is_null() && settings["enabledPlugins"][id] != false;
-    (has_plugin || settings["hooks"]["PreToolUse"].to_string().contains(command)) && settings["disableAllHooks"] != true
+/// Where an administrator's settings lie. They outrank all others.
+const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+/// The installed plugins, and the settings that hold in one project.
+pub struct Setup {
+    installed: Value,
+    /// The one that wins comes first.
+    settings: Vec<SettingsFile>,
+}
+
+struct SettingsFile {
+    path: PathBuf,
+    content: Value,
+}
+
+impl Setup {
+    /// `home` is Claude Code's folder. `None` if there is none, or if one of the files cannot be read.
+    pub fn read(home: &Path, project: Option<&Path>) -> Option<Setup> {
+        let of_project = ["settings.local.json", "settings.json"].map(|name| Some(project?.join(".claude").join(name)));
+        let managed = Path::new(MANAGED_FOLDER).join("managed-settings.json");
+        let paths = [managed].into_iter().chain(of_project.into_iter().flatten()).chain([home.join("settings.json")]);
+        Some(Setup {
+            installed: document(&home.join("plugins/installed_plugins.json")).filter(|_| home.is_dir())?,
+            settings: paths
+                .map(|path| Some(SettingsFile { content: document(&path)?, path }))
+                .collect::<Option<_>>()?,
+        })
+    }
+
+    /// When the plugin `NAME@MARKETPLACE` was first installed: 1970 if the time is not given.
+    pub fn installed(&self, id: &str) -> Option<Time> {
+        let time = |install: &Value| install["installedAt"].as_str()?.parse::<Timestamp>().ok().map(Time::from);
+        self.installed["plugins"][id].as_array()?.iter().map(|install| time(install).unwrap_or_default()).min()
+    }
+
+    pub fn is_turned_off(&self, id: &str) -> bool {
+        self.settings.iter().find_map(|file| file.content["enabledPlugins"][id].as_bool()) == Some(false)
+    }
+
+    /// Whether a hook in the settings themselves calls `command` before a tool.
+    pub fn has_own_hook(&self, command: &str) -> bool {
+        self.settings.iter().any(|file| file.content["hooks"]["PreToolUse"].to_string().contains(command))
+    }
+
+    /// The setting that keeps a plugin's hooks from running, and its file.
+    pub fn hooks_disabled_by(&self) -> Option<(&'static str, &Path)> {
+        let set_in = |key, files: usize| {
+            let file = self.settings.iter().take(files).find(|file| file.content[key].is_boolean())?;
+            (file.content[key] == true).then_some((key, &*file.path))
+        };
+        set_in("disableAllHooks", usize::MAX).or_else(|| set_in("allowManagedHooksOnly", 1))
+    }
+}
+
+/// The arguments with which Claude Code's program installs a plugin from a marketplace in a folder.
+pub fn install_commands(marketplace: &str, id: &str) -> [Vec<String>; 2] {
+    [&["plugin", "marketplace", "add", marketplace][..], &["plugin", "install", id]].map(owned)
+}
+
+/// An installed plugin is a copy, which these arguments renew.
+pub fn update_command(id: &str) -> Vec<String> {
+    owned(&["plugin", "update", id])
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
+}
+
+/// A file that does not exist says nothing, which is an answer too.
+fn document(path: &Path) -> Option<Value> {
+    match path.metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Some(Value::Null),
+        Ok(file) if file.is_file() => serde_json::from_str(&read_text(path).ok()?).ok(),
+        _ => None,
+    }
 }

@@ -1,6 +1,9 @@
 //! Which sessions have a Claude Code process, and whether it still lives.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::json::{self, Fields, Number, Text, fields};
 use crate::model::{
@@ -8,14 +11,23 @@ use crate::model::{
     units::{Str, Time},
 };
 
+/// A session whose Claude Code is not known to have ended.
+pub struct OpenSession {
+    pub id: Str,
+    pub started: Time,
+    /// The folder in which it works.
+    pub project: Option<PathBuf>,
+}
+
+pub fn open_sessions(home: &Path) -> Vec<OpenSession> {
+    let open = session_files(home).filter(|file| is_alive(file) != Some(false));
+    open.map(|file| OpenSession { id: file.session, started: file.started, project: file.project }).collect()
+}
+
 pub fn processes(homes: &[PathBuf]) -> Vec<Process> {
-    let entries = homes.iter().flat_map(|home| fs::read_dir(home.join("sessions"))).flatten().flatten();
-    // The `.key` files beside these hold tokens, and are never opened.
-    let paths =
-        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "json"));
-    let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20));
-    let mut processes: Vec<Process> = small
-        .filter_map(|path| SessionFile::parse(&fs::read_to_string(path).ok()?))
+    let mut processes: Vec<Process> = homes
+        .iter()
+        .flat_map(|home| session_files(home))
         .map(|file| {
             let liveness = match is_alive(&file) {
                 Some(true) if file.idle => Liveness::Idle,
@@ -28,6 +40,15 @@ pub fn processes(homes: &[PathBuf]) -> Vec<Process> {
         .collect();
     processes.sort();
     processes
+}
+
+fn session_files(home: &Path) -> impl Iterator<Item = SessionFile> {
+    let entries = fs::read_dir(home.join("sessions")).into_iter().flatten().flatten();
+    // The `.key` files beside these hold tokens, and are never opened.
+    let paths =
+        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "json"));
+    let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20));
+    small.filter_map(|path| SessionFile::parse(&fs::read_to_string(path).ok()?))
 }
 
 /// `None` where it cannot be known.
@@ -68,6 +89,7 @@ struct SessionFile {
     /// Names the machine and the namespace in which `pid` holds.
     pid_domain: Option<Str>,
     idle: bool,
+    project: Option<PathBuf>,
 }
 
 impl SessionFile {
@@ -80,6 +102,7 @@ impl SessionFile {
                 "procStart" proc_start: Number,
                 "pidDomain" pid_domain: Text<'a>,
                 "status" status: Text<'a>,
+                "cwd" cwd: Text<'a>,
             }
         }
         let Fields(file) = json::decode::<Fields<File>>(text).0?;
@@ -90,6 +113,7 @@ impl SessionFile {
             start_ticks: file.proc_start.0.map(|ticks| ticks as u64),
             pid_domain: file.pid_domain.get().map(Str::from),
             idle: file.status.is("idle"),
+            project: file.cwd.get().map(PathBuf::from),
         })
     }
 }

@@ -6,18 +6,23 @@ mod enforcer;
 mod halt;
 mod headroom;
 mod hook;
+mod limits;
 mod lineage;
 mod marks;
 mod orders;
 mod plugin;
+mod signs;
+mod targets;
 
 use anyhow::Result;
 pub use breach::{Breach, Subject, breaches};
 pub use budgets::{Action, Amount, Budgets, Limit, Rule};
 pub use enforcer::Enforcer;
 pub use hook::answer;
+pub use limits::RecordedLimits;
 pub use orders::{Ban, Order, Orders, Scope};
-pub use plugin::{PLUGIN_MISSING, plugin_is_installed};
+pub use plugin::{Absence, FORMER_PLUGIN, PLUGIN, Reach};
+pub use signs::ModSign;
 
 use crate::{
     model::{

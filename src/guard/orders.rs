@@ -93,13 +93,18 @@ impl Orders {
         Orders { folder: folder.to_owned() }
     }
 
-    /// If not, the hook need not even parse its input.
+    /// If not, the hook need not look for any.
     pub fn were_ever_placed(&self) -> bool {
         self.folder.join("standing").is_dir()
     }
 
     pub fn stop_agent(&self, agent_id: &str, reason: &str, now: Time) -> Result<()> {
         self.place(Order::new(Scope::Agent, agent_id, Ban::Work, reason, now)).map(drop)
+    }
+
+    /// Where the mod runs, it ends the agent and all that it started at once. Elsewhere it is an ordinary stop.
+    pub fn stop_agent_now(&self, agent_id: &str, reason: &str, now: Time) -> Result<()> {
+        self.place(Order { now: true, ..Order::new(Scope::Agent, agent_id, Ban::Work, reason, now) }).map(drop)
     }
 
     /// Whether a stop order names this very agent. The tree knows which others an order reaches.
@@ -113,8 +118,8 @@ impl Orders {
         let path =
             path.with_context(|| format!("{:?} is no {}'s id", clipped(&order.target, 80), order.scope.name()))?;
         self.change(|| {
-            let stands = read::<Order>(&path)
-                .is_some_and(|standing| standing.holds(order.placed) && standing.end() >= order.end());
+            let stands =
+                read::<Order>(&path).is_some_and(|standing| standing.holds(order.placed) && standing.covers(&order));
             let forbids = |ended: &Ended| {
                 let is_same = ended.order.target == order.target && ended.order.ban == order.ban;
                 ended.order.trip == order.trip && (ended.lifted || is_same)
@@ -217,6 +222,11 @@ impl Order {
 
     pub fn holds(&self, now: Time) -> bool {
         now < self.end()
+    }
+
+    /// Whether `other` would add nothing to this order.
+    fn covers(&self, other: &Order) -> bool {
+        self.end() >= other.end() && (self.now || !other.now)
     }
 
     /// When it ends by the clock. [`Time::NEVER`] if it does not.

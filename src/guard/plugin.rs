@@ -1,40 +1,149 @@
-//! Whether Claude Code will call the hook at all.
+//! Whether anything in Claude Code will carry out an order, and if not, why.
 
 use std::{
-    io::ErrorKind,
+    fmt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use serde_json::Value;
-
+use super::{Order, Orders};
 use crate::{
-    base::{PROGRAM, read_text},
-    claude::plugins::{INSTALLED_PLUGINS, USER_SETTINGS, has_hooks},
+    base::PROGRAM,
+    claude::{self, OpenSession, plugins::Setup},
+    model::text::plain,
 };
 
 /// Its name and its marketplace's. Claude Code refuses a plugin whose name begins with `claude-`.
-const PLUGIN: &str = "stop-agents@claude-agent-exporter";
+pub const PLUGIN: &str = "agent-tree@claude-agent-exporter";
+/// The name under which release 0.1.0 was installed.
+pub const FORMER_PLUGIN: &str = "stop-agents@claude-agent-exporter";
 
-pub const PLUGIN_MISSING: &str = "Claude Code's plugin is not installed or is turned off, and without it no stop order or \
-    budget has any effect; add this program's repository with `claude plugin marketplace add`, then run \
-    `claude plugin install stop-agents@claude-agent-exporter`";
+/// The hook can be called a moment before Claude Code notes its own start.
+const START_SLACK: Duration = Duration::from_secs(2);
 
-/// `homes` are Claude Code's folders. `None` if there is none, or if its files cannot be read. `--plugin-dir` and a
-/// project's own hooks cannot be seen from here.
-pub fn plugin_is_installed(homes: &[PathBuf]) -> Option<bool> {
-    let in_home = |home: &PathBuf| {
-        let (installed, settings) = (document(&home.join(INSTALLED_PLUGINS))?, document(&home.join(USER_SETTINGS))?);
-        Some(has_hooks(&installed, &settings, PLUGIN, &format!("{PROGRAM} hook")))
-    };
-    let found: Vec<Option<bool>> = homes.iter().filter(|home| home.is_dir()).map(in_home).collect();
-    if found.contains(&Some(true)) { Some(true) } else { found.into_iter().min()? }
+/// What carries out orders in a session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// The mod runs: an order with `now` ends an agent at once.
+    Mod,
+    /// Only the hooks run: every stop is soft.
+    Hooks,
+    /// Nothing speaks against the plugin, but no open session shows that it runs.
+    Unconfirmed,
+    Absent(Absence),
 }
 
-/// A file that does not exist says nothing, which is an answer too.
-fn document(path: &Path) -> Option<Value> {
-    match path.metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Some(Value::Null),
-        Ok(file) if file.is_file() => serde_json::from_str(&read_text(path).ok()?).ok(),
-        _ => None,
+/// Why no order has any effect. It prints as a clause that names the cause and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Absence {
+    NotInstalled,
+    TurnedOff {
+        id: &'static str,
+    },
+    HooksDisabled {
+        setting: &'static str,
+        file: PathBuf,
+    },
+    NotRestarted,
+    /// All is set up, and yet the hook was never called.
+    NoSignOfLife,
+}
+
+impl Reach {
+    /// `homes` are Claude Code's folders. It reads a few small files, so a page may ask every second.
+    pub fn of_session(orders: &Orders, homes: &[PathBuf], session: &str) -> Reach {
+        if orders.has_mod(session) {
+            return Reach::Mod;
+        }
+        let open_in = |home: &PathBuf| {
+            let open = claude::open_sessions(home).into_iter().filter(|open| open.id == session);
+            Some(Reach::of_open(orders, home, &open.max_by_key(|open| open.started)?))
+        };
+        homes.iter().find_map(open_in).unwrap_or_else(|| match Reach::of_install(homes) {
+            // Releases of Claude Code that keep no list of their open sessions can have the plugin by other means.
+            Reach::Absent(Absence::NotInstalled) if orders.last_sign(session).is_some() => Reach::Unconfirmed,
+            reach => reach,
+        })
     }
+
+    pub fn of_order(orders: &Orders, homes: &[PathBuf], order: &Order) -> Reach {
+        let session = orders.session_of(order, homes);
+        session.map_or_else(|| Reach::of_install(homes), |session| Reach::of_session(orders, homes, &session))
+    }
+
+    /// What a session would get that was started now.
+    pub fn of_install(homes: &[PathBuf]) -> Reach {
+        let in_home = |home: &PathBuf| Setup::read(home, None).and_then(|setup| absence(&setup));
+        let absences: Option<Vec<Absence>> = homes.iter().filter(|home| home.is_dir()).map(in_home).collect();
+        absences.and_then(|all| all.into_iter().next()).map_or(Reach::Unconfirmed, Reach::Absent)
+    }
+
+    pub fn of_open(orders: &Orders, home: &Path, session: &OpenSession) -> Reach {
+        if orders.has_mod(&session.id) {
+            return Reach::Mod;
+        }
+        let setup = Setup::read(home, session.project.as_deref());
+        let has_sign = orders.last_sign(&session.id).is_some_and(|sign| sign + START_SLACK >= session.started);
+        let is_newer = |setup: &Setup| {
+            let installed = [PLUGIN, FORMER_PLUGIN].into_iter().filter_map(|id| setup.installed(id)).min();
+            installed.is_some_and(|installed| installed > session.started)
+        };
+        match setup.as_ref().and_then(absence) {
+            // Claude Code obeys this setting at once. Other changes wait for a restart.
+            Some(disabled @ Absence::HooksDisabled { .. }) => Reach::Absent(disabled),
+            _ if has_sign => Reach::Hooks,
+            Some(absence) => Reach::Absent(absence),
+            None if setup.as_ref().is_some_and(is_newer) => Reach::Absent(Absence::NotRestarted),
+            // The first release's hooks are not called before the first prompt.
+            None if claude::transcript_of_session(home, &session.id).is_none() => Reach::Unconfirmed,
+            None => Reach::Absent(Absence::NoSignOfLife),
+        }
+    }
+
+    /// What to tell someone who places an order, or whose order stands. `now` is the order's.
+    pub fn warning(&self, now: bool) -> Option<String> {
+        match self {
+            Reach::Absent(absence) => Some(format!("nothing will be stopped: {absence}")),
+            Reach::Hooks if now => Some(format!(
+                "the stop takes effect only at the agent's next tool call, since the plugin's mod does not run in \
+                 that session; update Claude Code, run `{PROGRAM} plugin install`, and restart Claude Code"
+            )),
+            Reach::Mod | Reach::Hooks | Reach::Unconfirmed => None,
+        }
+    }
+}
+
+impl fmt::Display for Absence {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Absence::NotInstalled => {
+                write!(f, "the plugin is not installed; run `{PROGRAM} plugin install`, and restart Claude Code")
+            }
+            Absence::TurnedOff { id } => {
+                write!(f, "the plugin is turned off; run `claude plugin enable {id}`, and restart Claude Code")
+            }
+            Absence::HooksDisabled { setting, file } => {
+                write!(f, "hooks are disabled by {setting} in {}; remove it there", plain(&file.to_string_lossy()))
+            }
+            Absence::NotRestarted => {
+                f.write_str("Claude Code was not restarted after the plugin was installed; type /reload-plugins there")
+            }
+            Absence::NoSignOfLife => write!(
+                f,
+                "the plugin has left no sign of life, most likely because {PROGRAM} is not on the PATH that Claude \
+                 Code was started with; put it there, and restart Claude Code"
+            ),
+        }
+    }
+}
+
+/// What the files alone say against the plugin. They do not show `--plugin-dir`.
+fn absence(setup: &Setup) -> Option<Absence> {
+    if let Some((setting, file)) = setup.hooks_disabled_by() {
+        return Some(Absence::HooksDisabled { setting, file: file.to_owned() });
+    }
+    let installed: Vec<&str> = [PLUGIN, FORMER_PLUGIN].into_iter().filter(|id| setup.installed(id).is_some()).collect();
+    let will_run =
+        setup.has_own_hook(&format!("{PROGRAM} hook")) || installed.iter().any(|id| !setup.is_turned_off(id));
+    (!will_run).then(|| installed.first().map_or(Absence::NotInstalled, |&id| Absence::TurnedOff { id }))
 }

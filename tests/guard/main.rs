@@ -2,6 +2,7 @@
 
 mod budgets;
 mod hook;
+mod reach;
 mod statusline;
 mod stop;
 mod world;

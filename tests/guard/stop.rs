@@ -1,7 +1,7 @@
 use std::{fs, time::Duration};
 
 use claude_agent_exporter::{
-    guard::{plugin_is_installed, record_orders},
+    guard::record_orders,
     model::{
         tree::{Status, StopOrder},
         units::Time,
@@ -10,8 +10,6 @@ use claude_agent_exporter::{
 use serde_json::Value;
 
 use crate::world::*;
-
-const INSTALLED: &str = r#"{"version": 2, "plugins": {"stop-agents@claude-agent-exporter": [{"scope": "user"}]}}"#;
 
 #[test]
 fn a_whole_id_needs_no_store_no_config_and_no_flag() {
@@ -71,28 +69,6 @@ fn an_order_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
-fn it_warns_while_the_plugin_is_missing_or_turned_off() {
-    let world = World::new();
-    let installed = || plugin_is_installed(&[world.path(".claude")]);
-    let output = world.run(&["stop", A]);
-    assert!(output.succeeded && world.orders().is_stopped(A));
-    says(output.err, "claude plugin install stop-agents@claude-agent-exporter");
-
-    world.write(".claude/plugins/installed_plugins.json", INSTALLED);
-    assert_eq!(world.run(&["stop", B]).err, "");
-    for (settings, verdict) in [
-        (r#"{"enabledPlugins": {"stop-agents@claude-agent-exporter": true}}"#, Some(true)),
-        (r#"{"enabledPlugins": {"stop-agents@claude-agent-exporter": false}}"#, Some(false)),
-        (r#"{"disableAllHooks": true}"#, Some(false)),
-        ("{", None),
-    ] {
-        world.write(".claude/settings.json", settings);
-        assert_eq!(installed(), verdict, "{settings}");
-    }
-    assert_eq!(plugin_is_installed(&[world.path("nowhere")]), None);
-}
-
-#[test]
 fn the_report_shows_the_request_until_the_round_ends() {
     let world = World::new();
     world.spawn(MAIN, A).spawn(MAIN, B).spawn(A, C);
@@ -139,4 +115,31 @@ fn deleting_an_orders_file_lifts_it() {
     fs::remove_dir_all(world.path(".local/state/claude-agent-exporter/orders")).unwrap();
     assert_eq!([(); 2].map(|()| record_orders(&world.store(), &world.orders()).unwrap()), [true, false]);
     assert!(world.store().stops().unwrap()[0].lifted < Time::NEVER);
+}
+
+#[test]
+fn now_hardens_a_soft_stop_and_a_soft_stop_does_not_soften_it() {
+    let world = World::new();
+    world.run(&["stop", A]);
+    says(world.run(&["stop", A, "--now"]).out, "are ordered to stop now");
+    says(world.run(&["stop", A]).out, "already");
+    says(world.run(&["stop", "--list"]).out, "stop now");
+    assert!(world.denies("bash", A));
+}
+
+#[test]
+fn orders_whose_transcripts_are_gone_are_cleared_away() {
+    let world = World::new();
+    world.spawn(MAIN, A);
+    for order in [&["stop", A][..], &["stop", "--session", SESSION], &["stop", D]] {
+        world.run(order);
+    }
+    let targets = || world.orders().standing().into_iter().map(|order| order.target).collect::<Vec<_>>();
+    assert_eq!(targets(), [A, SESSION, D]);
+    fs::remove_file(world.transcript(MAIN)).unwrap();
+    world.run(&["stop", "--list"]);
+    // It was never found, and may be of another Claude Code folder.
+    assert_eq!(targets(), [D]);
+    world.orders().clear_away(&[world.path(".claude")], Time::now() + Duration::from_secs(31 * 86_400)).unwrap();
+    assert_eq!(targets().len(), 0);
 }

@@ -12,10 +12,14 @@ use anyhow::Result;
 use super::access::Access;
 use crate::{
     app::config::Settings,
-    claude::transcript::{Skip, hides_placeholders},
+    claude::{
+        self,
+        plugins::Setup,
+        transcript::{Skip, hides_placeholders},
+    },
     engine::history::Summary,
     export::otlp::{Client, Encoder, Signal, Verdict},
-    guard,
+    guard::{self, Reach},
     model::{
         pricing,
         text::{counted, plain},
@@ -223,10 +227,27 @@ impl Findings {
     fn plugin(&mut self, settings: &Settings) {
         let is_needed =
             !settings.options.budgets.is_empty() || !guard::Orders::at(&settings.orders_dir).standing().is_empty();
-        match guard::plugin_is_installed(&settings.folders.homes()) {
-            Some(true) => self.add(Level::Ok, "the Claude Code plugin is installed"),
-            Some(false) => self.add(if is_needed { Level::Warning } else { Level::Note }, guard::PLUGIN_MISSING),
-            None => {}
+        let level = if is_needed { Level::Warning } else { Level::Note };
+        let (orders, homes) = (guard::Orders::at(&settings.orders_dir), settings.claude_homes());
+        let of_install = Reach::of_install(&homes);
+        if let Reach::Absent(absence) = &of_install {
+            self.add(level, format!("no stop order or budget has any effect: {absence}"));
+        } else if homes.iter().any(|home| Setup::read(home, None).is_some()) {
+            self.add(Level::Ok, "the Claude Code plugin is installed");
+        }
+        for home in &homes {
+            for session in claude::open_sessions(home) {
+                let id = format::short(&session.id);
+                match Reach::of_open(&orders, home, &session) {
+                    Reach::Mod => self.add(Level::Ok, format!("session {id} runs the plugin's mod")),
+                    Reach::Hooks => self.add(Level::Ok, format!("session {id} runs the plugin's hooks, but no mod")),
+                    reach if reach == of_install => {}
+                    Reach::Absent(absence) => {
+                        self.add(Level::Warning, format!("nothing can be stopped in session {id}: {absence}"));
+                    }
+                    Reach::Unconfirmed => {}
+                }
+            }
         }
     }
 }

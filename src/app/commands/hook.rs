@@ -9,11 +9,13 @@ const LARGEST_INPUT: u64 = 64 << 20;
 
 pub fn run() {
     let orders = etcetera::home_dir().map(|home| Orders::at(&orders_dir(&home)));
-    if let Some(orders) = orders.ok().filter(Orders::were_ever_placed)
-        && let Some(input) = input()
-        && let Some((answer, event)) = guard::answer(&orders, &input, Time::now()).zip(input.event)
-    {
-        let _ = writeln!(io::stdout(), "{}", answer.json(&event));
+    if let Some((orders, input)) = orders.ok().zip(input()) {
+        let now = Time::now();
+        orders.leave_sign(&input.session, now);
+        let answer = orders.were_ever_placed().then(|| guard::answer(&orders, &input, now)).flatten();
+        if let Some((answer, event)) = answer.zip(input.event) {
+            let _ = writeln!(io::stdout(), "{}", answer.json(&event));
+        }
     }
     // Claude Code must not find the pipe closed.
     let _ = io::copy(&mut io::stdin().take(LARGEST_INPUT), &mut io::sink());

@@ -1,8 +1,9 @@
 //! `stop`.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     io::{Write, stdout},
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,9 +14,12 @@ use super::access::Access;
 use crate::{
     app::config::{Settings, orders_dir},
     base::PROGRAM,
-    claude::lineage::{is_agent_id, is_session_id, without_file_prefix},
+    claude::{
+        default_folders,
+        lineage::{is_agent_id, is_session_id, without_file_prefix},
+    },
     engine::history::Summary,
-    guard::{Ban, Order, Orders, PLUGIN_MISSING, Scope, plugin_is_installed},
+    guard::{Ban, Order, Orders, Reach, Scope},
     model::{
         text::{clipped, plain},
         units::{Str, Time},
@@ -35,8 +39,11 @@ pub struct Request {
     /// Why; the agent and its parent read it
     #[arg(long, value_name = "TEXT", conflicts_with = "lift")]
     reason: Option<String>,
+    /// End it at once, in mid-response or mid-command, without a report
+    #[arg(long, conflicts_with = "lift")]
+    now: bool,
     /// List the orders that stand
-    #[arg(long, conflicts_with_all = ["id", "session", "reason", "lift"])]
+    #[arg(long, conflicts_with_all = ["id", "session", "reason", "lift", "now"])]
     list: bool,
     /// Take back the orders on ID
     #[arg(long)]
@@ -48,36 +55,52 @@ pub struct Request {
 
 /// Only a search for the start of an id needs the settings: a broken config must not keep a runaway going.
 pub fn run(settings: Result<Settings>, request: &Request) -> Result<()> {
-    let orders = Orders::at(&orders_dir(&etcetera::home_dir().context("cannot find the home folder; set HOME")?));
+    let home = etcetera::home_dir().context("cannot find the home folder; set HOME")?;
+    let orders = Orders::at(&orders_dir(&home));
     let id = request.id.as_deref().map(str::trim);
     ensure!(id != Some(""), "the id is empty; `{PROGRAM} report --session last` shows the agents' ids");
     let id = id.map(without_file_prefix);
-    let homes = settings.iter().flat_map(|settings| [settings.folders.homes(), settings.folders.named.clone()]);
-    let homes: Vec<_> = homes.flatten().collect();
+    let homes = settings.as_ref().map_or_else(|_| default_folders(&home), Settings::claude_homes);
 
     let outcome = match id {
-        _ if request.list => list(&orders),
+        _ if request.list => list(&orders, &homes),
         Some("last") if request.session && request.lift => lift(&orders, Some(&session(settings, "last")?), true)?,
         _ if request.lift => lift(&orders, id, request.session)?,
-        _ => place(&orders, settings, id.unwrap_or_default(), request)?,
+        _ => place(&orders, &homes, settings, id.unwrap_or_default(), request)?,
     };
-    if !request.lift && plugin_is_installed(&homes) == Some(false) {
-        warn!("{PLUGIN_MISSING}");
-    }
     Ok(writeln!(stdout(), "{outcome}")?)
 }
 
-fn place(orders: &Orders, settings: Result<Settings>, id: &str, request: &Request) -> Result<String> {
+fn place(
+    orders: &Orders,
+    homes: &[PathBuf],
+    settings: Result<Settings>,
+    id: &str,
+    request: &Request,
+) -> Result<String> {
     let (scope, target) =
         if request.session { (Scope::Session, session(settings, id)?) } else { (Scope::Agent, agent(settings, id)?) };
     let reason = request.reason.as_deref().filter(|reason| !reason.trim().is_empty());
-    let is_new =
-        orders.place(Order::new(scope, &target, Ban::Work, reason.unwrap_or("the user asked for it"), Time::now()))?;
+    let order = Order::new(scope, &target, Ban::Work, reason.unwrap_or("the user asked for it"), Time::now());
+    let order = Order { now: request.now, ..order };
+    let is_new = orders.place(order.clone())?;
+    if let Some(warning) = Reach::of_order(orders, homes, &order).warning(order.now) {
+        warn!("{warning}");
+    }
+    clear_away(orders, homes);
     let whom = match scope {
         Scope::Agent => format!("Agent {target} and all that it started"),
         Scope::Session => format!("The agents of session {target}"),
     };
-    Ok(format!("{whom} {} ordered to stop.", if is_new { "are" } else { "were already" }))
+    let (are, when) = (if is_new { "are" } else { "were already" }, if order.now { " now" } else { "" });
+    Ok(format!("{whom} {are} ordered to stop{when}."))
+}
+
+/// A failure here must not hide what the user asked for.
+fn clear_away(orders: &Orders, homes: &[PathBuf]) {
+    if let Err(error) = orders.clear_away(homes, Time::now()) {
+        warn!("{error:#}");
+    }
 }
 
 fn lift(orders: &Orders, id: Option<&str>, only_sessions: bool) -> Result<String> {
@@ -94,9 +117,19 @@ fn lift(orders: &Orders, id: Option<&str>, only_sessions: bool) -> Result<String
     Ok(lines.reduce(|all, line| format!("{all}\n{line}")).unwrap_or_else(|| "No orders.".to_owned()))
 }
 
-fn list(orders: &Orders) -> String {
+fn list(orders: &Orders, homes: &[PathBuf]) -> String {
+    clear_away(orders, homes);
+    let holding = holding(orders);
+    let mut unheard: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for order in &holding {
+        if let Some(warning) = Reach::of_order(orders, homes, order).warning(order.now) {
+            unheard.entry(warning).or_default().push(format::short(&order.target));
+        }
+    }
+    unheard.iter().for_each(|(warning, targets)| warn!("{}: {warning}", targets.join(", ")));
     let row = |order: &Order| {
         let ban = match order.ban {
+            Ban::Work if order.now => "stop now".to_owned(),
             Ban::Work => "stop".to_owned(),
             Ban::SpawnsUntil(until) => format!("no spawns for {}", format::duration(until.since(Time::now()))),
             Ban::SpawnsThisTurn => "no spawns this turn".to_owned(),
@@ -106,7 +139,7 @@ fn list(orders: &Orders) -> String {
         let (on, reason) = (order.scope.name().to_owned(), plain(&order.reason).into_owned());
         vec![on, order.target.to_string(), ban, format::local(order.placed), reason]
     };
-    match &holding(orders)[..] {
+    match &holding[..] {
         [] => "No orders.".to_owned(),
         all => format::table(&["on", "id", "order", "placed", "reason"], all.iter().map(row)),
     }

@@ -22,6 +22,7 @@ use crate::{
         otlp::{self, Endpoint, Signal},
         traces::Style,
     },
+    guard::RecordedLimits,
     model::{pricing::Prices, text::plain},
     present::web::PageSettings,
     view::Currency,
@@ -103,7 +104,13 @@ impl Settings {
     }
 
     pub fn registry(&self) -> Registry {
-        Registry::new(self.identity(None), &self.options.metrics)
+        Registry::new(self.identity(None), &self.options.metrics, RecordedLimits::at(&self.orders_dir))
+    }
+
+    /// Claude Code's folders, with those that hold no transcript yet.
+    pub fn claude_homes(&self) -> Vec<PathBuf> {
+        let homes = self.folders.homes();
+        if homes.is_empty() { self.folders.named.clone() } else { homes }
     }
 
     pub fn span_style(&self) -> Style {

@@ -5,6 +5,7 @@ mod counters;
 mod exposition;
 mod family;
 mod gauges;
+mod limits;
 mod live;
 mod options;
 mod push;
@@ -28,6 +29,7 @@ pub use push::push_requests;
 use crate::{
     claude::transcript::Skip,
     engine::ledger::Account,
+    guard::RecordedLimits,
     model::units::{Clock, Time},
 };
 
@@ -39,6 +41,7 @@ pub struct Registry {
     exposition: Mutex<Exposition>,
     max_instances: usize,
     with_definitions: bool,
+    limits: RecordedLimits,
 }
 
 #[derive(Default)]
@@ -78,12 +81,13 @@ pub struct Reading {
 }
 
 impl Registry {
-    pub fn new(identity: Identity, options: &Metrics) -> Registry {
+    pub fn new(identity: Identity, options: &Metrics, limits: RecordedLimits) -> Registry {
         Registry {
             state: Mutex::new(State { identity: identity.into(), ..State::default() }),
             exposition: Mutex::default(),
             max_instances: options.max_instances.unwrap_or(DEFAULT_MAX_INSTANCES),
             with_definitions: options.definitions.unwrap_or(false),
+            limits,
         }
     }
 
@@ -113,6 +117,7 @@ impl Registry {
         if counters.is_some() {
             selection.add(&clock, self.with_definitions, &mut families);
         }
+        limits::add(&self.limits.current(now), &mut families);
         health.add(&clock, counters.is_some(), &mut families);
         Reading { others: families.finish(), identity, counters, selection }
     }

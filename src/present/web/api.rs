@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{library::Library, reader::Reader, texts};
 use crate::{
-    guard::{Orders, PLUGIN_MISSING, plugin_is_installed},
+    guard::{Orders, Reach},
     model::{
         tree::Tree,
         units::{Key, Time},
@@ -102,8 +102,8 @@ async fn stop(State(library): Shared, Path((id, agent)): Path<(String, String)>)
             }
             let orders = Orders::at(&library.settings.orders_dir);
             orders.stop_agent(&agent.id, "the user pressed Stop", Time::now())?;
-            let is_unheard = plugin_is_installed(&library.settings.folders.homes()) == Some(false);
-            Ok(Ok(axum::Json(json!({ "warning": is_unheard.then_some(PLUGIN_MISSING) })).into_response()))
+            let reach = Reach::of_session(&orders, &library.settings.folders.homes(), &id);
+            Ok(Ok(axum::Json(json!({ "warning": reach.warning(false) })).into_response()))
         })
     };
     blocking(order).await?.ok_or_else(|| unknown("session"))?

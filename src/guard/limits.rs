@@ -1,0 +1,51 @@
+//! The recorded usage limits. They lie beside the orders, which every session, command and service finds.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::orders::{read, write};
+use crate::{
+    base::Lock,
+    model::{
+        limits::{LimitHistory, LimitReading, UsageLimit},
+        units::Time,
+    },
+};
+
+const FILE: &str = "limits.json";
+
+#[derive(Clone, Debug)]
+pub struct RecordedLimits {
+    folder: PathBuf,
+}
+
+impl RecordedLimits {
+    /// Given the folder of orders.
+    pub fn at(folder: &Path) -> RecordedLimits {
+        RecordedLimits { folder: folder.to_owned() }
+    }
+
+    /// Empty without a subscription, and after a window has reset until the next response.
+    pub fn current(&self, now: Time) -> Vec<UsageLimit> {
+        self.history().current(now)
+    }
+
+    /// It writes only if a reading is news.
+    pub fn record(&self, readings: &[LimitReading]) -> Result<()> {
+        let with_news = || {
+            let mut history = self.history();
+            readings.iter().fold(false, |is_news, &reading| history.add(reading) | is_news).then_some(history)
+        };
+        let save = || {
+            let _alone = Lock::wait(&self.folder, "limits")?;
+            with_news().map_or(Ok(()), |history| write(&self.folder.join(FILE), &history))
+        };
+        let saved = if with_news().is_some() { save() } else { Ok(()) };
+        saved.with_context(|| format!("cannot record the usage limits in {}", self.folder.display()))
+    }
+
+    fn history(&self) -> LimitHistory {
+        read(&self.folder.join(FILE)).unwrap_or_default()
+    }
+}
