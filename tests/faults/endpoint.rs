@@ -19,6 +19,8 @@ use prost::Message;
 
 pub struct Request {
     pub head: String,
+    pub body: Vec<u8>,
+    /// None in a request of metrics.
     pub spans: Vec<Span>,
 }
 
@@ -96,10 +98,11 @@ fn serve(mut stream: &TcpStream, seen: &Mutex<Seen>) -> io::Result<()> {
     let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?];
     reader.read_exact(&mut body)?;
-    let resources = ExportTraceServiceRequest::decode(&body[..])?.resource_spans;
+    let traces = if head.contains("/v1/metrics") { &[] } else { &body[..] };
+    let resources = ExportTraceServiceRequest::decode(traces)?.resource_spans;
     let spans = resources.into_iter().flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans).collect();
 
-    let (request, mut seen) = (Request { head, spans }, seen.lock().unwrap());
+    let (request, mut seen) = (Request { head, body, spans }, seen.lock().unwrap());
     let answer = (seen.script)(&request);
     let refused = match answer {
         Answer::Take | Answer::TakeAndHang => 0,

@@ -1,5 +1,6 @@
 //! Faults that can be injected without a sleep or a real server. Those that cannot are in `tests/soak`.
 
+mod backends;
 mod clock;
 mod endpoint;
 mod files;

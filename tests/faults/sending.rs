@@ -6,7 +6,7 @@ use claude_agent_exporter::{
     base::Secret,
     engine::history::History,
     export::{
-        delivery::{Pass, SpanSender},
+        delivery::{Pass, Scope, SpanSender},
         otlp::{Backoff, Client, Signal},
     },
     model::{tree::Context, units::Time},
@@ -21,13 +21,13 @@ use crate::{
 
 /// One run of the sender, at one moment.
 pub struct Sender<'a> {
-    sender: SpanSender<'a>,
+    pub sender: SpanSender<'a>,
     context: Context,
 }
 
 impl Sender<'_> {
     pub fn pass(&mut self) -> Pass {
-        self.sender.pass(&self.context, false).unwrap()
+        self.sender.pass(&self.context, Scope::Due).unwrap()
     }
 
     fn waiting(&mut self) -> usize {
@@ -51,7 +51,7 @@ pub fn sending<T>(rig: &Rig, url: &str, now: Time, run: impl FnOnce(&mut Sender)
 }
 
 /// A store with closed work, the moment by which it has closed, and how many spans it has.
-fn backlog(story: &Story) -> (Rig, Time, usize) {
+pub fn backlog(story: &Story) -> (Rig, Time, usize) {
     let (rig, now) = (Rig::holding(&story.writes()), story.now() + MINUTE);
     settled(&rig, story.now());
     let spans = rig.spans(now).len();
@@ -91,7 +91,7 @@ fn spans_wait_out_whatever_is_not_their_fault_and_the_cause_is_named() {
         let endpoint = Endpoint::new(move |_| answer.clone());
         sending(&rig, &endpoint.url, now, |sender| {
             let pass = sender.pass();
-            let why = pass.obstacle.unwrap().why;
+            let why = pass.error.unwrap().to_string();
             assert!(why.contains(cause), "{why}");
             assert_eq!(
                 (pass.sent, pass.refused, sender.waiting(), endpoint.seen().requests),
@@ -130,7 +130,7 @@ fn retries_back_off_and_obey_retry_after() {
     let (rig, now, _) = backlog(&generated(1));
     let asked = |header| {
         let endpoint = Endpoint::new(move |_| Answer::Say(429, header, String::new()));
-        sending(&rig, &endpoint.url, now, |sender| sender.pass()).obstacle.unwrap().after
+        sending(&rig, &endpoint.url, now, |sender| sender.pass()).error.unwrap().retry_after
     };
     assert_eq!(asked("retry-after: 120\r\n"), Some(2 * MINUTE));
     assert!(asked("retry-after: Fri, 01 Jan 2100 00:00:00 GMT\r\n") > Some(60 * MINUTE));
@@ -151,7 +151,7 @@ fn a_request_that_is_too_large_is_split_however_the_endpoint_shows_it() {
     for answer in [status(413), status(400), status(500), Answer::HangUp] {
         let endpoint =
             Endpoint::new(move |request| if request.spans.len() > 10 { answer.clone() } else { Answer::Take });
-        assert_eq!(sending(&rig, &endpoint.url, now, |sender| sender.passes(3)).obstacle, None);
+        assert_eq!(sending(&rig, &endpoint.url, now, |sender| sender.passes(3)).error, None);
         endpoint.assert_took_once_each(spans);
     }
     assert_eq!(rig.store().span_counts().unwrap(), (4 * spans as u64, 0));
@@ -164,7 +164,7 @@ fn a_span_that_is_always_refused_blocks_no_others_and_is_counted() {
         let endpoint = choosy(place, status(code));
         sending(&rig, &endpoint.url, now, |sender| {
             let pass = sender.pass();
-            assert_eq!((pass.sent, pass.refused, pass.obstacle, sender.waiting()), (spans - 1, 1, None, 0));
+            assert_eq!((pass.sent, pass.refused, pass.error, sender.waiting()), (spans - 1, 1, None, 0));
         });
         endpoint.assert_took_once_each(spans - 1);
     }
@@ -194,7 +194,7 @@ fn an_answer_in_json_is_understood_in_either_spelling() {
     ] {
         let endpoint = Endpoint::new(|_| Answer::Say(200, "content-type: application/json\r\n", body.into()));
         let pass = sending(&rig, &endpoint.url, now, |sender| sender.pass());
-        assert_eq!((pass.sent, pass.refused, pass.obstacle), (spans - refused, refused, None), "{body}");
+        assert_eq!((pass.sent, pass.refused, pass.error), (spans - refused, refused, None), "{body}");
     }
 }
 
@@ -217,7 +217,7 @@ fn an_endpoint_that_refuses_everything_costs_no_span() {
     let (rig, now, spans) = backlog(&generated(1));
     let endpoint = Endpoint::new(|_| Answer::Say(400, "", "no such tenant".into()));
     sending(&rig, &endpoint.url, now, |sender| {
-        assert!(sender.passes(4).obstacle.unwrap().why.contains("no such tenant"));
+        assert!(sender.passes(4).error.unwrap().to_string().contains("no such tenant"));
         assert_eq!(sender.waiting(), spans);
     });
     assert_eq!(rig.store().span_counts().unwrap(), (0, 0));
@@ -268,7 +268,7 @@ fn an_endpoint_that_misbehaves_at_random_gets_each_span_once() {
             3 => Answer::HangUp,
             _ => Answer::Take,
         });
-        sending(&rig, &endpoint.url, now, |sender| (0..100).find(|_| sender.pass().obstacle.is_none()).unwrap());
+        sending(&rig, &endpoint.url, now, |sender| (0..100).find(|_| sender.pass().error.is_none()).unwrap());
         endpoint.assert_took_once_each(spans);
     }
 }
@@ -325,7 +325,7 @@ fn secrets_that_the_endpoint_repeats_are_blanked_out() {
     let endpoint =
         Endpoint::new(|request| Answer::Say(400, "", format!("\x1b[2J HUSH-user HUSH/word {}", request.head)));
     let url = format!("{}?key=HUSH-query", endpoint.url.replace("//", "//HUSH-user:HUSH%2Fword@"));
-    let why = sending(&rig, &url, now, |sender| sender.pass()).obstacle.unwrap().why;
+    let why = sending(&rig, &url, now, |sender| sender.pass()).error.unwrap().to_string();
     assert!(why.contains("x-key: (secret)") && why.contains("Basic (secret)"), "{why}");
     assert!(!why.contains("HUSH") && !why.contains('\x1b'), "{why}");
 }

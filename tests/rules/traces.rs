@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use claude_agent_exporter::{
-    export::{otlp::Encoder, traces::TRACE_BUDGET},
+    export::traces::TRACE_BUDGET,
     model::units::{Money, Time},
 };
 use insta::assert_snapshot;
 use opentelemetry::SpanId;
+use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
 use opentelemetry_sdk::trace::SpanData;
+use prost::Message;
 use serde_json::json;
 
 use crate::{
@@ -153,5 +155,6 @@ fn past_the_budget_calls_and_tools_are_left_out_and_counted_but_no_round_is() {
     assert!(omitted > 0);
     assert_eq!(omitted + of_kinds(&spans, &["call", "tool"]).count(), 6 + 6002);
     assert_eq!(of_kinds(&spans, &["turn", "agent", "round"]).count(), 5);
-    assert!(Encoder::new("store").unwrap().encode(spans).unwrap().len() < TRACE_BUDGET);
+    let resource_spans = group_spans_by_resource_and_scope(spans, &Default::default());
+    assert!(resource_spans[0].encoded_len() < TRACE_BUDGET);
 }

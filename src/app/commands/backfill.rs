@@ -22,8 +22,6 @@ use crate::{
 
 /// Prometheus still holds these hours in memory, and blocks must not overlap them.
 const HEAD: Duration = Duration::from_secs(3 * 60 * 60);
-/// This month and the last.
-const REACH: Duration = Duration::from_secs(62 * 24 * 60 * 60);
 
 #[derive(Args)]
 #[command(next_help_heading = "Backfill")]
@@ -40,10 +38,11 @@ pub struct Request {
 }
 
 pub fn run(settings: &Settings, request: Request) -> Result<()> {
-    let now = Time::now();
-    let since = settings.options.since.map_or(now - REACH, |since| since.start);
-    let window = Window { since, until: request.until.map_or(Time::NEVER, |until| until.end).min(now - HEAD) };
-    ensure!(window.since < window.until, "--since must lie before --until, and more than three hours back");
+    let latest = Time::now() - HEAD;
+    let since = settings.options.since.map_or(Time(0), |since| since.start);
+    let window = Window { since, until: request.until.map_or(latest, |until| until.end.min(latest)) };
+    ensure!(since < latest, "--since must lie more than three hours back, since Prometheus takes no newer history");
+    ensure!(since < window.until, "--since must lie before --until");
     settings.folders.problems().iter().for_each(|problem| warn!("{problem}"));
     let mut access = Access::open(settings)?;
     access.catch_up()?;
@@ -55,7 +54,8 @@ pub fn run(settings: &Settings, request: Request) -> Result<()> {
     let mut identity = settings.identity(Some(store_id.clone()));
     identity.labels.extend([("job".into(), request.job), ("instance".into(), request.instance.unwrap_or(store_id))]);
     let mut out = BufWriter::new(stdout().lock());
-    let samples = write_backfill(&access.store, &identity, window, &mut out)?;
+    let set = settings.options.otlp.metrics_set.unwrap_or_default();
+    let samples = write_backfill(&access.store, &identity, set, window, &mut out)?;
     out.flush()?;
     info!("wrote {} up to {}", counted(samples, "sample"), window.until);
     Ok(())

@@ -18,7 +18,7 @@ use crate::{
         transcript::{Skip, hides_placeholders},
     },
     engine::history::Summary,
-    export::otlp::{Client, Encoder, Signal, Verdict},
+    export::otlp::{Client, Signal},
     guard::{self, Reach},
     model::{
         pricing,
@@ -215,11 +215,9 @@ impl Findings {
             return Ok(());
         };
         let client = Client::new(endpoint)?;
-        match client.send(Encoder::empty_request()) {
-            Verdict::Taken { .. } => self.add(Level::Ok, format!("{} takes a request", client.endpoint)),
-            Verdict::TooLarge(why) | Verdict::Rejected(why) | Verdict::Failed(why) | Verdict::Wait { why, .. } => {
-                self.add(Level::Problem, format!("{} takes no request: {why}", client.endpoint));
-            }
+        match client.probe() {
+            Ok(_) => self.add(Level::Ok, format!("{} takes a request", client.endpoint)),
+            Err(error) => self.add(Level::Problem, format!("{} takes no request: {error}", client.endpoint)),
         }
         Ok(())
     }

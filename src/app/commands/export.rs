@@ -11,11 +11,11 @@ use tracing::{error, info, warn};
 
 use super::access::Access;
 use crate::{
-    app::{config::Settings, serve},
+    app::config::Settings,
     export::{
-        delivery::{Pass, SpanSender},
-        metrics::Registry,
-        otlp::{Backoff, Client, Signal},
+        delivery::{Scope, SpanSender},
+        metrics::{Registry, push},
+        otlp::{Backoff, Client, ErrorKind, Signal},
     },
     model::{text::counted, units::Time},
 };
@@ -51,39 +51,54 @@ fn send_traces(access: &Access, client: &Client) -> Result<bool> {
     let since = access.settings.options.since.map_or(Time(0), |since| since.start);
     let mut sender = SpanSender::new(&access.store, client, access.settings.span_style(), since);
     let (context, began) = (access.history()?.context, Instant::now());
-    let (mut all, mut backoff, mut taken) = (Pass::default(), Backoff::default(), began);
-    loop {
-        let pass = sender.pass(&context, true)?;
+    let (mut sent, mut refused, mut backoff, mut last_taken) = (0, 0, Backoff::default(), began);
+    let last_pass = loop {
+        let pass = sender.pass(&context, Scope::DueAndOpen)?;
+        (sent, refused) = (sent + pass.sent, refused + pass.refused);
         if pass.sent > 0 {
-            (backoff, taken) = (Backoff::default(), Instant::now());
+            (backoff, last_taken) = (Backoff::default(), Instant::now());
         }
-        all = Pass { sent: all.sent + pass.sent, refused: all.refused + pass.refused, ..pass };
-        match all.obstacle.as_ref().map(|obstacle| backoff.next(obstacle.after)) {
-            Some(pause) if backoff.failures < TRIES && taken.elapsed() + pause <= LONGEST_WAIT => thread::sleep(pause),
-            _ => break,
+        if let Some(pause) = pass.pause {
+            info!(
+                "waiting {pause:.0?}, since Tempo drops traces that come faster; --otlp-max-live-traces sets the pace"
+            );
+            thread::sleep(pause);
+            last_taken = Instant::now();
+            continue;
         }
-    }
+        let Some(error) = &pass.error else { break pass };
+        if pass.will_send_smaller {
+            info!("sending smaller requests to {}: {error}", client.endpoint);
+            // A smaller request is a new question to the endpoint, and no repeat.
+            backoff = Backoff::default();
+        }
+        let pause = backoff.next(error.retry_after);
+        let is_hopeless = backoff.failures >= TRIES || last_taken.elapsed() + pause > LONGEST_WAIT;
+        if is_hopeless {
+            break pass;
+        }
+        thread::sleep(pause);
+    };
 
-    let sent = format!("sent {} to {}", counted(all.sent as u64, "span"), client.endpoint);
-    match &all.obstacle {
-        Some(obstacle) => {
+    let sent = format!("sent {} to {}", counted(sent as u64, "span"), client.endpoint);
+    let open_turns = counted(last_pass.open_turns as u64, "turn");
+    match &last_pass.error {
+        Some(error) => {
             let waiting = counted(sender.waiting(&context)?, "span");
-            error!("{sent}; {waiting} could not be sent: {}. They wait in the store for the next export", obstacle.why);
+            error!("{sent}; {waiting} could not be sent: {error}. They wait in the store for the next export");
         }
-        None if all.refused > 0 => {
-            error!("{sent}, but it refused {}; {} still open", all.refused, counted(all.open_turns as u64, "turn"))
-        }
-        None => info!("{sent} in {:.1?}; {} still open", began.elapsed(), counted(all.open_turns as u64, "turn")),
+        None if refused > 0 => error!("{sent}, but it refused {refused}; {open_turns} still open"),
+        None => info!("{sent} in {:.1?}; {open_turns} still open", began.elapsed()),
     }
-    Ok(all.obstacle.is_none() && all.refused == 0)
+    Ok(last_pass.error.is_none() && refused == 0)
 }
 
 fn push_metrics(registry: &Registry, client: &Client) -> bool {
     let mut backoff = Backoff::default();
-    while let Err((why, after)) = serve::push(registry, client) {
-        let pause = backoff.next(after);
-        if backoff.failures >= TRIES || pause > LONGEST_WAIT {
-            error!("cannot push metrics to {}: {why}", client.endpoint);
+    while let Err(error) = push(registry, client, Time::now()) {
+        let pause = backoff.next(error.retry_after);
+        if error.kind == ErrorKind::Rejected || backoff.failures >= TRIES || pause > LONGEST_WAIT {
+            error!("cannot push metrics to {}: {error}", client.endpoint);
             return false;
         }
         thread::sleep(pause);

@@ -58,9 +58,9 @@ const USAGES: &[Usage] = &[
     },
     Usage {
         command: "backfill",
-        shared_flags: &[TRANSCRIPTS, LABELS, &["since", "max-series"]],
+        shared_flags: &[TRANSCRIPTS, LABELS, &["since", "max-series", "otlp-metrics-set"]],
         examples: [
-            ("backfill > history.txt", "The last 62 days, labelled as pushed series are"),
+            ("backfill > history.txt", "All history, labelled as pushed series are"),
             ("backfill --job claude --instance localhost:10094", "Labelled as your scrape job labels them"),
         ],
     },

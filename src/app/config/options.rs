@@ -87,6 +87,8 @@ impl Options {
             otlp.endpoint,
             otlp.metrics_endpoint,
             otlp.metrics_interval,
+            otlp.metrics_set,
+            otlp.max_live_traces,
             otlp.protocol,
             otlp.compression,
             otlp.timeout

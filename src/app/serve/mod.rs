@@ -16,7 +16,6 @@ use std::{
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 pub use follower::Follower;
-pub use sending::push;
 use tokio::sync::oneshot;
 use tracing::{info, warn};
 

@@ -1,6 +1,6 @@
 //! The loops that send traces and push metrics. Each has its own thread, so an endpoint that hangs holds up nothing.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::{info, warn};
@@ -8,9 +8,9 @@ use tracing::{info, warn};
 use super::Shared;
 use crate::{
     export::{
-        delivery::SpanSender,
-        metrics::{Registry, push_requests},
-        otlp::{Backoff, Client, Verdict},
+        delivery::{Scope, SpanSender},
+        metrics::push,
+        otlp::{Backoff, Client, ErrorKind, SendError},
     },
     model::units::Time,
     store,
@@ -21,101 +21,116 @@ use crate::{
 const LOOK_BACK: Duration = Duration::from_secs(24 * 60 * 60);
 const TICK: Duration = Duration::from_secs(1);
 const PUSH_INTERVAL: Duration = Duration::from_secs(30);
+/// After a pass with this many spans, the memory that they took goes back to the system.
+const LARGE_PASS: usize = 10_000;
+const MOST_LOGGED_CAUSES: usize = 16;
 
-/// Names each cause once, and says when it is over.
-#[derive(Default)]
-struct Trouble {
-    said: Vec<String>,
+/// A run of failed requests. It logs each cause once, and then that the endpoint works again.
+struct Outage<'a> {
+    client: &'a Client,
+    /// What is being sent, for the log.
+    data: &'static str,
+    logged_causes: Vec<String>,
     backoff: Backoff,
 }
 
-impl Trouble {
-    fn report(&mut self, client: &Client, what: &str, why: String, after: Option<Duration>) -> Duration {
-        // Causes that differ only in a port number or a count are one.
-        let cause: String = why
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| word.len() == 3 || !word.contains(|c: char| c.is_ascii_digit()))
-            .collect();
-        if self.said.len() < 16 && !self.said.contains(&cause) {
-            warn!("cannot send {what} to {}: {why}. They wait in the store, and are tried again", client.endpoint);
-            self.said.push(cause);
-        }
-        self.backoff.next(after)
+impl<'a> Outage<'a> {
+    fn none(client: &'a Client, data: &'static str) -> Outage<'a> {
+        Outage { client, data, logged_causes: Vec::new(), backoff: Backoff::default() }
     }
 
-    fn over(&mut self, client: &Client, what: &str) {
-        if !std::mem::take(self).said.is_empty() {
-            info!("{} takes {what} again", client.endpoint);
+    /// Returns how long to wait before the next try.
+    fn note(&mut self, error: &SendError) -> Duration {
+        // Reasons that differ only in a port or a count have one cause. Three digits are a status code.
+        let words = error.reason.split(|c: char| !c.is_alphanumeric());
+        let cause: String =
+            words.filter(|word| word.len() == 3 || !word.contains(|c: char| c.is_ascii_digit())).collect();
+        if self.logged_causes.len() < MOST_LOGGED_CAUSES && !self.logged_causes.contains(&cause) {
+            let (data, endpoint) = (self.data, &self.client.endpoint);
+            warn!("cannot send {data} to {endpoint}: {error}. They wait in the store, and are tried again");
+            self.logged_causes.push(cause);
         }
+        self.backoff.next(error.retry_after)
+    }
+
+    fn is_ongoing(&self) -> bool {
+        !self.logged_causes.is_empty()
+    }
+
+    fn end(&mut self) {
+        if self.is_ongoing() {
+            info!("{} takes {} again", self.client.endpoint, self.data);
+        }
+        *self = Outage::none(self.client, self.data);
     }
 }
 
 pub fn send_traces(shared: &Shared, client: &Client) {
-    let (started, mut trouble) = (Time::now(), Trouble::default());
+    let (started, mut outage) = (Time::now(), Outage::none(client, "spans"));
     while !shared.stop.is_set() {
-        // The follower tells of the store's troubles.
+        // The follower logs why the store is not ready.
         if !shared.registry.is_ready() {
             shared.stop.wait(TICK / 10);
-        } else if let Err(fault) = keep_sending(shared, client, started, &mut trouble) {
-            shared.stop.wait(trouble.report(client, "spans", store::explain(&fault), None));
+        } else if let Err(fault) = keep_sending(shared, client, started, &mut outage) {
+            shared.stop.wait(outage.note(&SendError::new(ErrorKind::Unavailable, store::explain(&fault))));
         }
     }
 }
 
-fn keep_sending(shared: &Shared, client: &Client, started: Time, trouble: &mut Trouble) -> Result<()> {
+fn keep_sending(shared: &Shared, client: &Client, started: Time, outage: &mut Outage) -> Result<()> {
     let store = Store::open(&shared.settings.state_dir)?;
     let since = store.endpoint_since(client.endpoint.key(), started - LOOK_BACK)?;
     let since = shared.settings.options.since.map_or(since, |asked| asked.start);
     let mut sender = SpanSender::new(&store, client, shared.settings.span_style(), since);
-    let (mut processes, mut blocked_until) = (None, std::time::Instant::now());
+    // Claude Code's processes as of the last pass that got through all families.
+    let (mut processes, mut next_pass) = (None, Instant::now());
     while !shared.stop.is_set() && shared.registry.is_ready() {
         // The follower's time, not the clock's: after a sleep, nothing closes before it has looked at the files.
         let Some(context) = shared.context() else { return Ok(()) };
-        if blocked_until <= std::time::Instant::now() {
-            let processes_changed = processes.replace(context.processes.clone()).as_ref() != Some(&context.processes);
-            let pass = sender.pass(&context, processes_changed)?;
-            match pass.obstacle {
-                Some(obstacle) => {
-                    // It may not have come to the work that a process's death has closed.
-                    processes.take_if(|_| processes_changed);
-                    if pass.sent > 0 {
-                        trouble.backoff = Backoff::default();
-                    }
-                    blocked_until =
-                        std::time::Instant::now() + trouble.report(client, "spans", obstacle.why, obstacle.after)
-                }
-                None if pass.sent > 0 => trouble.over(client, "spans"),
-                None => {}
+        if next_pass <= Instant::now() {
+            let scope = if processes.as_ref() == Some(&context.processes) { Scope::Due } else { Scope::DueAndOpen };
+            let pass = sender.pass(&context, scope)?;
+            match &pass.error {
+                _ if pass.sent == 0 => {}
+                Some(_) => outage.backoff = Backoff::default(),
+                None => outage.end(),
             }
-            if pass.sent > 10_000 {
+            match pass.error.map(|error| outage.note(&error)).max(pass.pause) {
+                Some(wait) => next_pass = Instant::now() + wait,
+                None => processes = Some(context.processes.clone()),
+            }
+            if pass.sent > LARGE_PASS {
                 crate::base::memory::release();
             }
         }
-        let waiting = if trouble.said.is_empty() { 0 } else { sender.waiting(&context)? };
+        let until_next_pass = next_pass.saturating_duration_since(Instant::now());
+        let waiting = if outage.is_ongoing() || !until_next_pass.is_zero() { sender.waiting(&context)? } else { 0 };
         let (sent, refused) = store.span_counts()?;
         let mut state = shared.registry.state();
         (state.health.spans_sent, state.health.spans_refused, state.health.spans_waiting) = (sent, refused, waiting);
         drop(state);
-        let until_retry = blocked_until.saturating_duration_since(std::time::Instant::now());
-        shared.stop.wait(if until_retry.is_zero() { TICK } else { until_retry.min(TICK) });
+        shared.stop.wait(if until_next_pass.is_zero() { TICK } else { until_next_pass.min(TICK) });
     }
     Ok(())
 }
 
-/// Values are cumulative, so a push that fails is simply replaced by the next. One more is made on the way out.
+/// Pushes at every interval, and once more on the way out.
 pub fn push_metrics(shared: &Shared, client: &Client) {
     let interval = shared.settings.options.otlp.metrics_interval.map_or(PUSH_INTERVAL, |interval| interval.0);
-    let mut trouble = Trouble::default();
+    let mut outage = Outage::none(client, "metrics");
     while !shared.registry.is_ready() && !shared.stop.wait(TICK / 20) {}
     loop {
         let is_last = shared.stop.is_set();
-        let pause = match push(&shared.registry, client) {
+        let pause = match push(&shared.registry, client, Time::now()) {
             Ok(()) => {
-                trouble.over(client, "metrics");
+                outage.end();
                 interval
             }
-            Err((why, after)) => {
-                trouble.report(client, "metrics", why, after).min(after.unwrap_or_default().max(interval))
+            Err(error) => {
+                let backoff = outage.note(&error);
+                // Trying sooner would not change the endpoint's mind about a data point.
+                let longest = error.retry_after.unwrap_or_default().max(interval);
+                if error.kind == ErrorKind::Rejected { interval } else { backoff.min(longest) }
             }
         };
         if is_last {
@@ -123,26 +138,4 @@ pub fn push_metrics(shared: &Shared, client: &Client) {
         }
         shared.stop.wait(pause);
     }
-}
-
-/// On failure, why, and how long the endpoint asked to be left alone.
-pub fn push(registry: &Registry, client: &Client) -> Result<(), (String, Option<Duration>)> {
-    let now = Time::now();
-    let reading = registry.read(now);
-    // Series without a store's id would be everybody's.
-    if !reading.identity.labels.contains_key("store_id") {
-        return Ok(());
-    }
-    for request in push_requests(&reading, now) {
-        match client.send(request.into()) {
-            Verdict::Taken { rejected: 0, .. } => {}
-            Verdict::Taken { rejected, why } => {
-                return Err((format!("it refused {rejected} data points: {why}"), None));
-            }
-            Verdict::TooLarge(why) | Verdict::Rejected(why) | Verdict::Failed(why) => return Err((why, None)),
-            Verdict::Wait { why, after } => return Err((why, after)),
-        }
-    }
-    registry.delivered(&reading, now);
-    Ok(())
 }

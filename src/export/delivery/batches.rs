@@ -1,15 +1,13 @@
-//! Packs the spans that an endpoint has not taken yet into requests. The store is the queue, so memory stays flat.
+//! Packs the spans that an endpoint has not taken yet into batches. The store is the queue, so memory stays flat.
+
+use std::ops::ControlFlow;
 
 use anyhow::Result;
-use bytes::Bytes;
 use opentelemetry_sdk::trace::SpanData;
 
 use crate::{
     engine::{history::History, ingest::HALF_READ},
-    export::{
-        otlp::Encoder,
-        traces::{Plan, Style, TRACE_BUDGET, Tracer},
-    },
+    export::traces::{Plan, Style, TRACE_BUDGET, Tracer},
     model::{
         tree::{Detail, QUIET, Tree},
         units::{Key, Time},
@@ -17,27 +15,40 @@ use crate::{
     store::{Family, FamilyId, Progress},
 };
 
-/// Small turns are gathered up to this weight. A large one goes alone.
-const BATCH_WEIGHT: usize = 1_500_000;
+/// Small turns are gathered up to this size, which is Grafana Cloud's burst size. A larger turn goes alone.
+const BATCH_SIZE: usize = 500_000;
 
 #[derive(Default)]
 pub struct SpanBatch {
-    pub request: Bytes,
-    /// In the request's order.
-    pub spans: Vec<(FamilyId, Key)>,
+    pub spans: Vec<SpanData>,
+    /// What to note as delivered for each of the spans.
+    pub receipts: Vec<Receipt>,
+    /// An upper bound on its encoded size.
+    pub size: usize,
+    pub traces: usize,
     /// The families that have nothing more once this batch and those before it are taken.
     pub finished: Vec<Progress>,
     /// Turns that cannot be sent yet.
     pub open_turns: usize,
 }
 
+pub struct Receipt {
+    pub family: FamilyId,
+    pub span: Key,
+}
+
 /// What is still to be sent of one family.
 pub struct Unsent {
     pub tree: Tree,
-    /// Each turn's plan, with the nodes that have not been delivered.
-    pub turns: Vec<(Plan, Vec<usize>)>,
+    pub turns: Vec<UnsentTurn>,
     pub progress: Progress,
     pub open_turns: usize,
+}
+
+pub struct UnsentTurn {
+    pub plan: Plan,
+    /// The plan's nodes that have not been delivered.
+    pub nodes: Vec<usize>,
 }
 
 pub struct Batcher<'a> {
@@ -47,10 +58,18 @@ pub struct Batcher<'a> {
     pub since: Time,
 }
 
-/// When a family's files will have stood still for long enough. A slow pass holds an old `now`, so growth that lies
-/// ahead of it is no sign of a clock that was set back unless it lies ahead of the clock too.
+#[derive(Clone, Copy)]
+pub struct BatchLimits {
+    /// If there is one, even a single turn is split to keep within it.
+    pub size: Option<usize>,
+    pub traces: usize,
+}
+
+/// When a family's files will have stood still for long enough.
 pub fn sendable_at(family: &Family, now: Time) -> Time {
-    if family.grew > now.max(Time::now()) + QUIET { now } else { family.grew + QUIET }
+    // A slow pass holds an old `now`, so only growth ahead of the real clock shows that the clock was set back.
+    let clock_went_back = family.grew > now.max(Time::now()) + QUIET;
+    if clock_went_back { now } else { family.grew + QUIET }
 }
 
 impl Batcher<'_> {
@@ -67,14 +86,14 @@ impl Batcher<'_> {
             let is_half_read = store.setting(HALF_READ)? == Some(true);
             let quiet_at = if is_half_read { now + QUIET } else { sendable_at(&family, now) };
             let (delivered, tracer) = (store.delivered(self.endpoint, family.id)?, Tracer::new(&tree, self.style));
+            let undelivered = |plan: Plan| {
+                let nodes = (0..plan.nodes.len()).filter(|&node| !delivered.contains(&plan.nodes[node].id)).collect();
+                UnsentTurn { plan, nodes }
+            };
             for (index, turn) in tree.turns.iter().enumerate().filter(|(_, turn)| turn.work.tree_end >= self.since) {
-                let plan = turn.work.closed.then(|| tracer.plan(index));
-                let new = |plan: &Plan| {
-                    (0..plan.nodes.len()).filter(|&node| !delivered.contains(&plan.nodes[node].id)).collect::<Vec<_>>()
-                };
-                match plan.map(|plan| (new(&plan), plan)) {
-                    Some((new, _)) if new.is_empty() => {}
-                    Some((new, plan)) if quiet_at <= now => unsent.turns.push((plan, new)),
+                match turn.work.closed.then(|| undelivered(tracer.plan(index))) {
+                    Some(turn) if turn.nodes.is_empty() => {}
+                    Some(turn) if quiet_at <= now => unsent.turns.push(turn),
                     _ => unsent.open_turns += 1,
                 }
             }
@@ -85,38 +104,40 @@ impl Batcher<'_> {
         })
     }
 
-    /// Hands each batch to `post`, until that answers false.
-    pub fn pack(&self, families: Vec<Family>, mut post: impl FnMut(SpanBatch) -> bool) -> Result<()> {
-        let encoder = Encoder::new(&self.history.store.id()?)?;
-        let (mut batch, mut spans, mut weight) = (SpanBatch::default(), Vec::<SpanData>::new(), 0);
-        let mut flush = |batch: &mut SpanBatch, spans: &mut Vec<SpanData>| -> Result<bool> {
-            if !spans.is_empty() {
-                batch.request = encoder.encode(std::mem::take(spans))?;
-            }
-            Ok(post(std::mem::take(batch)))
-        };
+    /// Hands each batch to `send`, until that breaks.
+    pub fn pack(
+        &self,
+        families: Vec<Family>,
+        limits: BatchLimits,
+        mut send: impl FnMut(SpanBatch) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let max_size = limits.size.unwrap_or(usize::MAX).min(TRACE_BUDGET);
+        let mut batch = SpanBatch::default();
         for family in families {
             let unsent = self.unsent(family, Detail::Full)?;
             let tracer = Tracer::new(&unsent.tree, self.style);
-            for (plan, nodes) in &unsent.turns {
-                let mut room = BATCH_WEIGHT.saturating_sub(nodes.iter().map(|&node| plan.nodes[node].weight).sum());
-                for &node in nodes {
-                    if weight > room {
-                        if !flush(&mut batch, &mut spans)? {
-                            return Ok(());
-                        }
-                        weight = 0;
+            for UnsentTurn { plan, nodes } in &unsent.turns {
+                let turn_size: usize = nodes.iter().map(|&node| plan.nodes[node].size).sum();
+                for (position, &node) in nodes.iter().enumerate() {
+                    let starts_turn = position == 0;
+                    let is_full = if starts_turn {
+                        batch.size + turn_size > BATCH_SIZE.min(max_size) || batch.traces >= limits.traces
+                    } else {
+                        batch.size + plan.nodes[node].size > max_size
+                    };
+                    if is_full && !batch.spans.is_empty() && send(std::mem::take(&mut batch)).is_break() {
+                        return Ok(());
                     }
-                    // Within a turn, only what no server would take in one request is split.
-                    room = TRACE_BUDGET;
-                    weight += plan.nodes[node].weight;
-                    spans.push(tracer.span(plan, node));
-                    batch.spans.push((family.id, plan.nodes[node].id));
+                    batch.traces += usize::from(starts_turn || batch.spans.is_empty());
+                    batch.size += plan.nodes[node].size;
+                    batch.spans.push(tracer.span(plan, node));
+                    batch.receipts.push(Receipt { family: family.id, span: plan.nodes[node].id });
                 }
             }
             batch.finished.push(unsent.progress);
             batch.open_turns += unsent.open_turns;
         }
-        flush(&mut batch, &mut spans).map(drop)
+        let _ = send(batch);
+        Ok(())
     }
 }

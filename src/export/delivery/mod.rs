@@ -2,31 +2,42 @@
 //! between sends it again, unchanged.
 
 mod batches;
-mod send;
+mod pacing;
+mod splitting;
 
-use std::{sync::mpsc, thread};
+use std::{
+    ops::{ControlFlow, Range},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
-use batches::{Batcher, SpanBatch};
-pub use send::Obstacle;
+use batches::{BatchLimits, Batcher, Receipt, SpanBatch};
+use pacing::{LiveTraces, RequestSize};
+use splitting::{BatchSender, Blocked};
 use tracing::warn;
 
 use crate::{
     base::Lock,
     engine::history::History,
-    export::{otlp::Client, traces::Style},
+    export::{
+        otlp::{Accepted, Client, ErrorKind, SendError, SpanClient},
+        traces::Style,
+    },
     model::{
         text::counted,
         tree::{Context, Detail},
-        units::{Map, Set, Time},
+        units::{Key, Map, Set, Time},
     },
     store::{Family, FamilyId, Store},
 };
 
-/// After this many batches in a row of which nothing is taken, the rest is not tried.
-const MOST_REFUSED_BATCHES: usize = 3;
-/// After this many passes in a row that met an obstacle, the spans themselves come under suspicion.
+/// After this many blocked batches in a row, the rest is not tried.
+const MOST_BLOCKED_BATCHES: usize = 3;
+/// After this many failed passes in a row, the spans themselves may be the cause, and requests are split.
 const PLAIN_RETRIES: u32 = 2;
+const MOST_LOGGED_REASONS: usize = 16;
 
 pub struct SpanSender<'a> {
     store: &'a Store,
@@ -34,11 +45,22 @@ pub struct SpanSender<'a> {
     style: Style,
     /// Turns that ended before it are not sent.
     since: Time,
-    /// For each family, its revision and how many spans it then had waiting.
-    waiting: Map<FamilyId, (i64, Time, u64)>,
-    said: Set<String>,
-    /// How many passes in a row met an obstacle.
-    hindered: u32,
+    waiting: Map<FamilyId, WaitingSpans>,
+    logged_reasons: Set<String>,
+    failed_passes: u32,
+    live_traces: LiveTraces,
+    request_size: RequestSize,
+    /// Paces the traces. Tests replace it.
+    pub clock: Box<dyn Fn() -> Instant + 'a>,
+}
+
+/// Which families a pass looks at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// Those that have changed, or whose work was due to close by now.
+    Due,
+    /// Those with open work too, which may have closed because its process died.
+    DueAndOpen,
 }
 
 /// What one pass over the store came to.
@@ -47,48 +69,70 @@ pub struct Pass {
     pub sent: usize,
     pub refused: usize,
     pub open_turns: usize,
-    /// When more may be ready to send.
-    pub due: Option<Time>,
-    pub obstacle: Option<Obstacle>,
+    /// Why spans are still waiting.
+    pub error: Option<SendError>,
+    /// The error was a rate limit, and the next pass will try smaller requests.
+    pub will_send_smaller: bool,
+    /// It stopped at the limit on live traces, and can go on after this long.
+    pub pause: Option<Duration>,
+}
+
+/// A family's count, which holds until the family changes or `until` has come.
+#[derive(Clone, Copy)]
+struct WaitingSpans {
+    count: u64,
+    revision: i64,
+    until: Time,
 }
 
 impl<'a> SpanSender<'a> {
     pub fn new(store: &'a Store, client: &'a Client, style: Style, since: Time) -> SpanSender<'a> {
-        SpanSender { store, client, style, since, waiting: Map::default(), said: Set::default(), hindered: 0 }
+        SpanSender {
+            store,
+            client,
+            style,
+            since,
+            waiting: Map::default(),
+            logged_reasons: Set::default(),
+            failed_passes: 0,
+            live_traces: LiveTraces::new(client.endpoint.max_live_traces()),
+            request_size: RequestSize::default(),
+            clock: Box::new(Instant::now),
+        }
     }
 
-    /// Sends all that has closed. With `open_too`, families with open work are looked at even if nothing is due.
-    pub fn pass(&mut self, context: &Context, open_too: bool) -> Result<Pass> {
-        let mut pass = Pass::default();
-        if self.families(context, open_too)?.is_empty() {
-            return Ok(pass);
+    /// Sends all that has closed.
+    pub fn pass(&mut self, context: &Context, scope: Scope) -> Result<Pass> {
+        if self.families(context, scope)?.is_empty() {
+            return Ok(Pass::default());
         }
+        let (folder, endpoint) = (self.store.folder(), self.client.endpoint.key());
         // `export` and `serve` take turns, so that nothing is sent twice.
-        let _alone = Lock::wait(self.store.folder(), &format!("endpoint-{}", self.client.endpoint.key()))?;
-        let mut families = self.families(context, open_too)?;
+        let _alone = Lock::wait(folder, &format!("endpoint-{endpoint}"))?;
+        let mut families = self.families(context, scope)?;
         // An endpoint that refuses all old spans must not keep the new ones waiting behind them.
-        if self.hindered > PLAIN_RETRIES && self.hindered % 2 == 1 {
+        if self.failed_passes > PLAIN_RETRIES && self.failed_passes % 2 == 1 {
             families.reverse();
         }
-        let (folder, endpoint, since, style) =
-            (self.store.folder(), self.client.endpoint.key(), self.since, self.style.clone());
-        let (post, batches) = mpsc::sync_channel(1);
-        thread::scope(|scope| {
+        let (since, style) = (self.since, self.style.clone());
+        let limits = BatchLimits { size: self.request_size.limit, traces: self.live_traces.limit };
+        let (queue, batches) = mpsc::sync_channel(1);
+        let pass = thread::scope(|threads| {
             // The next batch is packed while the last is on its way.
-            let packing = scope.spawn(move || {
+            let packing = threads.spawn(move || {
                 let store = Store::open(folder)?;
-                let batcher = Batcher {
-                    history: History { store: &store, context: context.clone() },
-                    style: &style,
-                    endpoint,
-                    since,
-                };
-                batcher.pack(families, |batch| post.send(batch).is_ok())
+                let history = History { store: &store, context: context.clone() };
+                Batcher { history, style: &style, endpoint, since }.pack(families, limits, |batch| {
+                    if queue.send(batch).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                })
             });
-            let sending = self.send_all(batches, &mut pass);
+            let sending = self.send_all(batches);
             packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(sending)
         })?;
-        self.hindered = if pass.obstacle.is_some() { self.hindered + 1 } else { 0 };
+        self.failed_passes = if pass.error.is_some() { self.failed_passes + 1 } else { 0 };
+        if pass.error.is_none() && pass.sent > 0 {
+            self.request_size.relax();
+        }
         Ok(pass)
     }
 
@@ -97,75 +141,97 @@ impl<'a> SpanSender<'a> {
         let history = History { store: self.store, context: context.clone() };
         let batcher = Batcher { history, style: &self.style, endpoint: self.client.endpoint.key(), since: self.since };
         let mut waiting = Map::default();
-        for family in self.families(context, false)? {
-            let known = self
-                .waiting
-                .get(&family.id)
-                .filter(|(revision, due, _)| *revision == family.revision && context.clock.now < *due);
-            let count = |unsent: batches::Unsent| {
-                let spans = unsent.turns.iter().map(|(_, nodes)| nodes.len() as u64).sum();
-                (family.revision, unsent.progress.due.unwrap_or(Time::NEVER), spans)
+        for family in self.families(context, Scope::Due)? {
+            let spans = match self.waiting.get(&family.id) {
+                Some(known) if known.revision == family.revision && context.clock.now < known.until => *known,
+                _ => {
+                    let unsent = batcher.unsent(family, Detail::Figures)?;
+                    WaitingSpans {
+                        count: unsent.turns.iter().map(|turn| turn.nodes.len() as u64).sum(),
+                        revision: family.revision,
+                        until: unsent.progress.due.unwrap_or(Time::NEVER),
+                    }
+                }
             };
-            waiting.insert(
-                family.id,
-                known.copied().map_or_else(|| batcher.unsent(family, Detail::Figures).map(count), Ok)?,
-            );
+            waiting.insert(family.id, spans);
         }
         self.waiting = waiting;
-        Ok(self.waiting.values().map(|(.., spans)| spans).sum())
+        Ok(self.waiting.values().map(|spans| spans.count).sum())
     }
 
-    /// A family whose files are still growing has nothing to send, and is not even looked at.
-    fn families(&self, context: &Context, open_too: bool) -> Result<Vec<Family>> {
+    fn families(&self, context: &Context, scope: Scope) -> Result<Vec<Family>> {
         let now = context.clock.now;
-        self.store
-            .families_to_send(self.client.endpoint.key(), self.since, if open_too { Time::NEVER } else { now })
-            .map(|all| all.into_iter().filter(|family| open_too || batches::sendable_at(family, now) <= now).collect())
+        let due_by = if scope == Scope::Due { now } else { Time::NEVER };
+        let mut families = self.store.families_to_send(self.client.endpoint.key(), self.since, due_by)?;
+        // A family whose files are still growing has nothing to send, so its tree is not worth building.
+        families.retain(|family| scope == Scope::DueAndOpen || batches::sendable_at(family, now) <= now);
+        Ok(families)
     }
 
-    fn send_all(&mut self, batches: mpsc::Receiver<SpanBatch>, pass: &mut Pass) -> Result<()> {
-        let (store, client, endpoint) = (self.store, self.client, self.client.endpoint.key());
-        let (mut unfinished, mut refused_in_a_row) = (Set::<FamilyId>::default(), 0);
+    fn send_all(&mut self, batches: mpsc::Receiver<SpanBatch>) -> Result<Pass> {
+        let (store, endpoint) = (self.store, self.client.endpoint.key());
+        let client = self.client.for_spans(&store.id()?)?;
+        let (mut pass, mut unfinished, mut blocked_in_a_row) = (Pass::default(), Set::<FamilyId>::default(), 0);
         for batch in batches {
-            let mut done = |range: std::ops::Range<usize>, refused: usize, why: &str| {
-                let spans = &batch.spans[range];
-                if refused > 0 && self.said.len() < 16 && self.said.insert(why.to_owned()) {
-                    warn!("{} refused {} for good: {why}", client.endpoint, counted(refused as u64, "span"));
-                }
-                (pass.sent, pass.refused) = (pass.sent + spans.len() - refused, pass.refused + refused);
-                store.write(|| {
-                    for of_family in spans.chunk_by(|one, other| one.0 == other.0) {
-                        store.add_delivered(
-                            endpoint,
-                            of_family[0].0,
-                            &of_family.iter().map(|span| span.1).collect::<Vec<_>>(),
-                        )?;
-                    }
-                    store.count_spans(endpoint, spans.len() - refused, refused)
-                })
-            };
-            let obstacle = if batch.spans.is_empty() {
-                None
-            } else {
-                send::send_batch(client, &batch, self.hindered >= PLAIN_RETRIES, &mut done)?
-            };
-            refused_in_a_row = if obstacle.is_some() { refused_in_a_row + 1 } else { 0 };
-            if obstacle.is_some() {
-                unfinished.extend(batch.spans.iter().map(|&(family, _)| family));
+            pass.pause = self.live_traces.pause_before(batch.traces, (self.clock)());
+            if pass.pause.is_some() {
+                break;
+            }
+            let blocked = if batch.spans.is_empty() { None } else { self.send_batch(&client, &batch, &mut pass)? };
+            if blocked.is_some() {
+                unfinished.extend(batch.receipts.iter().map(|receipt| receipt.family));
             }
             let mut finished = batch.finished.iter().filter(|progress| !unfinished.contains(&progress.family.id));
             store.write(|| finished.try_for_each(|&progress| store.keep_progress(endpoint, progress)))?;
             pass.open_turns += batch.open_turns;
-            pass.due = batch.finished.iter().filter_map(|progress| progress.due).chain(pass.due).min();
 
-            let gives_up = obstacle
-                .as_ref()
-                .is_some_and(|obstacle| !obstacle.only_these || refused_in_a_row >= MOST_REFUSED_BATCHES);
-            pass.obstacle = obstacle.or(pass.obstacle.take());
-            if gives_up {
-                break;
+            match blocked {
+                None => blocked_in_a_row = 0,
+                Some(Blocked::Batch(error)) if blocked_in_a_row + 1 < MOST_BLOCKED_BATCHES => {
+                    blocked_in_a_row += 1;
+                    pass.error = Some(error);
+                }
+                Some(Blocked::Batch(error) | Blocked::Endpoint(error)) => {
+                    pass.will_send_smaller =
+                        error.kind == ErrorKind::Throttled && self.request_size.throttled(batch.size);
+                    pass.error = Some(error);
+                    break;
+                }
             }
         }
-        Ok(())
+        Ok(pass)
+    }
+
+    fn send_batch(&mut self, client: &SpanClient, batch: &SpanBatch, pass: &mut Pass) -> Result<Option<Blocked>> {
+        let (splits_failures, sent_before) = (self.failed_passes >= PLAIN_RETRIES, pass.sent);
+        let on_settled = &mut |range: Range<usize>, accepted| self.settle(&batch.receipts[range], accepted, pass);
+        let blocked = BatchSender { client, spans: &batch.spans, on_settled, splits_failures }.send()?;
+        if pass.sent > sent_before {
+            self.live_traces.add(batch.traces, (self.clock)());
+            self.request_size.accepted();
+        }
+        Ok(blocked)
+    }
+
+    /// Notes that these spans are never to be sent again.
+    fn settle(&mut self, receipts: &[Receipt], accepted: Accepted, pass: &mut Pass) -> Result<()> {
+        let (store, endpoint) = (self.store, &self.client.endpoint);
+        let refused = accepted.rejected.min(receipts.len());
+        let sent = receipts.len() - refused;
+        if refused > 0
+            && self.logged_reasons.len() < MOST_LOGGED_REASONS
+            && self.logged_reasons.insert(accepted.reason.clone())
+        {
+            warn!("{endpoint} refused {} for good: {}", counted(refused as u64, "span"), accepted.reason);
+        }
+        pass.sent += sent;
+        pass.refused += refused;
+        store.write(|| {
+            for of_family in receipts.chunk_by(|one, other| one.family == other.family) {
+                let spans: Vec<Key> = of_family.iter().map(|receipt| receipt.span).collect();
+                store.add_delivered(endpoint.key(), of_family[0].family, &spans)?;
+            }
+            store.count_spans(endpoint.key(), sent, refused)
+        })
     }
 }

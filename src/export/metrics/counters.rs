@@ -1,120 +1,154 @@
 //! The ledger's accounts as counters, each with the time of its first event.
 
-use std::collections::BTreeMap;
+use prometheus::proto::LabelPair;
 
-use prometheus::proto::{Bucket, Histogram, LabelPair, Metric, MetricType};
-
-use super::family::{Families, Identity};
+use super::{
+    family::{Families, Identity},
+    histogram,
+};
 use crate::{
-    engine::ledger::{Account, Amounts, Book, DURATION_BUCKETS},
+    engine::ledger::{Account, Amounts, Book},
     model::units::{Money, Tokens},
 };
 
+#[derive(Clone, Copy)]
 pub struct Counter {
-    /// Without `_total`.
+    /// Its name without `_total`.
     pub stem: &'static str,
     pub help: &'static str,
     pub book: Book,
-    /// Which of an account's amounts it shows.
-    pub amounts: std::ops::Range<usize>,
+    figure: Figure,
 }
 
-const fn counter(stem: &'static str, book: Book, amounts: std::ops::Range<usize>, help: &'static str) -> Counter {
-    Counter { stem, help, book, amounts }
+/// Which of an account's amounts a counter shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Figure {
+    /// The first.
+    Count,
+    /// The first, where it is above zero: the remainder has a cost, but no calls that anyone could count.
+    Calls,
+    /// The one at this index.
+    Dollars(usize),
+    /// The last four, as a series each.
+    Tokens,
 }
 
-pub const COUNTERS: [Counter; 11] = [
-    counter("cost_usd", Book::Spend, 1..2, "Cost at list price, in US dollars."),
-    counter("calls", Book::Spend, 0..1, "Model responses."),
-    counter("tokens", Book::Spend, 2..6, "Tokens by type. Input leaves out the cache."),
-    counter("turns", Book::Turns, 0..1, "Turns: a prompt and all that it sets off."),
-    counter("spawns", Book::Spawns, 0..1, "Agents started."),
-    counter("rounds", Book::Rounds, 0..1, "Rounds of agents' work that have ended."),
-    counter("messages", Book::Messages, 0..1, "Messages sent with SendMessage."),
-    counter("tool_calls", Book::Tools, 0..1, "Tool calls. An MCP tool counts under its server."),
+/// One series of a counter.
+pub struct Series {
+    pub labels: Vec<LabelPair>,
+    /// Where its value stands among the account's amounts.
+    amount: usize,
+    is_dollars: bool,
+}
+
+const fn counter(stem: &'static str, book: Book, figure: Figure, help: &'static str) -> Counter {
+    Counter { stem, help, book, figure }
+}
+
+pub const COST: Counter = counter("cost_usd", Book::Spend, Figure::Dollars(1), "Cost at list price, in US dollars.");
+pub const MODEL_COST: Counter = Counter { stem: "model_cost_usd", help: "Cost by model, in US dollars.", ..COST };
+pub const UNPRICED_TOKENS: Counter = counter(
+    "unpriced_tokens",
+    Book::UnpricedTokens,
+    Figure::Count,
+    "Tokens of models that had no price when they were counted.",
+);
+
+pub const COUNTERS: &[Counter] = &[
+    COST,
+    counter("calls", Book::Spend, Figure::Calls, "Model responses."),
+    counter("tokens", Book::Spend, Figure::Tokens, "Tokens by type. Input leaves out the cache."),
+    counter("turns", Book::Turns, Figure::Count, "Turns: a prompt and all that it sets off."),
+    counter("spawns", Book::Spawns, Figure::Count, "Agents started."),
+    counter("rounds", Book::Rounds, Figure::Count, "Rounds of agents' work that have ended."),
+    counter("messages", Book::Messages, Figure::Count, "Messages sent with SendMessage."),
+    counter("tool_calls", Book::Tools, Figure::Count, "Tool calls. An MCP tool counts under its server."),
+    UNPRICED_TOKENS,
     counter(
-        "unpriced_tokens",
-        Book::UnpricedTokens,
-        0..1,
-        "Tokens of models that had no price when they were counted.",
+        "partial_calls",
+        Book::PartialCalls,
+        Figure::Count,
+        "Calls whose final output count never reached the transcript.",
     ),
-    counter("partial_calls", Book::PartialCalls, 0..1, "Calls whose final output count never reached the transcript."),
-    counter("budget_trips", Book::BudgetTrips, 0..1, "Budgets that were exceeded."),
+    counter("budget_trips", Book::BudgetTrips, Figure::Count, "Budgets that were exceeded."),
 ];
 
-pub const FIRST_HELP: &str = "Transcript time of the first event of the counter with the same labels.";
+pub const FIRST_EVENT_HELP: &str = "Transcript time of the first event of the counter with the same labels.";
+
+/// Adds every counter, and the histogram.
+pub fn add<'a>(accounts: impl IntoIterator<Item = &'a Account>, families: &mut Families) {
+    let mut sorted: Vec<&Account> = accounts.into_iter().collect();
+    sorted.sort_by_key(|account| (account.book, &account.labels));
+    for counter in COUNTERS {
+        counter.add_values(sorted.iter().copied(), families);
+        counter.add_first_events(sorted.iter().copied(), families);
+    }
+    histogram::add(&sorted, families);
+}
+
+pub fn add_amounts(sum: &mut Amounts, more: &Amounts) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(*more));
+}
 
 impl Counter {
     pub fn name(&self) -> String {
         format!("{}_total", self.stem)
     }
 
-    pub fn first_name(&self) -> String {
+    pub fn first_event_name(&self) -> String {
         format!("{}_first_timestamp_seconds", self.stem.trim_end_matches("_usd"))
     }
 
-    /// The series that an account gives, each with the place of its amount.
-    pub fn series(&self, account: &Account, identity: &Identity) -> impl Iterator<Item = (Vec<LabelPair>, usize)> {
-        let kinds = Tokens::default().by_kind().map(|(kind, _)| ("type", kind));
-        // The remainder is made of calls that nobody can count.
-        let shown =
-            account.book == self.book && !account.is_closed() && (self.stem != "calls" || account.amounts[0] > 0);
-        self.amounts.clone().filter(move |_| shown).map(move |at| {
+    pub fn add_values<'a>(&self, accounts: impl Iterator<Item = &'a Account>, families: &mut Families) {
+        let values = self.samples(accounts, families.identity, |account, series| series.value(&account.amounts));
+        families.add(&self.name(), self.help, values);
+    }
+
+    pub fn add_first_events<'a>(&self, accounts: impl Iterator<Item = &'a Account>, families: &mut Families) {
+        let times = self.samples(accounts, families.identity, |account, _| account.first.seconds());
+        families.add(&self.first_event_name(), FIRST_EVENT_HELP, times);
+    }
+
+    /// The series that an account gives. An empty label is left out, as Prometheus would do.
+    pub fn series(&self, account: &Account, identity: &Identity) -> Vec<Series> {
+        if account.book != self.book || account.is_closed() {
+            return Vec::new();
+        }
+        let series = |amount: usize, extra: Option<(&str, &str)>| {
             let own = self.book.label_names().iter().copied().zip(account.labels.iter().map(|label| &**label));
-            (identity.labels(own.chain((self.amounts.len() > 1).then(|| kinds[at - self.amounts.start]))), at)
+            let labels = identity.labels(own.filter(|(_, value)| !value.is_empty()).chain(extra));
+            Series { labels, amount, is_dollars: matches!(self.figure, Figure::Dollars(_)) }
+        };
+        match self.figure {
+            Figure::Calls if account.amounts[0] == 0 => Vec::new(),
+            Figure::Count | Figure::Calls => vec![series(0, None)],
+            Figure::Dollars(amount) => vec![series(amount, None)],
+            Figure::Tokens => {
+                let kinds = Tokens::default().by_kind().into_iter().zip(2..);
+                kinds.map(|((kind, _), amount)| series(amount, Some(("type", kind)))).collect()
+            }
+        }
+    }
+
+    fn samples<'a>(
+        &self,
+        accounts: impl Iterator<Item = &'a Account>,
+        identity: &Identity,
+        value: impl Fn(&Account, &Series) -> f64,
+    ) -> Vec<(Vec<LabelPair>, f64)> {
+        let all =
+            accounts.flat_map(|account| self.series(account, identity).into_iter().map(move |one| (account, one)));
+        all.map(|(account, series)| {
+            let value = value(account, &series);
+            (series.labels, value)
         })
-    }
-
-    pub fn value(&self, amounts: &Amounts, at: usize) -> f64 {
-        if self.stem == "cost_usd" { Money(amounts[at]).usd() } else { amounts[at] as f64 }
+        .collect()
     }
 }
 
-pub fn add<'a>(accounts: impl IntoIterator<Item = &'a Account>, families: &mut Families) {
-    let identity = families.identity;
-    let mut sorted: Vec<&Account> = accounts.into_iter().collect();
-    sorted.sort_by_key(|account| (account.book, &account.labels));
-    for counter in &COUNTERS {
-        let series = sorted
-            .iter()
-            .flat_map(|&account| counter.series(account, identity).map(move |(labels, at)| (account, labels, at)));
-        let (values, firsts): (Vec<_>, Vec<_>) = series
-            .map(|(account, labels, at)| {
-                ((labels.clone(), counter.value(&account.amounts, at)), (labels, account.first.seconds()))
-            })
-            .unzip();
-        families.add(&counter.name(), counter.help, values);
-        families.add(&counter.first_name(), FIRST_HELP, firsts);
+impl Series {
+    pub fn value(&self, amounts: &Amounts) -> f64 {
+        let amount = amounts[self.amount];
+        if self.is_dollars { Money(amount).usd() } else { amount as f64 }
     }
-
-    let mut by_type: BTreeMap<&str, Vec<&Account>> = BTreeMap::new();
-    for account in sorted.into_iter().filter(|account| account.book == Book::Durations) {
-        by_type.entry(&account.labels[0]).or_default().push(account);
-    }
-    let histograms = by_type.into_iter().map(|(agent_type, buckets)| {
-        let mut metric = Metric::from_label(identity.labels([("agent_type", agent_type)]));
-        metric.set_histogram(histogram(&buckets));
-        metric
-    });
-    families.add_metrics(
-        "round_duration_seconds",
-        "How long rounds took.",
-        MetricType::HISTOGRAM,
-        histograms.collect(),
-    );
-}
-
-fn histogram(buckets: &[&Account]) -> Histogram {
-    let up_to = |bound: u32| {
-        let within = buckets.iter().filter(|account| account.labels[1].parse().is_ok_and(|own: u32| own <= bound));
-        let mut bucket = Bucket::default();
-        bucket.set_upper_bound(bound.into());
-        bucket.set_cumulative_count(within.map(|account| account.amounts[0]).sum());
-        bucket
-    };
-    let mut histogram = Histogram::default();
-    histogram.set_bucket(DURATION_BUCKETS.map(up_to).into());
-    histogram.set_sample_count(buckets.iter().map(|account| account.amounts[0]).sum());
-    histogram.set_sample_sum(buckets.iter().map(|account| account.amounts[1]).sum::<u64>() as f64 / 1e3);
-    histogram
 }

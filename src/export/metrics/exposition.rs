@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Exposition {
-    /// By the key of all that they were made from.
+    /// By a hash of the accounts and labels that the lines were made from.
     kept: Map<Key, Vec<Lines>>,
     headers: Set<Name>,
 }
@@ -33,10 +33,10 @@ impl Exposition {
         let same_histogram = |one: &&Account, other: &&Account| {
             [one.book, other.book] == [Book::Durations; 2] && one.labels.first() == other.labels.first()
         };
-        let (everybody, mut before) = (Key::of(format!("{identity:?}")), std::mem::take(&mut self.kept));
+        let (common, mut before) = (Key::of(format!("{identity:?}")), std::mem::take(&mut self.kept));
         let mut order = Vec::new();
         for series in sorted.chunk_by(same_histogram) {
-            let key = series.iter().copied().fold(everybody, with_account);
+            let key = series.iter().copied().fold(common, with_account);
             let lines = before.remove(&key).unwrap_or_else(|| self.encode(series, identity));
             self.kept.insert(key, lines);
             order.push(key);

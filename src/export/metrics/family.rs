@@ -62,7 +62,7 @@ impl<'a> Families<'a> {
 }
 
 impl Identity {
-    /// A series' own labels as `--content` allows them, and then everybody's.
+    /// A series' own labels as `--content` allows them, and then those that every series has.
     pub fn labels<'t>(&self, own: impl IntoIterator<Item = (&'t str, &'t str)>) -> Vec<LabelPair> {
         let pair = |name: &str, value: Cow<str>| {
             let mut pair = LabelPair::default();
@@ -70,8 +70,14 @@ impl Identity {
             pair.set_value(value.into_owned());
             pair
         };
-        let own = own.into_iter().map(|(name, value)| pair(name, self.shown(name, value)));
-        own.chain(self.labels.iter().map(|(name, value)| pair(name, value.into()))).collect()
+        let mut pairs: Vec<_> = own.into_iter().map(|(name, value)| pair(name, self.shown(name, value))).collect();
+        for (name, value) in &self.labels {
+            // A `--label` may have a name, such as `cause`, that a newer metric uses itself.
+            if pairs.iter().all(|own| own.name() != name) {
+                pairs.push(pair(name, value.into()));
+            }
+        }
+        pairs
     }
 
     fn shown<'t>(&self, label: &str, value: &'t str) -> Cow<'t, str> {
@@ -79,7 +85,7 @@ impl Identity {
             "project_name" | "workflow" | "phase" => self.content.name(value),
             "agent_type" | "parent_type" | "from_type" | "to_type" => self.content.agent_type(value),
             "agent_id" | "parent_id" | "from" | "to" if !value.starts_with("main:") => self.content.agent_id(value),
-            "tool" => self.content.tool(value),
+            "tool" | "detail" => self.content.tool(value),
             "task" => self.content.description(Some(value)).unwrap_or(super::NONE).into(),
             _ => value.into(),
         }

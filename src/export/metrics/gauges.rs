@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     family::Families,
-    live::{Instance, Live, LiveSession, RECENT},
+    live::{Instance, Live, LiveSession, RECENT, Route},
 };
 use crate::{
     engine::ledger::Rise,
@@ -14,7 +14,7 @@ use crate::{
 
 pub const DEFAULT_MAX_INSTANCES: usize = 250;
 /// How long an agent stays after its end was first seen.
-const AFTERGLOW: Duration = Duration::from_secs(15 * 60);
+const KEPT_AFTER_END: Duration = Duration::from_secs(15 * 60);
 const SPAWN_WINDOW: Duration = Duration::from_secs(60);
 /// Bounds the memory when nobody ever looks.
 const MOST_KEPT: usize = 10_000;
@@ -22,22 +22,34 @@ const MOST_KEPT: usize = 10_000;
 #[derive(Default)]
 pub struct Gauges {
     families: Map<FamilyId, Arc<Live>>,
-    /// For each instance that has ended: its last activity, and when that was first scraped or pushed.
-    seen: Map<Str, (Time, Time)>,
+    /// The instances whose end has been scraped or pushed.
+    seen: Map<Str, SeenEnd>,
     left_out: Set<Str>,
-    /// Those that are not in the store yet.
+    /// How many instances the cap has left out since the store was last told.
     pub evictions: u64,
+}
+
+struct SeenEnd {
+    /// The instance's last activity. If that changes, it has worked again.
+    last_active: Time,
+    first_seen: Time,
+}
+
+#[derive(Clone, Copy)]
+struct InstanceIndex {
+    family: usize,
+    instance: usize,
 }
 
 /// The families, and which of their instances to show.
 pub struct Selection {
     families: Vec<Arc<Live>>,
-    shown: Vec<(usize, usize)>,
+    shown: Vec<InstanceIndex>,
 }
 
 impl Gauges {
     pub fn update(&mut self, family: FamilyId, live: Live) {
-        // Families that were merged into this one.
+        // Drops the families that were merged into this one too.
         self.families.retain(|&other, known| {
             other != family && !known.sessions.iter().any(|old| live.sessions.iter().any(|new| new.id == old.id))
         });
@@ -64,28 +76,27 @@ impl Gauges {
     /// Running and costly ones come first.
     pub fn select(&mut self, clock: &Clock, most: usize) -> Selection {
         let seen = &self.seen;
-        let faded = |instance: &Instance| {
+        let has_expired = |instance: &Instance| {
             let seen =
-                seen.get(&instance.id).filter(|(active, _)| !instance.running && *active == instance.last_active);
-            seen.is_some_and(|&(_, first)| clock.awake(first, clock.now) >= AFTERGLOW)
+                seen.get(&instance.id).filter(|end| !instance.running && end.last_active == instance.last_active);
+            seen.is_some_and(|end| clock.awake(end.first_seen, clock.now) >= KEPT_AFTER_END)
         };
-        self.families.retain(|_, live| !live.instances.iter().all(faded));
+        self.families.retain(|_, live| !live.instances.iter().all(has_expired));
         let families: Vec<Arc<Live>> = self.families.values().cloned().collect();
-        let at = |(family, index): (usize, usize)| &families[family].instances[index];
-        let all = families
-            .iter()
-            .enumerate()
-            .flat_map(|(family, live)| (0..live.instances.len()).map(move |index| (family, index)));
-        let mut shown: Vec<(usize, usize)> = all.clone().filter(|&place| !faded(at(place))).collect();
-        shown.sort_by_key(|&place| {
-            (Reverse((at(place).running, at(place).cost.max(at(place).round_tree_cost))), &at(place).id)
+        let at = |index: InstanceIndex| &families[index.family].instances[index.instance];
+        let all = families.iter().enumerate().flat_map(|(family, live)| {
+            (0..live.instances.len()).map(move |instance| InstanceIndex { family, instance })
+        });
+        let mut shown: Vec<InstanceIndex> = all.clone().filter(|&index| !has_expired(at(index))).collect();
+        shown.sort_by_key(|&index| {
+            (Reverse((at(index).running, at(index).cost.max(at(index).round_tree_cost))), &at(index).id)
         });
 
-        let left_out: Set<Str> = shown.drain(most.min(shown.len())..).map(|place| at(place).id.clone()).collect();
+        let left_out: Set<Str> = shown.drain(most.min(shown.len())..).map(|index| at(index).id.clone()).collect();
         self.evictions += left_out.difference(&self.left_out).count() as u64;
         self.left_out = left_out;
         if self.seen.len() > 2 * all.clone().count() {
-            let present: Set<&Str> = all.map(|place| &at(place).id).collect();
+            let present: Set<&Str> = all.map(|index| &at(index).id).collect();
             self.seen.retain(|id, _| present.contains(id));
         }
         Selection { families, shown }
@@ -93,13 +104,16 @@ impl Gauges {
 
     /// Notes that the selection has reached Prometheus.
     pub fn delivered(&mut self, selection: &Selection, now: Time) {
-        // Those that the cap left out fade along with the others, and do not surface later.
+        // Those that the cap left out expire along with the others, so that they do not appear later.
         for instance in selection.families.iter().flat_map(|live| &live.instances) {
             match self.seen.get(&instance.id) {
                 Some(_) if instance.running => drop(self.seen.remove(&instance.id)),
-                Some((active, _)) if *active == instance.last_active => {}
+                Some(end) if end.last_active == instance.last_active => {}
                 _ if instance.running => {}
-                _ => drop(self.seen.insert(instance.id.clone(), (instance.last_active, now))),
+                _ => drop(
+                    self.seen
+                        .insert(instance.id.clone(), SeenEnd { last_active: instance.last_active, first_seen: now }),
+                ),
             }
         }
     }
@@ -108,7 +122,7 @@ impl Gauges {
 impl Selection {
     pub fn add(&self, clock: &Clock, with_definitions: bool, families: &mut Families) {
         let mut instances: Vec<&Instance> =
-            self.shown.iter().map(|&(family, index)| &self.families[family].instances[index]).collect();
+            self.shown.iter().map(|index| &self.families[index.family].instances[index.instance]).collect();
         instances.sort_by_key(|instance| &instance.id);
         instances.dedup_by_key(|instance| &instance.id);
         add_instances(&instances, clock, families);
@@ -116,14 +130,15 @@ impl Selection {
         let identity = families.identity;
         let ids: Set<&Str> = instances.iter().map(|instance| &instance.id).collect();
         let pairs = self.families.iter().flat_map(|live| &live.messages);
-        let mut pairs: Vec<_> = pairs.filter(|([_, from, to], _)| ids.contains(from) && ids.contains(to)).collect();
+        let mut pairs: Vec<_> =
+            pairs.filter(|(route, _)| ids.contains(&route.from) && ids.contains(&route.to)).collect();
         pairs.sort_by_key(|&(pair, &count)| (Reverse(count), pair));
-        let series = pairs.into_iter().take(4 * instances.len()).map(|([session, from, to], &count)| {
+        let series = pairs.into_iter().take(4 * instances.len()).map(|(Route { session, from, to }, &count)| {
             (identity.labels([("session_id", &**session), ("from", from), ("to", to)]), count as f64)
         });
         families.add("instance_messages", "Messages delivered from one agent to another.", series);
 
-        let active: Set<&Str> = instances.iter().map(|instance| &instance.info[0]).collect();
+        let active: Set<&Str> = instances.iter().map(|instance| &instance.session).collect();
         let mut sessions: Vec<&LiveSession> = self
             .families
             .iter()
@@ -139,23 +154,35 @@ impl Selection {
             let series = installed.collect::<BTreeSet<_>>().into_iter().take(2000).map(|(name, origin, project)| {
                 (identity.labels([("agent_type", &**name), ("origin", origin), ("project_name", project)]), 1.0)
             });
-            families.add("definition_info", "An installed agent, used or not.", series);
+            families.add(
+                "definition_info",
+                "Always 1. An agent type that a live session was offered, used or not.",
+                series,
+            );
         }
     }
 }
 
 fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families) {
     let identity = families.identity;
-    let names = ["session_id", "parent_id", "project_name", "agent_type", "task", "workflow", "phase"];
     let info = instances.iter().map(|instance| {
-        let own = names.into_iter().zip(instance.info.iter().map(|value| &**value));
-        (identity.labels([("agent_id", &*instance.id)].into_iter().chain(own)), 1.0)
+        let labels = [
+            ("agent_id", &instance.id),
+            ("session_id", &instance.session),
+            ("parent_id", &instance.parent),
+            ("project_name", &instance.project),
+            ("agent_type", &instance.agent_type),
+            ("task", &instance.task),
+            ("workflow", &instance.workflow),
+            ("phase", &instance.phase),
+        ];
+        (identity.labels(labels.map(|(name, value)| (name, &**value))), 1.0)
     });
-    families.add("instance_info", "Names a single agent.", info);
+    families.add("instance_info", "Always 1. Its labels describe a single agent, or a main conversation.", info);
     let traces = instances.iter().map(|instance| {
         (identity.labels([("agent_id", &*instance.id), ("trace_id", &format!("{:032x}", instance.trace_id))]), 1.0)
     });
-    families.add("instance_trace_info", "The trace of the agent's latest round.", traces);
+    families.add("instance_trace_info", "Always 1. Names the trace of the agent's latest round.", traces);
 
     let mut gauge = |name: &str, help: &str, value: &dyn Fn(&Instance) -> f64| {
         families.add(
@@ -167,21 +194,23 @@ fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families
     let age = |one: &Instance| one.round_start.map_or(0.0, |start| clock.awake(start, clock.now).as_secs_f64());
     let wakes = |one: &Instance| one.wakes.iter().filter(|&&wake| clock.now < wake + RECENT).count() as f64;
     gauge("instance_cost_usd", "The agent's own cost over all its rounds.", &|one| one.cost.usd());
-    gauge("instance_round_tree_cost_usd", "The cost of its latest round with all that it started.", &|one| {
+    gauge("instance_round_tree_cost_usd", "The cost of the agent's latest round with all that it started.", &|one| {
         one.round_tree_cost.usd()
     });
-    gauge("instance_running", "1 while it, or something that it started, is at work.", &|one| {
+    gauge("instance_running", "1 while the agent, or something that it started, is at work.", &|one| {
         u8::from(one.running).into()
     });
-    gauge("instance_rounds", "Its rounds so far.", &|one| one.rounds as f64);
-    gauge("instance_context_tokens", "The size of its latest call's input.", &|one| one.context_tokens as f64);
-    gauge("instance_round_age_seconds", "How long its latest round has been at work, or 0.", &age);
-    gauge("instance_repeated_tool_calls", "How many of its latest tool calls were identical.", &|one| {
+    gauge("instance_rounds", "The agent's rounds so far.", &|one| one.rounds as f64);
+    gauge("instance_context_tokens", "The size of the agent's latest call's input.", &|one| one.context_tokens as f64);
+    gauge("instance_round_age_seconds", "How long the agent's latest round has been at work, or 0.", &age);
+    gauge("instance_repeated_tool_calls", "How many of the agent's latest tool calls were identical.", &|one| {
         one.repeated_tool_calls as f64
     });
-    gauge("instance_lost_messages", "Its messages that were not delivered.", &|one| one.lost_messages as f64);
-    gauge("instance_recent_wakes", "How often other agents woke it in the last 5 minutes.", &wakes);
-    gauge("instance_unpriced_tokens", "Its tokens of models without a price.", &|one| one.unpriced_tokens as f64);
+    gauge("instance_lost_messages", "The agent's messages that were not delivered.", &|one| one.lost_messages as f64);
+    gauge("instance_recent_wakes", "How often other agents woke the agent in the last 5 minutes.", &wakes);
+    gauge("instance_unpriced_tokens", "The agent's tokens of models without a price.", &|one| {
+        one.unpriced_tokens as f64
+    });
 }
 
 fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
@@ -192,14 +221,16 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
         families.add(name, help, sessions.iter().map(|session| (labels(session), value(session))));
     };
     let recent_cost = |one: &LiveSession| {
-        one.costs.iter().filter(|(time, _)| now < *time + RECENT).map(|(_, cost)| *cost).sum::<Money>().usd()
+        one.costs.iter().filter(|call| now < call.time + RECENT).map(|call| call.cost).sum::<Money>().usd()
     };
     let recent_spawns = |one: &LiveSession| one.spawns.iter().filter(|&&time| now < time + SPAWN_WINDOW).count() as f64;
     gauge("session_cost_usd", "The cost of a session's main conversation and agents.", &|one| one.cost.usd());
-    gauge("session_running_agents", "Its agents that are at work, or wait for work that they started.", &|one| {
-        one.running_agents as f64
-    });
-    gauge("session_depth", "How deep its agents are nested.", &|one| one.depth as f64);
-    gauge("session_recent_cost_usd", "Its cost in the last 5 minutes.", &recent_cost);
-    gauge("session_recent_spawns", "The agents that it started in the last minute.", &recent_spawns);
+    gauge(
+        "session_running_agents",
+        "The session's agents that are at work, or wait for work that they started.",
+        &|one| one.running_agents as f64,
+    );
+    gauge("session_depth", "How deep the session's agents are nested.", &|one| one.depth as f64);
+    gauge("session_recent_cost_usd", "The session's cost in the last 5 minutes.", &recent_cost);
+    gauge("session_recent_spawns", "The agents that the session started in the last minute.", &recent_spawns);
 }

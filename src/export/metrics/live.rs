@@ -18,18 +18,44 @@ pub const RECENT: Duration = Duration::from_secs(5 * 60);
 pub struct Live {
     pub instances: Vec<Instance>,
     pub sessions: Vec<LiveSession>,
-    /// Delivered messages, by session, sender and recipient.
-    pub messages: BTreeMap<[Str; 3], u64>,
-    /// For each running caller: its session, and the instances whose latest rounds hold its own, itself first.
-    running: Map<Str, (usize, Vec<usize>)>,
+    /// How many messages were delivered.
+    pub messages: BTreeMap<Route, u64>,
+    /// By the id of the agent, or of the session for a main conversation.
+    running: Map<Str, Running>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub session: Str,
+    pub from: Str,
+    pub to: Str,
+}
+
+/// The figures that a new call of a running agent raises.
+#[derive(Clone, Debug)]
+struct Running {
+    session: usize,
+    /// The agent's own instance, and then those whose latest round started its work.
+    instances: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RecentCall {
+    pub time: Time,
+    pub cost: Money,
 }
 
 /// An agent, or a main conversation, whose turns then stand for rounds.
 #[derive(Clone, Debug)]
 pub struct Instance {
     pub id: Str,
-    /// `session_id`, `parent_id`, `project_name`, `agent_type`, `task`, `workflow` and `phase`.
-    pub info: [Str; 7],
+    pub session: Str,
+    pub parent: Str,
+    pub project: Str,
+    pub agent_type: Str,
+    pub task: Str,
+    pub workflow: Str,
+    pub phase: Str,
     pub trace_id: u128,
     pub running: bool,
     pub last_active: Time,
@@ -52,7 +78,7 @@ pub struct LiveSession {
     pub cost: Money,
     pub running_agents: usize,
     pub depth: usize,
-    pub costs: Vec<(Time, Money)>,
+    pub costs: Vec<RecentCall>,
     pub spawns: Vec<Time>,
     pub installed: Vec<(Str, &'static str)>,
 }
@@ -69,10 +95,9 @@ impl Live {
         for message in &tree.messages {
             match message.to.filter(|_| message.delivered) {
                 Some(to) => {
-                    *live
-                        .messages
-                        .entry([tree.sessions[message.session].id.clone(), id(tree, message.from), id(tree, to)])
-                        .or_default() += 1
+                    let session = tree.sessions[message.session].id.clone();
+                    let route = Route { session, from: id(tree, message.from), to: id(tree, to) };
+                    *live.messages.entry(route).or_default() += 1;
                 }
                 None => *lost.entry(message.from).or_default() += u64::from(!message.delivered),
             }
@@ -94,7 +119,10 @@ impl Live {
             let session = &mut live.sessions[tree.session_of(party)];
             for work in owners.iter().map(|&owner| tree.work(owner)).filter(|work| work.end >= recent) {
                 session.costs.extend(
-                    tree.calls_of(work).rev().take_while(|call| call.end >= recent).map(|call| (call.end, call.cost)),
+                    tree.calls_of(work)
+                        .rev()
+                        .take_while(|call| call.end >= recent)
+                        .map(|call| RecentCall { time: call.end, cost: call.cost }),
                 );
             }
             if let Party::Agent(agent) = party {
@@ -110,20 +138,23 @@ impl Live {
         for &own in by_latest.keys().filter(|&&owner| tree.work(owner).ended().is_none()) {
             let parent =
                 |owner: &Owner| if let Owner::Round(round) = *owner { Some(tree.rounds[round].parent) } else { None };
-            let holders = std::iter::successors(Some(own), parent).filter_map(|owner| by_latest.get(&owner).copied());
+            let lineage = std::iter::successors(Some(own), parent).filter_map(|owner| by_latest.get(&owner).copied());
             let party = tree.party(own);
-            live.running.insert(tree.caller(party).clone(), (tree.session_of(party), holders.collect()));
+            live.running.insert(
+                tree.caller(party).clone(),
+                Running { session: tree.session_of(party), instances: lineage.collect() },
+            );
         }
         live
     }
 
     pub fn raise(&mut self, rise: &Rise) {
-        let Some((session, holders)) = self.running.get(&rise.caller) else { return };
-        holders.iter().for_each(|&holder| self.instances[holder].round_tree_cost += rise.cost);
-        let own = &mut self.instances[holders[0]];
+        let Some(Running { session, instances }) = self.running.get(&rise.caller) else { return };
+        instances.iter().for_each(|&instance| self.instances[instance].round_tree_cost += rise.cost);
+        let own = &mut self.instances[instances[0]];
         (own.cost, own.context_tokens) = (own.cost + rise.cost, rise.context_tokens);
         self.sessions[*session].cost += rise.cost;
-        self.sessions[*session].costs.push((rise.time, rise.cost));
+        self.sessions[*session].costs.push(RecentCall { time: rise.time, cost: rise.cost });
     }
 }
 
@@ -141,10 +172,20 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
             (id(tree, tree.parent_of(agent)), agent.agent_type.clone(), task, workflow, or_none(agent.phase.as_ref()))
         }
     };
-    let woken_by_agent = |owner: &&Owner| matches!(**owner, Owner::Round(round) if matches!(tree.rounds[round].started_by, Party::Agent(_)) && tree.rounds[round].work.trigger == Trigger::Message);
+    let woken_by_agent = |owner: &&Owner| {
+        let Owner::Round(round) = **owner else { return false };
+        let round = &tree.rounds[round];
+        matches!(round.started_by, Party::Agent(_)) && round.work.trigger == Trigger::Message
+    };
     Instance {
         id: id(tree, party),
-        info: [session.id.clone(), parent, session.project.clone(), agent_type, task, workflow, phase],
+        session: session.id.clone(),
+        parent,
+        project: session.project.clone(),
+        agent_type,
+        task,
+        workflow,
+        phase,
         trace_id: tree.turns[tree.turn_of(latest_owner)].trace_id(),
         running: works().any(|work| work.busy),
         last_active: works().map(|work| work.tree_end).max().unwrap_or_default(),

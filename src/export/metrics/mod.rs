@@ -1,14 +1,17 @@
-//! Prometheus metrics. `serve` posts figures on a registry, and a scrape or a push copies them without waiting for it.
+//! Prometheus metrics. `serve` keeps its figures in a registry, from which scrapes and pushes copy them.
 
 mod backfill;
 mod counters;
 mod exposition;
 mod family;
 mod gauges;
+mod histogram;
 mod limits;
 mod live;
 mod options;
 mod push;
+mod requests;
+mod team;
 
 use std::{
     collections::BTreeMap,
@@ -24,11 +27,12 @@ pub use gauges::{DEFAULT_MAX_INSTANCES, Gauges, Selection};
 pub use live::Live;
 pub use options::Metrics;
 use prometheus::proto::MetricFamily;
-pub use push::push_requests;
+pub use push::push;
 
 use crate::{
     claude::transcript::Skip,
     engine::ledger::Account,
+    export::otlp::MetricsSet,
     guard::RecordedLimits,
     model::units::{Clock, Time},
 };
@@ -72,7 +76,7 @@ pub struct Health {
     pub gauge_evictions: u64,
 }
 
-/// One look at the registry.
+/// The registry's figures at one moment.
 pub struct Reading {
     pub identity: Arc<Identity>,
     counters: Option<Arc<Counters>>,
@@ -91,7 +95,7 @@ impl Registry {
         }
     }
 
-    /// Hold it only to copy something in or out.
+    /// Hold the lock only to copy something in or out: scrapes wait for it.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -144,14 +148,19 @@ impl Registry {
 }
 
 impl Reading {
-    pub fn families(&self) -> Vec<MetricFamily> {
+    fn families(&self, set: MetricsSet, now: Time) -> Vec<MetricFamily> {
         let mut families = Families::new(&self.identity);
-        counters::add(self.counters.iter().flat_map(|counters| &counters.accounts), &mut families);
-        families.finish().into_iter().chain(self.others.iter().cloned()).collect()
+        let accounts = self.counters.as_ref().map_or(&[][..], |counters| &counters.accounts);
+        match set {
+            MetricsSet::All => counters::add(accounts, &mut families),
+            MetricsSet::Team => team::add_counters(accounts, now, &mut families),
+        }
+        let others = self.others.iter().filter(|family| set == MetricsSet::All || team::includes(family.name()));
+        families.finish().into_iter().chain(others.cloned()).collect()
     }
 
     /// The earliest event that the counters hold.
-    pub fn start(&self) -> Option<Time> {
+    fn start(&self) -> Option<Time> {
         self.counters.as_ref()?.accounts.iter().map(|account| account.first).min()
     }
 }

@@ -9,11 +9,13 @@ use reqwest::Url;
 
 use crate::{
     base::{Interval, Secret, read_text},
-    export::otlp::{Compression, Otlp, Protocol},
+    export::otlp::{Compression, MetricsSet, Otlp, Protocol},
     model::units::Key,
 };
 
 const VARIABLES: &str = "OTEL_EXPORTER_OTLP_";
+/// Tempo's default is 10,000 for a tenant, of which this leaves some to other senders.
+const DEFAULT_MAX_LIVE_TRACES: usize = 8000;
 
 /// The `OTEL_*` variables that the program was started with.
 type Variables = BTreeMap<String, Secret>;
@@ -33,6 +35,12 @@ pub struct Endpoint {
     headers: HeaderMap,
 }
 
+struct Address {
+    address: Secret,
+    /// The signal's path, such as `/v1/traces`, is still to be added.
+    is_base: bool,
+}
+
 impl Endpoint {
     /// `None` unless the user has named one.
     pub fn of(options: &Otlp, variables: &Variables, signal: Signal) -> Result<Option<Endpoint>> {
@@ -42,8 +50,8 @@ impl Endpoint {
             Signal::Metrics => ("--otlp-metrics-endpoint", options.metrics_endpoint.clone()),
         };
         let mut headers = HeaderMap::new();
-        let (address, is_base) = match named.filter(|address| !address.0.trim().is_empty()) {
-            Some(address) => (address, true),
+        let Address { address, is_base } = match named.filter(|address| !address.0.trim().is_empty()) {
+            Some(address) => Address { address, is_base: true },
             // The variables' headers go with the variables' endpoint, and with no other.
             None if signal == Signal::Traces && options.from_env == Some(true) => {
                 from_variables(variables, &mut options, &mut headers)?
@@ -75,6 +83,15 @@ impl Endpoint {
         Key::of(self.to_string())
     }
 
+    /// How many traces it may be sent within the time that Tempo keeps one live. `None` is no limit.
+    pub fn max_live_traces(&self) -> Option<usize> {
+        Some(self.options.max_live_traces.unwrap_or(DEFAULT_MAX_LIVE_TRACES)).filter(|&most| most > 0)
+    }
+
+    pub fn metrics_set(&self) -> MetricsSet {
+        self.options.metrics_set.unwrap_or_default()
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.options.timeout.map_or(Duration::from_secs(10), |timeout| timeout.0)
     }
@@ -102,7 +119,7 @@ impl Endpoint {
         let in_url = query.chain([self.url.username()]).chain(self.url.password());
         let decoded = in_url.clone().map(|secret| percent_encoding::percent_decode_str(secret).decode_utf8_lossy());
         let secrets = values.chain(in_url).map(Cow::from).chain(decoded).filter(|secret| secret.len() >= 4);
-        // A user name and a password travel encoded, after this word.
+        // Basic authentication sends the user name and password in Base64, which the list above would miss.
         let basic = text.split("Basic ").skip(1).filter_map(|rest| rest.split_whitespace().next()).map(Cow::from);
         basic.chain(secrets).fold(text.to_owned(), |text, secret| text.replace(&*secret, "(secret)"))
     }
@@ -122,8 +139,8 @@ pub fn ignored_variables(otlp: &Otlp, variables: &Variables) -> Option<String> {
         .then(|| format!("{VARIABLES}* variables were seen and are ignored; to send traces as they say, give --otlp-from-env and no --otlp-endpoint"))
 }
 
-/// Returns the address, and whether it is a base address.
-fn from_variables(variables: &Variables, options: &mut Otlp, headers: &mut HeaderMap) -> Result<(Secret, bool)> {
+/// Fills in the options and headers that the variables give.
+fn from_variables(variables: &Variables, options: &mut Otlp, headers: &mut HeaderMap) -> Result<Address> {
     let exact = |name: &str| {
         variables.get(&format!("{VARIABLES}{name}")).map(|value| value.0.trim()).filter(|value| !value.is_empty())
     };
@@ -152,7 +169,7 @@ fn from_variables(variables: &Variables, options: &mut Otlp, headers: &mut Heade
     for (option, name) in files {
         *option = option.take().or(variable(name).map(PathBuf::from));
     }
-    Ok((Secret(address.to_owned()), exact("TRACES_ENDPOINT").is_none()))
+    Ok(Address { address: Secret(address.to_owned()), is_base: exact("TRACES_ENDPOINT").is_none() })
 }
 
 /// `KEY=VALUE`, or `Key: value` as it stands in a request. No error quotes it.

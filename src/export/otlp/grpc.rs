@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use bytes::{Buf, BufMut, Bytes};
 use http::{HeaderMap, uri::PathAndQuery};
 use http_body_util::BodyExt;
@@ -14,10 +13,13 @@ use tonic::{
     metadata::MetadataMap,
 };
 
-use super::{Endpoint, Signal, Verdict, client::unreachable, verdict::RpcStatus};
-use crate::export::otlp::Compression;
+use super::{
+    Compression, Endpoint, ErrorKind, SendError, SendResult, Signal,
+    answer::{CHECK_CREDENTIALS, RpcStatus, read_protobuf},
+    transport::connection_error,
+};
 
-pub async fn call(http: &reqwest::Client, endpoint: &Endpoint, headers: HeaderMap, request: Bytes) -> Result<Verdict> {
+pub async fn call(http: &reqwest::Client, endpoint: &Endpoint, headers: HeaderMap, request: Bytes) -> SendResult {
     let (http, base) = (http.clone(), endpoint.url.clone());
     let transport = tower::service_fn(move |request: http::Request<tonic::body::Body>| {
         let (http, mut url) = (http.clone(), base.clone());
@@ -27,7 +29,7 @@ pub async fn call(http: &reqwest::Client, endpoint: &Endpoint, headers: HeaderMa
             let response = http.post(url).headers(head.headers).body(body.collect().await?.to_bytes()).send().await;
             response.map(http::Response::from).map_err(|error| {
                 let code = if error.is_connect() { Code::Unavailable } else { Code::Unknown };
-                Status::new(code, unreachable(&error.into()))
+                Status::new(code, connection_error(error).to_string())
             })
         }
     });
@@ -40,29 +42,29 @@ pub async fn call(http: &reqwest::Client, endpoint: &Endpoint, headers: HeaderMa
         Signal::Metrics => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
     });
     let request = Request::from_parts(MetadataMap::from_headers(headers), Extensions::default(), request);
-    Ok(match grpc.unary(request, path, Encoded).await {
-        Ok(response) => Verdict::of_response(response.get_ref())
-            .unwrap_or_else(|| Verdict::wait("it did not answer as an OTLP receiver does")),
-        Err(status) => failure(&status),
-    })
+    let response = grpc.unary(request, path, Encoded).await.map_err(|status| error_of(&status))?;
+    read_protobuf(response.get_ref())
+        .ok_or_else(|| SendError::new(ErrorKind::Unavailable, "it did not answer as an OTLP receiver does"))
 }
 
-fn failure(status: &Status) -> Verdict {
-    let why = format!("{:?}: {}", status.code(), status.message());
-    match (status.code(), retry_delay(status)) {
-        (Code::InvalidArgument, _) => Verdict::Rejected(why),
-        (Code::ResourceExhausted | Code::OutOfRange, None) if status.message().contains("large") => {
-            Verdict::TooLarge(why)
+fn error_of(status: &Status) -> SendError {
+    let (code, retry_after) = (status.code(), retry_delay(status));
+    let is_wrong_service = code == Code::Unimplemented || status.message().starts_with("protocol error");
+    let kind = match code {
+        Code::InvalidArgument => ErrorKind::Rejected,
+        Code::ResourceExhausted | Code::OutOfRange if retry_after.is_none() && status.message().contains("large") => {
+            ErrorKind::TooLarge
         }
-        (Code::Unauthenticated | Code::PermissionDenied, _) => {
-            Verdict::wait(format!("{why}. Check the credentials in --otlp-header or --otlp-headers-file"))
-        }
-        (code, _) if code == Code::Unimplemented || status.message().starts_with("protocol error") => {
-            Verdict::wait(format!("{why}. Check that it takes this signal over OTLP/gRPC, usually on port 4317"))
-        }
-        (Code::Internal | Code::Unknown, None) => Verdict::Failed(why),
-        (_, after) => Verdict::Wait { why, after },
-    }
+        Code::ResourceExhausted => ErrorKind::Throttled,
+        Code::Internal | Code::Unknown if retry_after.is_none() && !is_wrong_service => ErrorKind::Failed,
+        _ => ErrorKind::Unavailable,
+    };
+    let advice = match code {
+        Code::Unauthenticated | Code::PermissionDenied => CHECK_CREDENTIALS,
+        _ if is_wrong_service => "Check that it takes this signal over OTLP/gRPC, usually on port 4317",
+        _ => "",
+    };
+    SendError { kind, reason: format!("{code:?}: {}", status.message()), advice, retry_after }
 }
 
 /// From `google.rpc.RetryInfo`.

@@ -1,19 +1,20 @@
 //! OTLP over HTTP and gRPC: where requests go, and what each answer means for the data in them.
 
+mod answer;
+mod backoff;
 mod client;
-mod encode;
 mod endpoint;
 mod grpc;
 mod options;
-mod verdict;
+mod transport;
 
-pub use client::Client;
-pub use encode::{Encoder, parts_of};
+pub use answer::{Accepted, ErrorKind, SendError, SendResult};
+pub use backoff::Backoff;
+pub use client::{Client, SpanClient};
 pub use endpoint::{Endpoint, Signal, ignored_variables};
-pub use options::{Compression, Otlp, Protocol};
-pub use verdict::{Backoff, Verdict};
+pub use options::{Compression, MetricsSet, Otlp, Protocol};
 
-/// Apart from Claude Code's own `claude-code`.
+/// Differs from `claude-code`, which Claude Code's own telemetry uses.
 pub const SERVICE: &str = "claude-agents";
 
 pub fn resource(store_id: &str) -> [(&'static str, String); 2] {

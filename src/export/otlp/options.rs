@@ -37,10 +37,26 @@ pub struct Otlp {
         env = "CLAUDE_AGENT_EXPORTER_OTLP_METRICS_INTERVAL"
     )]
     pub metrics_interval: Option<Interval>,
-    /// [default: http/protobuf]
+    /// Which metrics to push [default: all]
+    #[arg(
+        long = "otlp-metrics-set",
+        global = true,
+        value_name = "SET",
+        env = "CLAUDE_AGENT_EXPORTER_OTLP_METRICS_SET"
+    )]
+    pub metrics_set: Option<MetricsSet>,
+    /// Send at most this many traces in 30 seconds, since Tempo drops those past its limit; 0 for any [default: 8000]
+    #[arg(
+        long = "otlp-max-live-traces",
+        global = true,
+        value_name = "N",
+        env = "CLAUDE_AGENT_EXPORTER_OTLP_MAX_LIVE_TRACES"
+    )]
+    pub max_live_traces: Option<usize>,
+    /// How to send traces and metrics [default: http/protobuf]
     #[arg(long = "otlp-protocol", global = true, env = "CLAUDE_AGENT_EXPORTER_OTLP_PROTOCOL")]
     pub protocol: Option<Protocol>,
-    /// [default: none]
+    /// How to compress requests [default: none]
     #[arg(long = "otlp-compression", global = true, env = "CLAUDE_AGENT_EXPORTER_OTLP_COMPRESSION")]
     pub compression: Option<Compression>,
     /// How long one request may take [default: 10s]
@@ -50,6 +66,7 @@ pub struct Otlp {
     #[arg(long = "otlp-header", global = true, value_name = "KEY=VALUE")]
     #[serde(skip)]
     pub header: Vec<Secret>,
+    /// Headers to send with each request, by name
     #[arg(skip)]
     pub headers: BTreeMap<String, Secret>,
     /// Send the headers in this file, one KEY=VALUE a line; it is read again for each request
@@ -109,4 +126,14 @@ pub enum Compression {
     #[default]
     None,
     Gzip,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum MetricsSet {
+    /// All that /metrics has
+    #[default]
+    All,
+    /// Cost by project and by model, live sessions, usage limits and the exporter's health
+    Team,
 }

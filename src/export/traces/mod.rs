@@ -19,6 +19,7 @@ use crate::{
     view::Content,
 };
 
+/// The user's choices about what spans hold.
 #[derive(Clone, Debug, Default)]
 pub struct Style {
     pub content: Content,
@@ -32,25 +33,33 @@ pub struct Tracer<'t> {
     tree: &'t Tree,
     style: &'t Style,
     labels: Vec<KeyValue>,
-    /// Each with whether it was sent there, or received.
-    messages: Map<Owner, Vec<(&'t Message, bool)>>,
+    messages: Map<Owner, Vec<MessageEvent<'t>>>,
+}
+
+/// A message, as the turn or round that sent or received it shows it.
+#[derive(Clone, Copy)]
+struct MessageEvent<'t> {
+    message: &'t Message,
+    direction: &'static str,
 }
 
 impl<'t> Tracer<'t> {
     /// The tree must have been built with full detail for spans to carry Claude Code's own ids.
     pub fn new(tree: &'t Tree, style: &'t Style) -> Tracer<'t> {
-        let mut messages: Map<Owner, Vec<(&Message, bool)>> = Map::default();
+        let mut messages: Map<Owner, Vec<MessageEvent>> = Map::default();
         for message in &tree.messages {
-            messages.entry(message.sent_in).or_default().push((message, true));
-            message.received_in.into_iter().for_each(|owner| messages.entry(owner).or_default().push((message, false)));
+            messages.entry(message.sent_in).or_default().push(MessageEvent { message, direction: "sent" });
+            if let Some(recipient) = message.received_in {
+                messages.entry(recipient).or_default().push(MessageEvent { message, direction: "received" });
+            }
         }
         let labels = style.labels.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
         Tracer { tree, style, labels, messages }
     }
 
     pub fn plan(&self, turn: usize) -> Plan {
-        let extra = self.style.labels.iter().map(|(key, value)| key.len() + value.len() + 10).sum();
-        Plan::of(self.tree, turn, !self.style.no_call_spans, extra)
+        let label_bytes = self.style.labels.iter().map(|(key, value)| key.len() + value.len() + 10).sum();
+        Plan::of(self.tree, turn, self.style, label_bytes)
     }
 
     pub fn span(&self, plan: &Plan, node: usize) -> SpanData {

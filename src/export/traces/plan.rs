@@ -1,12 +1,18 @@
 //! Which spans a turn has, under which parents and over which times. It depends on the closed turn alone.
 
+use super::Style;
 use crate::model::{
-    tree::{Owner, Tree},
+    tree::{Call, Owner, Tool, Tree, Work},
     units::{Key, Map, Set, Time},
 };
 
 /// Tempo refuses a trace of 5 MB, and gRPC servers a request of 4 MiB.
 pub const TRACE_BUDGET: usize = 3_500_000;
+// Upper bounds on encoded sizes in bytes, without the names that users choose.
+const WORK_SIZE: usize = 2000;
+const CALL_SIZE: usize = 1300;
+const TOOL_SIZE: usize = 700;
+const MESSAGE_EVENT_SIZE: usize = 300;
 
 pub struct Plan {
     pub turn: usize,
@@ -24,20 +30,32 @@ pub struct Node {
     pub parent: Option<usize>,
     pub start: Time,
     pub end: Time,
-    /// More than its encoded size.
-    pub weight: usize,
+    /// An upper bound on its encoded size, in bytes.
+    pub size: usize,
 }
 
 pub enum Kind {
     Turn,
-    /// With its rounds in this turn.
-    Agent(usize, Vec<usize>),
+    Agent {
+        agent: usize,
+        /// Its rounds in this turn.
+        rounds: Vec<usize>,
+    },
     Round(usize),
-    /// Each with one of its agents.
-    Workflow(usize),
-    Phase(usize),
+    Workflow {
+        first_agent: usize,
+    },
+    Phase {
+        first_agent: usize,
+    },
     Call(Owner, usize),
     Tool(Owner, usize),
+}
+
+/// A turn or round, and the index of its span's node.
+struct OwnerNode {
+    owner: Owner,
+    node: usize,
 }
 
 pub fn span_id(tree: &Tree, owner: Owner) -> Key {
@@ -45,14 +63,15 @@ pub fn span_id(tree: &Tree, owner: Owner) -> Key {
 }
 
 impl Plan {
-    /// `extra` is the size of the attributes that every span has.
-    pub fn of(tree: &Tree, turn: usize, with_calls: bool, extra: usize) -> Plan {
+    /// `label_bytes` is the size of the user's labels, which every span has.
+    pub fn of(tree: &Tree, turn: usize, style: &Style, label_bytes: usize) -> Plan {
         let mut plan = Plan { turn, nodes: Vec::new(), omitted: Map::default(), linked_tools: Set::default() };
-        let extra = extra + tree.sessions[tree.turns[turn].session].project.len();
-        let owners = plan.add_structure(tree, extra);
-        if with_calls {
-            plan.add_calls(tree, &owners, extra);
+        let common_size = label_bytes + tree.sessions[tree.turns[turn].session].project.len();
+        let owners = plan.add_structure(tree, common_size);
+        if !style.no_call_spans {
+            plan.add_calls(tree, &owners, common_size);
         }
+        // Stretches each span to cover its children.
         for index in (0..plan.nodes.len()).rev() {
             let Node { parent, start, end, .. } = plan.nodes[index];
             if let Some(parent) = parent.map(|parent| &mut plan.nodes[parent]) {
@@ -63,15 +82,16 @@ impl Plan {
     }
 
     /// Returns the node of the turn and of each round.
-    fn add_structure(&mut self, tree: &Tree, extra: usize) -> Vec<(Owner, usize)> {
+    fn add_structure(&mut self, tree: &Tree, common_size: usize) -> Vec<OwnerNode> {
         let turn = &tree.turns[self.turn];
-        let mut add = |kind, id, parent, work: &crate::model::tree::Work, weight| {
-            self.nodes.push(Node { kind, id, parent, start: work.start, end: work.end, weight });
+        let mut add = |kind, id, parent, work: &Work, size| {
+            self.nodes.push(Node { kind, id, parent, start: work.start, end: work.end, size });
             self.nodes.len() - 1
         };
         let root = Owner::Turn(self.turn);
-        let mut owners = vec![(root, add(Kind::Turn, span_id(tree, root), None, &turn.work, 1200 + extra))];
-        let mut node_of: Map<Owner, usize> = owners.iter().copied().collect();
+        let root_node = add(Kind::Turn, span_id(tree, root), None, &turn.work, WORK_SIZE + common_size);
+        let mut owners = vec![OwnerNode { owner: root, node: root_node }];
+        let mut node_of: Map<Owner, usize> = Map::from_iter([(root, root_node)]);
         let mut rounds_of: Map<usize, Vec<usize>> = Map::default();
         turn.rounds.iter().for_each(|&round| rounds_of.entry(tree.rounds[round].agent).or_default().push(round));
         let mut groups: Map<Key, usize> = Map::default();
@@ -79,79 +99,56 @@ impl Plan {
             let (round, owner) = (&tree.rounds[index], Owner::Round(index));
             let agent = &tree.agents[round.agent];
             let names = [Some(&agent.agent_type), agent.description.as_ref(), agent.phase.as_ref()];
-            let weight = 1400 + extra + 3 * names.into_iter().flatten().map(|name| name.len()).sum::<usize>();
+            let size = WORK_SIZE + common_size + 3 * names.into_iter().flatten().map(|name| name.len()).sum::<usize>();
             let mut parent = node_of[&round.parent];
             let mut group = |kind, id: Key, parent| {
-                *groups.entry(id).or_insert_with(|| add(kind, id, Some(parent), &round.work, weight))
+                *groups.entry(id).or_insert_with(|| add(kind, id, Some(parent), &round.work, size))
             };
             if let Some(workflow) = agent.workflow.filter(|_| round.number == 1) {
                 let id = turn.work.key.with("workflow").with(&tree.workflows[workflow].run);
-                parent = group(Kind::Workflow(round.agent), id, parent);
+                parent = group(Kind::Workflow { first_agent: round.agent }, id, parent);
                 parent = agent
                     .phase
                     .as_ref()
-                    .map_or(parent, |phase| group(Kind::Phase(round.agent), id.with(phase), parent));
+                    .map_or(parent, |phase| group(Kind::Phase { first_agent: round.agent }, id.with(phase), parent));
             }
             let rounds = rounds_of.remove(&round.agent).unwrap_or_default();
-            parent = group(Kind::Agent(round.agent, rounds), turn.work.key.with("agent").with(&agent.id), parent);
-            let node = add(Kind::Round(index), span_id(tree, owner), Some(parent), &round.work, weight);
+            parent =
+                group(Kind::Agent { agent: round.agent, rounds }, turn.work.key.with("agent").with(&agent.id), parent);
+            let node = add(Kind::Round(index), span_id(tree, owner), Some(parent), &round.work, size);
             node_of.insert(owner, node);
-            owners.push((owner, node));
+            owners.push(OwnerNode { owner, node });
         }
         // Each message is an event on up to two spans.
         for owner in tree.messages.iter().flat_map(|message| [Some(message.sent_in), message.received_in]).flatten() {
-            node_of.get(&owner).into_iter().for_each(|&node| self.nodes[node].weight += 300);
+            node_of.get(&owner).into_iter().for_each(|&node| self.nodes[node].size += MESSAGE_EVENT_SIZE);
         }
         owners
     }
 
     /// While the budget lasts: first the tool calls that started rounds, then the calls, then the other tool calls.
-    fn add_calls(&mut self, tree: &Tree, owners: &[(Owner, usize)], extra: usize) {
+    fn add_calls(&mut self, tree: &Tree, owners: &[OwnerNode], common_size: usize) {
         let starters: Set<usize> =
             tree.turns[self.turn].rounds.iter().filter_map(|&round| tree.rounds[round].tool).collect();
-        let tools = |linked: bool| {
-            let all = owners
-                .iter()
-                .flat_map(|&(owner, node)| tree.work(owner).tools.clone().map(move |index| (owner, node, index)));
-            all.filter(|(.., index)| starters.contains(index) == linked).collect::<Vec<_>>().into_iter().map(
-                |(owner, node, index)| {
-                    let tool = &tree.tools[index];
-                    let weight = 600 + extra + 2 * tool.name.len();
-                    (
-                        owner,
-                        Node {
-                            kind: Kind::Tool(owner, index),
-                            id: tool.key,
-                            parent: Some(node),
-                            start: tool.start,
-                            end: tool.end,
-                            weight,
-                        },
-                    )
-                },
-            )
-        };
-        let calls = owners.iter().flat_map(|&(owner, node)| {
-            tree.work(owner).calls.clone().map(move |index| {
-                let call = &tree.calls[index];
-                let weight = 1100 + extra + 3 * call.model.len();
-                (
-                    owner,
-                    Node {
-                        kind: Kind::Call(owner, index),
-                        id: call.key,
-                        parent: Some(node),
-                        start: call.start,
-                        end: call.end,
-                        weight,
-                    },
-                )
-            })
-        });
-        let mut weight: usize = self.nodes.iter().map(|node| node.weight).sum();
-        for (owner, node) in tools(true).chain(calls).chain(tools(false)) {
-            weight += node.weight;
-            if weight > TRACE_BUDGET {
+        let (mut starting_tools, mut calls, mut other_tools) = (Vec::new(), Vec::new(), Vec::new());
+        for &OwnerNode { owner, node } in owners {
+            let (work, parent) = (tree.work(owner), Some(node));
+            for index in work.calls.clone() {
+                let Call { key: id, start, end, ref model, .. } = tree.calls[index];
+                let size = CALL_SIZE + common_size + 4 * model.len();
+                calls.push((owner, Node { kind: Kind::Call(owner, index), id, parent, start, end, size }));
+            }
+            for index in work.tools.clone() {
+                let Tool { key: id, start, end, ref name, .. } = tree.tools[index];
+                let size = TOOL_SIZE + common_size + 2 * name.len() + tree.type_of(tree.party(owner)).len();
+                let tools = if starters.contains(&index) { &mut starting_tools } else { &mut other_tools };
+                tools.push((owner, Node { kind: Kind::Tool(owner, index), id, parent, start, end, size }));
+            }
+        }
+        let mut size: usize = self.nodes.iter().map(|node| node.size).sum();
+        for (owner, node) in starting_tools.into_iter().chain(calls).chain(other_tools) {
+            size += node.size;
+            if size > TRACE_BUDGET {
                 *self.omitted.entry(owner).or_default() += 1;
                 continue;
             }

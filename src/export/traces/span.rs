@@ -9,7 +9,7 @@ use opentelemetry::{
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
 use super::{
-    Tracer,
+    MessageEvent, Tracer,
     plan::{Kind, Node, Plan, span_id},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-struct Draft<'a> {
+struct SpanBuilder<'a> {
     tracer: &'a Tracer<'a>,
     tree: &'a Tree,
     plan: &'a Plan,
@@ -44,26 +44,27 @@ pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
         status: SpanStatus::Unset,
         instrumentation_scope: InstrumentationScope::builder(PROGRAM).build(),
     };
-    let mut draft = Draft { tracer, tree, plan, data };
+    let mut span = SpanBuilder { tracer, tree, plan, data };
     let (kind, name) = match &node.kind {
-        Kind::Turn => ("turn", draft.turn()),
-        Kind::Agent(agent, rounds) => ("agent", draft.agent(&tree.agents[*agent], rounds)),
-        Kind::Round(round) => ("round", draft.round(*round)),
-        Kind::Workflow(agent) => ("workflow", draft.workflow(&tree.agents[*agent], false)),
-        Kind::Phase(agent) => ("phase", draft.workflow(&tree.agents[*agent], true)),
-        Kind::Call(owner, call) => ("call", draft.call(*owner, &tree.calls[*call])),
-        Kind::Tool(owner, tool) => ("tool", draft.tool(*owner, &tree.tools[*tool])),
+        Kind::Turn => ("turn", span.turn()),
+        Kind::Agent { agent, rounds } => ("agent", span.agent(&tree.agents[*agent], rounds)),
+        Kind::Round(round) => ("round", span.round(*round)),
+        Kind::Workflow { first_agent } => ("workflow", span.workflow(&tree.agents[*first_agent])),
+        Kind::Phase { first_agent } => ("phase", span.phase(&tree.agents[*first_agent])),
+        Kind::Call(owner, call) => ("call", span.call(*owner, &tree.calls[*call])),
+        Kind::Tool(owner, tool) => ("tool", span.tool(*owner, &tree.tools[*tool])),
     };
     let session = &tree.sessions[tree.turns[plan.turn].session];
-    draft.set("claude_agent.kind", kind);
-    draft.text("claude_agent.project", tracer.style.content.name(&session.project));
-    draft.text("gen_ai.conversation.id", &*session.id);
-    draft.text("session.id", &*session.id);
-    draft.data.attributes.extend(tracer.labels.iter().cloned());
-    SpanData { name: name.into(), ..draft.data }
+    span.set("claude_agent.kind", kind);
+    span.text("claude_agent.project", tracer.style.content.name(&session.project));
+    span.text("gen_ai.conversation.id", &*session.id);
+    span.text("session.id", &*session.id);
+    span.data.attributes.extend(tracer.labels.iter().cloned());
+    SpanData { name: name.into(), ..span.data }
 }
 
-impl Draft<'_> {
+/// Each kind's method sets its attributes, and returns the span's name.
+impl SpanBuilder<'_> {
     fn turn(&mut self) -> String {
         let (tree, owner) = (self.tree, Owner::Turn(self.plan.turn));
         let turn = &tree.turns[self.plan.turn];
@@ -97,7 +98,7 @@ impl Draft<'_> {
         self.outcome(&last.work, tree_cost, rounds().map(|round| round.work.duration().as_secs_f64()).sum());
         self.count("claude_agent.rounds", rounds().count() as u64);
         self.party("claude_agent.started_by", first.started_by);
-        // Later rounds must not change what was sent.
+        // Only rounds up to this turn count, so that sending the span again gives the same span.
         let so_far: Money = tree.rounds_of(agent).take(last.number).map(|round| round.work.spend.cost).sum();
         self.set("claude_agent.total_cost_usd", so_far.usd());
 
@@ -129,15 +130,16 @@ impl Draft<'_> {
         self.named(name, || format!("round {} · {}", round.number, round.work.spend.cost))
     }
 
-    fn workflow(&mut self, agent: &Agent, is_phase: bool) -> String {
-        let content = self.tracer.style.content;
-        let workflow = content.name(agent.workflow.map_or(UNKNOWN, |workflow| &self.tree.workflows[workflow].name));
+    fn phase(&mut self, agent: &Agent) -> String {
+        let phase = self.tracer.style.content.name(agent.phase.as_deref().unwrap_or(UNKNOWN));
+        self.text("claude_agent.workflow", self.workflow_name(agent));
+        self.text("claude_agent.phase", &*phase);
+        format!("phase {phase}")
+    }
+
+    fn workflow(&mut self, agent: &Agent) -> String {
+        let workflow = self.workflow_name(agent);
         self.text("claude_agent.workflow", &*workflow);
-        if is_phase {
-            let phase = content.name(agent.phase.as_deref().unwrap_or(UNKNOWN));
-            self.text("claude_agent.phase", &*phase);
-            return format!("phase {phase}");
-        }
         self.set("gen_ai.operation.name", "invoke_workflow");
         self.text("gen_ai.workflow.name", &*workflow);
         format!("invoke_workflow {workflow}")
@@ -156,6 +158,7 @@ impl Draft<'_> {
         self.owner(owner);
         self.tokens(call.spend());
         self.text("gen_ai.request.model", call.model.as_str());
+        self.text("gen_ai.response.model", detail.served_by.as_deref().unwrap_or(&call.model));
         // The conventions' input count includes the cache.
         self.count("gen_ai.usage.input_tokens", tokens.context());
         self.count("gen_ai.usage.output_tokens", tokens.output);
@@ -165,12 +168,8 @@ impl Draft<'_> {
         for (key, id) in [("gen_ai.response.id", Some(detail.id)), ("claude_agent.request_id", detail.request)] {
             id.filter(|id| !id.is_empty()).into_iter().for_each(|id| self.text(key, id));
         }
-        for (key, _) in [("claude_agent.partial", call.partial), ("claude_agent.compaction", call.compaction)]
-            .iter()
-            .filter(|flag| flag.1)
-        {
-            self.set(key, true);
-        }
+        self.flag("claude_agent.partial", call.partial);
+        self.flag("claude_agent.compaction", call.compaction);
         self.named(format!("chat {}", call.model), || format!("chat {} · {}", call.model, call.cost))
     }
 
@@ -178,12 +177,22 @@ impl Draft<'_> {
         let name = self.tracer.style.content.tool(&tool.name);
         self.set("gen_ai.operation.name", "execute_tool");
         self.text("gen_ai.tool.name", &*name);
+        // The conventions call a tool an extension if it reaches another system, as an MCP server does.
+        self.set("gen_ai.tool.type", if tool.name.starts_with("mcp__") { "extension" } else { "function" });
+        let agent_type = match self.tree.party(owner) {
+            Party::Main(_) => "main".into(),
+            party => self.tracer.style.content.agent_type(self.tree.type_of(party)),
+        };
+        self.text("gen_ai.agent.name", agent_type);
         tool.detail.iter().for_each(|detail| self.text("gen_ai.tool.call.id", &*detail.id));
         self.owner(owner);
         let mut sent = self.tracer.messages.get(&owner).into_iter().flatten();
         match tool.outcome {
             Some(ToolOutcome::Ok) => {}
-            _ if sent.any(|(message, _)| !message.delivered && self.tree.tools[message.tool].key == tool.key) => {
+            _ if sent.any(|MessageEvent { message, .. }| {
+                !message.delivered && self.tree.tools[message.tool].key == tool.key
+            }) =>
+            {
                 self.fail("message_lost")
             }
             Some(ToolOutcome::Error) => self.fail("tool_error"),
@@ -204,10 +213,10 @@ impl Draft<'_> {
             .into_iter()
             .for_each(|&spans| self.count("claude_agent.omitted_spans", spans as u64));
         let content = self.tracer.style.content;
-        for &(message, sent) in self.tracer.messages.get(&owner).into_iter().flatten() {
+        for &MessageEvent { message, direction } in self.tracer.messages.get(&owner).into_iter().flatten() {
             let id = |party| content.agent_id(tree.id_of(party)).into_owned();
             let attributes = vec![
-                KeyValue::new("claude_agent.message.direction", if sent { "sent" } else { "received" }),
+                KeyValue::new("claude_agent.message.direction", direction),
                 KeyValue::new("claude_agent.message.from", id(message.from)),
                 KeyValue::new("claude_agent.message.to", message.to.map_or(UNKNOWN.into(), id)),
                 KeyValue::new("claude_agent.message.outcome", if message.delivered { "delivered" } else { "lost" }),
@@ -225,6 +234,11 @@ impl Draft<'_> {
         if matches!(last.status, Status::Failed | Status::Abandoned) {
             self.fail(last.status.name());
         }
+    }
+
+    fn workflow_name(&self, agent: &Agent) -> String {
+        let name = agent.workflow.map_or(UNKNOWN, |workflow| &self.tree.workflows[workflow].name);
+        self.tracer.style.content.name(name).into_owned()
     }
 
     fn identity(&mut self, agent: &Agent) {
@@ -294,6 +308,13 @@ impl Draft<'_> {
 
     fn party(&mut self, key: &'static str, party: Party) {
         self.text(key, self.tracer.style.content.agent_id(self.tree.id_of(party)));
+    }
+
+    /// Absent unless it is true.
+    fn flag(&mut self, key: &'static str, value: bool) {
+        if value {
+            self.set(key, true);
+        }
     }
 
     fn count(&mut self, key: &'static str, count: u64) {

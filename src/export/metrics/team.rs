@@ -1,0 +1,57 @@
+//! The few series that a team's dashboard and alerts need from each laptop.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    counters::{COST, Counter, MODEL_COST, UNPRICED_TOKENS},
+    family::{Families, PREFIX},
+};
+use crate::{
+    engine::ledger::Account,
+    model::units::{Str, Time},
+};
+
+/// A first event's time matters only to a range that holds it, so older ones are not pushed.
+const FIRST_EVENTS_FOR: Duration = Duration::from_secs(62 * 24 * 60 * 60);
+
+/// A counter, added up over all labels but one.
+pub struct Rollup {
+    pub counter: Counter,
+    pub label: &'static str,
+}
+
+pub const COST_BY_PROJECT: Rollup = Rollup { counter: COST, label: "project_name" };
+pub const COST_BY_MODEL: Rollup = Rollup { counter: MODEL_COST, label: "model" };
+pub const ROLLUPS: [Rollup; 3] = [COST_BY_PROJECT, COST_BY_MODEL, Rollup { counter: UNPRICED_TOKENS, label: "model" }];
+
+/// Whether a family of gauges belongs to the set.
+pub fn includes(family: &str) -> bool {
+    let name = family.trim_start_matches(PREFIX);
+    ["session_", "limit_", "exporter_"].iter().any(|start| name.starts_with(start))
+}
+
+pub fn add_counters(accounts: &[Account], now: Time, families: &mut Families) {
+    for rollup in &ROLLUPS {
+        let mut sums: BTreeMap<Vec<Str>, Account> = BTreeMap::new();
+        for part in accounts.iter().filter_map(|account| rollup.part(account)) {
+            sums.entry(part.labels.clone()).and_modify(|sum| merge(sum, &part)).or_insert(part);
+        }
+        rollup.counter.add_values(sums.values(), families);
+        rollup.counter.add_first_events(sums.values().filter(|sum| now < sum.first + FIRST_EVENTS_FOR), families);
+    }
+}
+
+impl Rollup {
+    /// The account with its other labels emptied, if it counts towards this rollup.
+    pub fn part(&self, account: &Account) -> Option<Account> {
+        let labels = account.book.label_names().iter().zip(&account.labels);
+        let kept = labels.map(|(&name, value)| if name == self.label { value.clone() } else { Str::default() });
+        let counts = account.book == self.counter.book && !account.is_closed();
+        counts.then(|| Account { labels: kept.collect(), ..*account })
+    }
+}
+
+pub fn merge(sum: &mut Account, part: &Account) {
+    super::counters::add_amounts(&mut sum.amounts, &part.amounts);
+    sum.first = sum.first.min(part.first);
+}

@@ -1,0 +1,167 @@
+//! The connection to an endpoint. HTTP and gRPC share one client, with its TLS and its proxies.
+
+use std::{fmt, fs, io::Write, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use flate2::write::GzEncoder;
+use http::{
+    HeaderMap, Response,
+    header::{CONTENT_ENCODING, CONTENT_TYPE},
+};
+use http_body_util::{BodyExt, Limited};
+use reqwest::{Certificate, Identity, Proxy, redirect};
+
+use super::{Accepted, Compression, Endpoint, ErrorKind, Protocol, SendError, SendResult, answer, grpc};
+use crate::{
+    base::PROGRAM,
+    model::text::{clipped, plain},
+};
+
+const LARGEST_ANSWER: usize = 4 << 20;
+const LONGEST_REASON: usize = 400;
+
+pub struct Transport {
+    endpoint: Endpoint,
+    http: reqwest::Client,
+}
+
+impl Transport {
+    pub fn new(endpoint: Endpoint) -> Result<Transport> {
+        // It fails only if a provider is installed already.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds on every target with a C compiler alone"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let options = &endpoint.options;
+        // A redirect would take the headers to an address that the user never named.
+        let mut builder = reqwest::Client::builder()
+            .redirect(redirect::Policy::none())
+            .user_agent(format!("{PROGRAM}/{}", env!("CARGO_PKG_VERSION")));
+        if let Some(file) = &options.ca_file {
+            let roots = Certificate::from_pem_bundle(&read(file)?).unwrap_or_default();
+            ensure!(!roots.is_empty(), "{} holds no certificate in PEM", file.display());
+            builder = builder.tls_certs_only(roots);
+        } else if endpoint.url.scheme() == "http" && options.proxy.is_none() {
+            // A container may have no system roots, and needs none for this.
+            builder = builder.tls_certs_only([]);
+        }
+        ensure!(
+            options.client_key_file.is_none() || options.client_cert_file.is_some(),
+            "--otlp-client-key-file needs --otlp-client-cert-file"
+        );
+        if let Some(file) = &options.client_cert_file {
+            let key = options.client_key_file.as_deref().map(read).transpose()?.unwrap_or_default();
+            let identity = Identity::from_pem(&[read(file)?, key].join(&b'\n')).ok();
+            builder = builder.identity(identity.with_context(|| {
+                format!("{} and its key are not a certificate and an unencrypted key in PEM", file.display())
+            })?);
+        }
+        let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if let Some(proxy) = &options.proxy {
+            builder = builder.proxy(
+                Proxy::all(&proxy.0).ok().context("--otlp-proxy is no address; write it like http://proxy:3128")?,
+            );
+        } else if host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback()) {
+            builder = builder.no_proxy();
+        }
+        if options.protocol == Some(Protocol::Grpc) {
+            builder = builder.http2_prior_knowledge();
+        }
+        let http = builder.build().context("cannot set up TLS; name a CA with --otlp-ca-file")?;
+        Ok(Transport { endpoint, http })
+    }
+
+    /// Sends an encoded request, by the endpoint's protocol.
+    pub async fn send(&self, request: Bytes) -> SendResult {
+        match self.endpoint.options.protocol.unwrap_or_default() {
+            Protocol::Http => self.judge(&self.post(request).await),
+            Protocol::Grpc => {
+                let call = async { grpc::call(&self.http, &self.endpoint, self.headers()?, request).await };
+                self.made_safe(self.in_time(call).await)
+            }
+        }
+    }
+
+    /// One OTLP/HTTP exchange. Any answer is `Ok`, whatever its status.
+    pub async fn post(&self, mut body: Bytes) -> Result<Response<Bytes>, SendError> {
+        let mut request = self.http.post(self.endpoint.url.clone()).header(CONTENT_TYPE, "application/x-protobuf");
+        if self.endpoint.options.compression == Some(Compression::Gzip) {
+            body = gzip(&body).expect("writing to memory cannot fail").into();
+            request = request.header(CONTENT_ENCODING, "gzip");
+        }
+        self.in_time(async {
+            let response = request.headers(self.headers()?).body(body).send().await.map_err(connection_error)?;
+            let (head, body) = Response::from(response).into_parts();
+            let body = Limited::new(body, LARGEST_ANSWER).collect().await.map(|body| body.to_bytes());
+            // The status of a failure says enough without its body.
+            if body.is_err() && head.status.is_success() {
+                let error = SendError::new(ErrorKind::Unavailable, "its answer broke off, or had no end");
+                return Err(error.advising("Check the address"));
+            }
+            Ok(Response::from_parts(head, body.unwrap_or_default()))
+        })
+        .await
+    }
+
+    pub fn judge(&self, response: &Result<Response<Bytes>, SendError>) -> SendResult {
+        let response = response.as_ref().map_err(SendError::clone);
+        self.made_safe(response.and_then(|response| answer::read_http(response, self.endpoint.signal)))
+    }
+
+    fn headers(&self) -> Result<HeaderMap, SendError> {
+        self.endpoint.headers().map_err(|error| SendError::new(ErrorKind::Unavailable, format!("{error:#}")))
+    }
+
+    async fn in_time<T>(&self, exchange: impl Future<Output = Result<T, SendError>>) -> Result<T, SendError> {
+        let timeout = self.endpoint.timeout();
+        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
+            Err(SendError::new(ErrorKind::Failed, format!("it did not answer within {timeout:?}"))
+                .advising("Check that it is running and can be reached"))
+        })
+    }
+
+    /// The server's words go into the log, so they lose our secrets and any control characters.
+    fn made_safe(&self, mut result: SendResult) -> SendResult {
+        let (Ok(Accepted { reason, .. }) | Err(SendError { reason, .. })) = &mut result;
+        if !reason.is_empty() {
+            *reason = plain(&clipped(&self.endpoint.scrub(reason), LONGEST_REASON)).into_owned();
+        }
+        result
+    }
+}
+
+/// Leaves out the options, which hold secrets.
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Transport({})", self.endpoint)
+    }
+}
+
+pub(super) fn connection_error(error: reqwest::Error) -> SendError {
+    let kind = if error.is_connect() { ErrorKind::Unavailable } else { ErrorKind::Failed };
+    let is_https = error.url().is_some_and(|url| url.scheme() == "https");
+    // Only the innermost cause: the outer ones repeat the address, which can hold a secret.
+    let cause = anyhow::Error::from(error).root_cause().to_string();
+    let advice = match cause.to_lowercase() {
+        cause if cause.contains("certificate") => "Check --otlp-ca-file and the client certificate",
+        cause if cause.contains("refused") || cause.contains("lookup") => "Start it, or correct the address",
+        // With TLS 1.3, a server that wants a client certificate may simply hang up.
+        _ if is_https => {
+            "Check the address, that its port speaks this --otlp-protocol, and whether it wants a client certificate"
+        }
+        _ => "Check the address, and that its port speaks this --otlp-protocol",
+    };
+    SendError::new(kind, cause).advising(advice)
+}
+
+fn gzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes)?;
+    encoder.finish()
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
