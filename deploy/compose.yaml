@@ -53,6 +53,7 @@ services:
 
   jaeger:
     profiles: [jaeger]
+    # Jaeger 2.21 removed /api/services and the search under /api/traces, which Grafana's data source still calls.
     image: jaegertracing/jaeger:2.20.0
     restart: unless-stopped
     command: [--config, /etc/jaeger/config.yaml]

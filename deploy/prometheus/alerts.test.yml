@@ -4,6 +4,7 @@ rule_files: [alerts.yml]
 
 tests:
   - name: a running agent past $10 fires, once even while its task changes
+    interval: 1m
     input_series:
       - &explorer
         series: claude_agent_instance_info{store_id="s", agent_id="a1", agent_type="Explore", task="Map the shop", session_id="x", project_name="shop"}
@@ -27,6 +28,7 @@ tests:
               runbook: docs/alerts.md#claudeagentspend
 
   - name: an agent that has ended stays quiet, whatever it did
+    interval: 1m
     input_series:
       - *explorer
       - series: claude_agent_instance_running{store_id="s", agent_id="a1"}
@@ -40,6 +42,7 @@ tests:
       - { alertname: ClaudeAgentRepeatedToolCall, eval_time: 5m }
 
   - name: a session fires past $10 in five minutes
+    interval: 1m
     input_series:
       - series: claude_agent_session_recent_cost_usd{store_id="s", session_id="x", project_name="shop"}
         values: 10 81
@@ -54,6 +57,7 @@ tests:
               runbook: docs/alerts.md#claudeagentsessionburn
 
   - name: one full fan-out stays quiet, and a burst fires for longer than it lasts
+    interval: 1m
     input_series:
       - series: claude_agent_session_recent_spawns{store_id="s", session_id="x", project_name="shop"}
         values: 20 188 0x10
@@ -69,6 +73,7 @@ tests:
       - { alertname: ClaudeAgentSpawnBurst, eval_time: 7m }
 
   - name: depth fires past 3, while agents run
+    interval: 1m
     input_series:
       - series: claude_agent_session_depth{store_id="s", session_id="x", project_name="shop"}
         values: 3 4 4
@@ -86,6 +91,7 @@ tests:
       - { alertname: ClaudeAgentDepth, eval_time: 2m }
 
   - name: an agent that is woken again and again, and keeps answering, fires
+    interval: 1m
     input_series:
       - *explorer
       - &woken
@@ -107,6 +113,7 @@ tests:
               runbook: docs/alerts.md#claudeagentpingpong
 
   - name: a lead that hears from many workers stays quiet
+    interval: 1m
     input_series:
       - *explorer
       - *woken
@@ -118,6 +125,7 @@ tests:
       - { alertname: ClaudeAgentPingPong, eval_time: 1m }
 
   - name: the tenth identical tool call fires
+    interval: 1m
     input_series:
       - *explorer
       - *running
@@ -134,6 +142,7 @@ tests:
               runbook: docs/alerts.md#claudeagentrepeatedtoolcall
 
   - name: an agent's round fires after an hour, and the main conversation's turn does not
+    interval: 1m
     input_series:
       - *explorer
       - series: claude_agent_instance_round_age_seconds{store_id="s", agent_id="a1"}
@@ -153,6 +162,7 @@ tests:
               runbook: docs/alerts.md#claudeagentendlessround
 
   - name: a lost message fires for 15 minutes, in a new series and in an old one
+    interval: 1m
     input_series:
       - *explorer
       - series: claude_agent_instance_lost_messages{store_id="s", agent_id="a1"}
@@ -174,6 +184,7 @@ tests:
       - { alertname: ClaudeAgentLostMessages, eval_time: 60m, exp_alerts: *one-lost }
 
   - name: a user's two laptops add up against the daily budget, and one that is scraped and pushed counts once
+    interval: 1m
     input_series:
       - series: claude_agent_cost_usd_total{user="dev", store_id="old", job="pushed"}
         values: 900x9 1050x10
@@ -194,6 +205,7 @@ tests:
               runbook: docs/alerts.md#claudeagentdailybudget
 
   - name: an exporter without a user has a budget of its own, which clears a day later
+    interval: 1m
     input_series:
       - series: claude_agent_cost_usd_total{store_id="s"}
         values: 0 250x1500
@@ -208,6 +220,7 @@ tests:
       - { alertname: ClaudeAgentDailyBudget, eval_time: 24h10m }
 
   - name: unpriced tokens fire for an hour
+    interval: 1m
     input_series:
       - series: claude_agent_unpriced_tokens_total{store_id="s", user="dev", model="claude-next"}
         values: _x10 12000x80
@@ -224,6 +237,7 @@ tests:
       - { alertname: ClaudeAgentUnpricedTokens, eval_time: 74m }
 
   - name: spans fire when none leaves, but not while a backlog drains
+    interval: 1m
     input_series:
       - series: claude_agent_exporter_spans_waiting{store_id="s"}
         values: 400x30
@@ -244,6 +258,7 @@ tests:
               runbook: docs/alerts.md#claudeagentspansstuck
 
   - name: newly refused spans fire, and old ones do not
+    interval: 1m
     input_series:
       - series: claude_agent_exporter_spans_refused_total{store_id="s"}
         values: 5x4 12x30
@@ -259,6 +274,7 @@ tests:
       - { alertname: ClaudeAgentSpansRefused, eval_time: 25m }
 
   - name: a store fires once it has failed for ten minutes
+    interval: 1m
     input_series:
       - series: claude_agent_exporter_store_writable{store_id="s"}
         values: 0x3 1 0x15
@@ -273,6 +289,7 @@ tests:
               runbook: docs/alerts.md#claudeagentstorefailing
 
   - name: a laptop that sleeps for two hours, with an agent at work and spans waiting, raises nothing
+    interval: 1m
     input_series:
       - series: claude_agent_instance_info{store_id="s", agent_id="a1", agent_type="Explore", project_name="shop"}
         values: 1x12 _x120 1x5
@@ -294,6 +311,7 @@ tests:
         eval_time: 138m
 
   - name: a first start on months of history, in the middle of a session that once lost a message, raises nothing
+    interval: 1m
     input_series:
       - *explorer
       - series: claude_agent_instance_lost_messages{store_id="s", agent_id="a1"}

@@ -9,6 +9,7 @@ storage:
 
 rule_files:
   - alerts.yml
+  - team.yml
 
 alerting:
   alertmanagers:

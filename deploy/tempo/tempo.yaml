@@ -27,6 +27,10 @@ storage:
 
 overrides:
   defaults:
+    ingestion:
+      # Past this many live traces, Tempo drops new ones after it has answered 200. Each exporter keeps to 8,000
+      # (--otlp-max-live-traces), so this lets a dozen send their history at once. The default is 10,000.
+      max_traces_per_user: 100000
     compaction:
       block_retention: 744h
 

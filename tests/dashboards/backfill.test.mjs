@@ -5,13 +5,15 @@ import { Exporter, pushTo } from './support/exporter.mjs';
 import { View } from './support/grafana.mjs';
 import { loadHistory, startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS } from './support/recordings.mjs';
-import { assertClose, bill, billByProject, sum } from './support/reports.mjs';
+import { assertClose, bill, billByProject, sum, tally } from './support/reports.mjs';
 import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
 test('backfill', async (t) => {
   const sandbox = new Sandbox(t);
   const exporter = await Exporter.create(sandbox, 'dev');
   const start = now();
+  // This lies further back than any panel looks, so the next rise of its series has no sample before it but its own.
+  place('rounds', exporter.claude, start - 100 * DAY);
   place('rounds', exporter.claude, start - 3 * DAY);
   place('workflow', exporter.claude, start - 2 * DAY, { project: 'audit' });
   place('rounds', exporter.claude, start - 1 * DAY);
@@ -32,10 +34,15 @@ test('backfill', async (t) => {
       assertClose(await cost.totals('By project', 'project_name'), billByProject(report));
       assert.deepEqual(await cost.totals('Tokens by kind', 'type'), report.totals.tokens);
       assertClose(sum(Object.values(await cost.totals('Spend over time', 'agent_type'))), bill(report));
-      assert.deepEqual(
-        (await view('team', from).rows('By user')).map((row) => row.User),
-        ['dev'],
-      );
+      const team = view('team', from);
+      assertClose(tally((await team.rows('By user')).map((row) => [row.User, row.Spend])), { dev: bill(report) });
+      assertClose(await team.totals('By project', 'project_name'), billByProject(report));
+      assertClose(await team.totals('Spend over time', 'name'), { dev: bill(report) });
+      assertClose(await team.totals('By model', 'model'), await cost.totals('By model', 'model'));
+      const buckets = (expr) =>
+        expr.replace(/^histogram_quantile\([\d.]+, (.+)\) >= 0$/s, 'sum(max by (agent_type) ($1))');
+      const [{ fields }] = await view('messages', from).frames('How long rounds take', buckets);
+      assert.equal(fields[0].values[0], sum(report.agents.map(({ rounds }) => rounds.length)));
       assert.equal(await view('messages', from).value('Spawns'), report.agents.length);
       assert.equal(await view('messages', from).value('Rounds'), sum(report.agents.map(({ rounds }) => rounds.length)));
     }
@@ -43,17 +50,22 @@ test('backfill', async (t) => {
 
   await t.test('the live series are the backfilled ones, and join them without a step', async () => {
     const counters = async (time) => {
-      const result = await prometheus.query('{__name__=~"claude_agent_.+_total", __name__!~".+_exporter_.+"}', time);
-      return Object.fromEntries(result.map(({ metric, value }) => [JSON.stringify(metric), Number(value[1])]));
+      const names = '{__name__=~"claude_agent_.+_(total|bucket|count|sum)", __name__!~".+_exporter_.+"}';
+      const result = await prometheus.query(`last_over_time(${names}[2h])`, time);
+      // A pushed bucket's bound is written 1, and a backfilled one's 1.0.
+      const key = (metric) => JSON.stringify(metric).replace('.0"', '"');
+      return Object.fromEntries(result.map(({ metric, value }) => [key(metric), Number(value[1])]));
     };
-    assertClose(await counters(now()), await counters(start - 4 * 3600));
+    assertClose(await counters(now()), await counters(start - 2 * 3600));
     assertClose(await view('cost', start - 6 * 3600).value('Spend'), 0);
   });
 
   await t.test('new work adds to the history', async () => {
     place('rounds', exporter.claude, now() - 60);
     await prometheus.caughtUp(exporter);
-    assertClose(await view('cost', start - 30 * DAY).value('Spend'), bill(await exporter.report()));
-    assertClose(await view('cost', start - 3600).value('Spend'), bill(await exporter.report(start - 3600)));
+    for (const from of [start - 30 * DAY, start - 3600]) {
+      for (const name of ['cost', 'team'])
+        assertClose(await view(name, from).value('Spend'), bill(await exporter.report(from)));
+    }
   });
 });

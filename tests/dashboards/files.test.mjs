@@ -9,7 +9,7 @@ import { dashboards, panelsOf } from './support/grafana.mjs';
 import { shipped } from './support/prometheus.mjs';
 import { ROOT } from './support/sandbox.mjs';
 
-const { getValueFormatterIndex } = createRequire(import.meta.url)('@grafana/data');
+const { dateMath, getValueFormatterIndex, rangeUtil } = createRequire(import.meta.url)('@grafana/data');
 
 const panels = Object.values(dashboards).flatMap(panelsOf);
 const overrides = (panel, id) =>
@@ -28,10 +28,10 @@ test('every panel has a one-line description, a unit that Grafana knows, and the
   }
 });
 
-test('every query obeys the user filter, and none estimates with rate() or increase()', () => {
+test('every query obeys the user and exporter filters, and none estimates with rate() or increase()', () => {
   for (const { expr } of panels.flatMap((panel) => panel.targets)) {
     assert.doesNotMatch(expr, /\b(i?rate|increase|delta)\(/);
-    assert.doesNotMatch(expr, /claude_agent_\w+\b(?!\{user=~"\$user")/);
+    assert.doesNotMatch(expr, /claude_agent_[\w:]+(?![\w:]|\{user=~"\$user", store_id=~"\$exporter")/);
   }
 });
 
@@ -44,7 +44,7 @@ test('panels of single agents say that they cover what was seen live', () => {
 test('the dashboards share their first variables, link to each other, and use no variable that they lack', () => {
   assert.deepEqual(Object.keys(dashboards), ['cost', 'messages', 'running', 'team']);
   for (const dashboard of Object.values(dashboards)) {
-    assert.deepEqual(variablesOf(dashboard).slice(0, 3), ['datasource', 'user', 'project']);
+    assert.deepEqual(variablesOf(dashboard).slice(0, 4), ['datasource', 'user', 'project', 'exporter']);
     assert.deepEqual(dashboard.links[0].tags, dashboards.cost.tags);
     assert.deepEqual(dashboard.tags, dashboards.cost.tags);
     for (const [, name] of JSON.stringify(dashboard).matchAll(/\$\{?([a-z]+)/g)) {
@@ -64,7 +64,7 @@ test('panels fill the grid, each with an id of its own', () => {
   }
 });
 
-test('a link sets a variable of a dashboard that exists, or opens a trace id or valid TraceQL', () => {
+test('a link sets a variable of a dashboard that exists, or opens a trace id, a Jaeger search or valid TraceQL', () => {
   const cell = '4bf92f3577b34da6a3ce929d0e0e4736';
   const kinds = new Set();
   for (const { url } of panels.flatMap(links)) {
@@ -76,12 +76,40 @@ test('a link sets a variable of a dashboard that exists, or opens a trace id or 
       kinds.add('dashboard');
       continue;
     }
-    const [{ query, queryType = 'id' }] = JSON.parse(searchParams.get('panes')).trace.queries;
+    const [{ query, tags, queryType = 'id' }] = JSON.parse(searchParams.get('panes')).trace.queries;
     if (queryType === 'traceql') traceQl.configure({ strict: true }).parse(query);
+    else if (queryType === 'search') assert.equal(tags, `claude_agent.id="${cell}" claude_agent.kind=round`);
     else assert.equal(query, cell);
     kinds.add(queryType);
   }
-  assert.deepEqual([...kinds].sort(), ['dashboard', 'id', 'traceql']);
+  assert.deepEqual([...kinds].sort(), ['dashboard', 'id', 'search', 'traceql']);
+});
+
+test('a search in Tempo keeps within its 168 hours, and asks for more than its default results', () => {
+  const end = new Date('2026-03-31T12:00:00Z');
+  const searches = panels.flatMap(links).filter(({ url }) => url.includes('traceql'));
+  assert.ok(searches.length > 0);
+  for (const { url } of searches) {
+    const filled = url.replace('${__to:date:iso}', end.toISOString()).replace('${__from}', '2026-03-01T00:00:00Z');
+    const { range, queries } = JSON.parse(new URL(filled, 'http://127.0.0.1').searchParams.get('panes')).trace;
+    const hours = (end - dateMath.toDateTime(range.from, { timezone: 'utc' }).valueOf()) / 3_600_000;
+    assert.ok(hours > 24 && hours <= 168, `${hours} hours`);
+    assert.ok(queries[0].limit > 20 && queries[0].spss > 3 && queries[0].spss <= 100);
+  }
+});
+
+test("no look back passes Grafana Cloud's 32 days", () => {
+  const variables = Object.values(dashboards).flatMap((dashboard) => dashboard.templating.list);
+  const offered = variables
+    .filter(({ name }) => name === 'lookback')
+    .flatMap(({ options }) => options.map(({ value }) => value));
+  const fixed = [...JSON.stringify(dashboards).matchAll(/\[(\d+[hd])\]/g)].map(([, window]) => window);
+  for (const window of [...offered, ...fixed]) assert.ok(rangeUtil.intervalToSeconds(window) <= 32 * 86400, window);
+});
+
+test('dashboards can be saved, and Tempo has room for the live traces of several exporters', () => {
+  assert.equal(shipped('grafana/dashboards.yaml').providers[0].allowUiUpdates, true);
+  assert.ok(shipped('tempo/tempo.yaml').overrides.defaults.ingestion.max_traces_per_user >= 10 * 8000);
 });
 
 test('every alert has a case that fires, a case that stays quiet, and an entry in the runbook', () => {

@@ -1,11 +1,10 @@
-// Measures what one developer costs a back end: series, spans, and the time of a dashboard's query.
+// Measures what one developer costs a back end: series, spans, and the size of a backfill.
 // The figures are in docs/deploy.md. Needs EXPORTER_BIN and SERVERS_BIN, like the tests.
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { Exporter, pushTo } from './support/exporter.mjs';
-import { View } from './support/grafana.mjs';
 import { loadHistory, startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS } from './support/recordings.mjs';
 import { eventually, now, Sandbox, sleepUntil } from './support/sandbox.mjs';
@@ -44,13 +43,15 @@ async function measure() {
   const spans = await eventually(() => prometheus.value(allSent));
   const { bytes } = sink;
 
-  const started = now();
-  await new View(prometheus, 'team', { from: now() - 7 * DAY, to: now() }).value('Spend');
-  const querySeconds = now() - started;
-  const samples = await prometheus.value('sum(count_over_time(claude_agent_cost_usd_total[37d]))');
-
   place('rounds', exporter.claude, now() - 30, { project: 'project-0' });
   await prometheus.caughtUp(exporter);
+
+  await exporter.stop();
+  const teamPrometheus = await startPrometheus(sandbox, { name: 'team' });
+  exporter.metricsSet = 'team';
+  await exporter.serve(...pushTo(teamPrometheus.otlp));
+  await teamPrometheus.caughtUp(exporter);
+  const teamCount = (name) => teamPrometheus.value(`count(last_over_time({__name__=~"${name}"}[1h]))`);
   return {
     sessions: month.sessions.length,
     agents: month.agents.length,
@@ -60,9 +61,9 @@ async function measure() {
     'series while idle': idle,
     'of them cost series': await count('cost_usd_total'),
     'series of a live session of ten agents': await count('(instance|session)_.+'),
-    'megabytes of backfill': Math.round(statSync(history).size / 1e6),
-    'cost samples stored': samples,
-    "seconds for a week's Spend": Number(querySeconds.toFixed(3)),
+    "series of the team's set, with that session": await teamCount('claude_agent_.+'),
+    'series that the rules record': await teamCount('store.*:claude_agent_.+'),
+    'megabytes of backfill': Number((statSync(history).size / 1e6).toFixed(1)),
   };
 }
 

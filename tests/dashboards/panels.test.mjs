@@ -1,4 +1,4 @@
-// Every panel, on a Prometheus that scrapes the exporter and on one that it pushes to.
+// Every panel, on a Prometheus that scrapes the exporter, on one that it pushes to, and on the oldest that works.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Exporter, pushTo } from './support/exporter.mjs';
@@ -19,7 +19,7 @@ test('panels', async (t) => {
     assert.deepEqual(pushed, scraped);
   });
 
-  for (const fed of ['scraped', 'pushed']) {
+  for (const fed of ['scraped', 'pushed', 'oldest']) {
     await t.test(fed, async (t) => {
       const prometheus = day[fed];
       const view = (name, options) => new View(prometheus, name, { from: day.from, to: day.to, ...options });
@@ -40,9 +40,11 @@ async function workingDay(sandbox) {
   place('rounds', exporter.claude, now() - 40 * DAY, { project: 'archive' });
   place('team', silent.claude, now() - 40 * DAY);
   const placed = now();
-  const scraped = await startPrometheus(sandbox, { name: 'scraped', scrape: [exporter.address, silent.address] });
+  const scrape = [exporter.address, silent.address];
+  const scraped = await startPrometheus(sandbox, { name: 'scraped', scrape });
+  const oldest = await startPrometheus(sandbox, { name: 'oldest', scrape, oldest: true });
   const pushed = await startPrometheus(sandbox, { name: 'pushed' });
-  const caughtUp = (...exporters) => Promise.all([scraped, pushed].map((each) => each.caughtUp(...exporters)));
+  const caughtUp = (...exporters) => Promise.all([scraped, pushed, oldest].map((each) => each.caughtUp(...exporters)));
   await sleepUntil(placed + QUIET_SECONDS);
 
   const firstStart = now();
@@ -71,7 +73,7 @@ async function workingDay(sandbox) {
 
   const report = await exporter.report(from);
   const session = report.sessions.find(({ project }) => project === 'warehouse').id;
-  return { scraped, pushed, firstStart, from, to, report, session };
+  return { scraped, pushed, oldest, firstStart, from, to, report, session };
 }
 
 async function ownSeries(prometheus, time) {
@@ -110,8 +112,11 @@ const checks = {
       for (const panel of panelsOf(dashboard)) {
         for (const answer of await view.answers(panel)) assert.notEqual(answer.length, 0, `${name}: ${panel.title}`);
         if (panel.type !== 'table' || panel.title === 'Firing alerts') continue;
-        // Nobody has a user here but the exporter that went silent.
-        const headings = Object.values(panel.transformations[1].options.renameByName).filter((each) => each !== 'User');
+        // Nobody has a team here, and only the exporter that went silent has a user.
+        const optional = ['User', 'Team', 'Exporter without a user'];
+        const headings = Object.values(panel.transformations[1].options.renameByName).filter(
+          (each) => !optional.includes(each),
+        );
         for (const row of await view.rows(panel.title)) {
           for (const heading of headings) assert.ok(row[heading] === 0 || row[heading], `${panel.title}: ${heading}`);
         }
@@ -229,6 +234,19 @@ const checks = {
     assertClose(await messages.totals('Rounds per agent, by type', 'agent_type'), rounds);
   },
 
+  async "each type's 95th percentile lies close to its rounds' times"({ view, report }) {
+    const rows = await view('messages').rows('How long rounds take');
+    assert.deepEqual(
+      rows.map((row) => row['Agent type']).sort(),
+      [...new Set(report.agents.map(({ type }) => type))].sort(),
+    );
+    for (const row of rows) {
+      const rounds = report.agents.filter(({ type }) => type === row['Agent type']).flatMap(({ rounds }) => rounds);
+      const slowest = Math.max(...rounds.map(({ start, end }) => (Date.parse(end) - Date.parse(start)) / 1000));
+      assert.ok(row.Median <= row['95th percentile'] && row['95th percentile'] <= Math.max(1, 2 * slowest));
+    }
+  },
+
   async "each session's graphs hold its agents and no others"({ view, report }) {
     for (const { id: session } of report.sessions) {
       const messages = view('messages', { variables: { session } });
@@ -248,8 +266,7 @@ const checks = {
       const sent = report.messages.filter((message) => message.session === session && message.delivered);
       const title = 'Who messaged whom in the session';
       if (sent.length === 0) {
-        // With no `id` field, the panel says that there is no data.
-        for (const { fields } of await messages.frames(title)) assert.ok(fields.every(({ name }) => name !== 'id'));
+        for (const frame of await messages.frames(title)) assert.equal(frame.length, 0);
         continue;
       }
       assert.deepEqual(
@@ -276,12 +293,15 @@ const checks = {
   async 'an exporter without a user goes by its id on the team dashboard'({ view, report, prometheus, to }) {
     const team = view('team', { variables: { silence: 20 } });
     const [{ metric }] = await prometheus.query('claude_agent_exporter_build_info{user=""}', to);
+    const heading = 'Exporter without a user';
+    const rows = await team.rows('By user');
     assertClose(
-      byKey(await team.rows('By user'), (row) => row.User, 'Spend'),
+      byKey(rows, (row) => row[heading], 'Spend'),
       { [metric.store_id]: bill(report) },
     );
+    assertClose(await team.follow('By user', heading, rows[0]).value('Spend'), bill(report));
     assert.deepEqual(
-      (await team.rows('Reporting')).map((row) => row.User),
+      (await team.rows('Reporting')).map((row) => row[heading]),
       [metric.store_id],
     );
     assert.deepEqual(

@@ -19,6 +19,9 @@ const RECORDINGS = ['rounds', 'workflow', 'team'];
 test('team', async (t) => {
   const sandbox = new Sandbox(t);
   const laptops = await Promise.all(USERS.map((user) => Exporter.create(sandbox, user)));
+  // Half push only what the team needs.
+  for (const laptop of laptops.slice(0, 10)) laptop.metricsSet = 'team';
+  const teamOf = (laptop) => `team-${laptops.indexOf(laptop) % 3}`;
   const stranger = await Exporter.create(sandbox, 'stranger');
   for (const { claude } of [...laptops, stranger]) place('rounds', claude, now() - 40 * DAY);
   const placed = now();
@@ -30,6 +33,7 @@ test('team', async (t) => {
   const serve = (laptop, token = `token-of-${laptop.user}`) =>
     laptop.serve(
       ...pushTo(`https://${laptop === traveller ? network.address : collector.address}`, '2s'),
+      ...['--label', `team=${teamOf(laptop)}`],
       ...['--otlp-header', `Authorization=Bearer ${token}`, '--otlp-ca-file', collector.certificate],
     );
   await sleepUntil(placed + QUIET_SECONDS);
@@ -43,7 +47,7 @@ test('team', async (t) => {
   for (const [index, { claude }] of laptops.entries()) {
     const edit = (text) =>
       text.replace(/"output_tokens":(\d+)/g, (_, tokens) => `"output_tokens":${tokens * (index + 1)}`);
-    place(RECORDINGS[index % 3], claude, from + 1, { project: index % 2 ? `project-${index % 4}` : 'shop', edit });
+    place(RECORDINGS[index % 3], claude, from + 1, { project: index % 2 ? 'shop' : `project-${index % 4}`, edit });
   }
   await prometheus.caughtUp(...online);
 
@@ -72,10 +76,21 @@ test('team', async (t) => {
     const team = view();
     assertClose(await team.value('Spend'), total);
     assertClose(await byUser(team), bills(laptops));
-    assertClose(await team.totals('Spend over time', 'user'), bills(laptops));
+    const teams = tally(laptops.map((laptop) => [teamOf(laptop), bill(reports.get(laptop))]));
+    assertClose(await team.totals('By team', 'team'), teams);
+    assertClose(await team.totals('Spend over time', 'name'), teams);
+    assertClose(sum(Object.values(await team.totals('By model', 'model'))), total);
+    assertClose(await view({ variables: { team: 'team-1' } }).value('Spend'), teams['team-1']);
     const projects = tally([...reports.values()].flatMap((report) => Object.entries(billByProject(report))));
     assertClose(await team.totals('By project', 'project_name'), projects);
     assertClose(await view({ variables: { user: 'user-7' } }).value('Spend'), bills(laptops)['user-7']);
+  });
+
+  await t.test("a user's link shows the same spend, also for a laptop that pushes few series", async () => {
+    const team = view();
+    for (const row of await team.rows('By user'))
+      assertClose(await team.follow('By user', 'User', row).value('Spend'), row.Spend);
+    assert.ok((await prometheus.value(`count({user="${traveller.user}"})`)) < 200);
   });
 
   await t.test('what it spent offline lands in a range that began while it was away', async () => {

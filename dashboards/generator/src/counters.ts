@@ -1,5 +1,5 @@
 // What a counter gained. increase() would lose a new series' first value and stretch the rest, so these subtract.
-import { latestUser, maxBy, PROJECT, series, sumBy } from './promql.ts';
+import { maxBy, PROJECT, series } from './promql.ts';
 
 const COST_LABELS = ['project_name', 'agent_type', 'origin', 'model'];
 
@@ -15,61 +15,106 @@ const LABELS = {
 
 type Counter = keyof typeof LABELS;
 
-/** What each series gained in the time range. For instant queries. */
-export function gain(counter: Counter, ...matchers: string[]): string {
-  return difference(counter, matchers, {
-    window: '[$__range]',
-    before: ['[$lookback] offset $__range'],
-    rangeStart: 'time() - $__range_s',
-  });
+/** The selectors of a total that only grows, and of the series that say where it started. */
+export interface Source {
+  total: string;
+  firstEvent: string;
+  /** When each exporter last reported. */
+  lastReport: string;
+  /** A store's counter is one counter, whether scraped, pushed or backfilled, and under any `--user` or `--label`. */
+  identity: string;
+  /** How far before the range to look for the last sample. */
+  lookback: string;
 }
+
+/** Range selectors, to be put after a series. */
+interface Period {
+  window: string;
+  /** Where to look for the last value before the window, in order. The last of them ends at the range's start. */
+  before: string[];
+  rangeStart: string;
+}
+
+export const gain = (counter: Counter, ...matchers: string[]): string => gainOf(pushed(counter, matchers));
+
+export const gainPerStep = (counter: Counter): string => gainPerStepOf(pushed(counter, []));
+
+/** What each series gained in the time range. For instant queries. */
+export const gainOf = (source: Source): string => difference(source, wholeRange(source));
 
 /**
  * What each series gained in the interval that begins at each step. For range queries.
  * It looks ahead because Grafana's last step lies before the range's end, and the newest spend would be left out.
  */
-export function gainPerStep(counter: Counter): string {
-  return difference(counter, [], {
+export const gainPerStepOf = (source: Source): string =>
+  difference(source, {
     window: '[$__interval] offset -$__interval',
     // The long look back is read once, not at every step.
-    before: ['[$__range]', '[$lookback] @ ${__from:date:seconds}'],
+    before: ['[$__range]', `[${source.lookback}] @ \${__from:date:seconds}`],
     rangeStart: '${__from:date:seconds}',
   });
+
+/** How many rounds each bucket of the histogram gained in the time range, by agent type and `le`. */
+export function roundDurationGain(): string {
+  const source = {
+    ...exporterSource('store_id, agent_type'),
+    total: series('round_duration_seconds_bucket'),
+    firstEvent: series('round_duration_first_timestamp_seconds'),
+  };
+  const period = wholeRange(source);
+  // Prometheus writes a pushed bucket's bound as 1, and a scraped or backfilled one's as 1.0.
+  const buckets = (aggregate: string, samples: string): string =>
+    `${aggregate} by (${source.identity}, bound) (label_replace(${samples}, "bound", "$1", "le", "(.+?)(?:[.]0)?"))`;
+  const last = (window: string): string => buckets('max', `last_over_time(${source.total}${window})`);
+  const start = [
+    ...period.before.map(last),
+    `0 * (${last(period.window)} and on (${source.identity}) ${isNew(source, period)})`,
+    buckets('min', `min_over_time(${source.total}${period.window})`),
+  ];
+  const gained = subtract(last(period.window), start);
+  return `sum by (agent_type, le) (label_replace(${gained}, "le", "$1", "bound", "(.+)"))`;
 }
 
-/** Adds up a gain in cost by user. */
-export function byUser(cost: string): string {
-  const spent = `last_over_time(${series('cost_usd_total')}[$__range] @ end())`;
-  const users = latestUser(sumBy('store_id, user', maxBy(`user, ${identity('cost_usd')}`, spent)));
-  return sumBy(
-    'user',
-    `${sumBy('store_id', cost)}\n* on (store_id) group_left (user) group by (store_id, user) (${users})`,
-  );
+function pushed(counter: Counter, matchers: string[]): Source {
+  const filter = LABELS[counter].includes('project_name') ? [PROJECT, ...matchers] : matchers;
+  return {
+    ...exporterSource(['store_id', ...LABELS[counter]].join(', ')),
+    total: series(`${counter}_total`, ...filter),
+    firstEvent: series(`${counter.replace('_usd', '')}_first_timestamp_seconds`, ...filter),
+  };
 }
 
-interface Period {
-  window: string;
-  /** Where to look for the last value before the window, in order. */
-  before: string[];
-  rangeStart: string;
-}
+const exporterSource = (identity: string): Omit<Source, 'total' | 'firstEvent'> => ({
+  identity,
+  lastReport: series('exporter_last_scan_timestamp_seconds'),
+  lookback: '$lookback',
+});
+
+const wholeRange = ({ lookback }: Source): Period => ({
+  window: '[$__range]',
+  before: [`[${lookback}] offset $__range`],
+  rangeStart: 'time() - $__range_s',
+});
 
 /**
- * The last value, less the value before. A series with no earlier sample starts from zero if its first event lies in
- * the range. Otherwise it came with old history, and starts from its first sample.
+ * The last value, less the value before. A series with no earlier sample starts from zero if it is new. Otherwise it
+ * came with old history, and starts from its first sample.
  */
-function difference(counter: Counter, matchers: string[], { window, before, rangeStart }: Period): string {
-  const filter = LABELS[counter].includes('project_name') ? [PROJECT, ...matchers] : matchers;
-  const total = series(`${counter}_total`, ...filter);
-  const firstEvent = series(`${counter.replace('_usd', '')}_first_timestamp_seconds`, ...filter);
-  const last = (samples: string): string => maxBy(identity(counter), `last_over_time(${samples})`);
-  const start = [
-    ...before.map((earlier) => last(total + earlier)),
-    `0 * (${last(firstEvent + window)} >= ${rangeStart})`,
-    `min by (${identity(counter)}) (min_over_time(${total}${window}))`,
-  ];
-  return `(\n${last(total + window)} - (\n  ${start.join('\n  or ')}\n))`;
+function difference(source: Source, period: Period): string {
+  const { total, identity } = source;
+  const last = (window: string): string => maxBy(identity, `last_over_time(${total}${window})`);
+  return subtract(last(period.window), [
+    ...period.before.map(last),
+    `0 * ${isNew(source, period)}`,
+    `min by (${identity}) (min_over_time(${total}${period.window}))`,
+  ]);
 }
 
-/** A store's counter is one counter, whether scraped, pushed or backfilled, and under any `--user` or `--label`. */
-const identity = (counter: Counter): string => ['store_id', ...LABELS[counter]].join(', ');
+/** The series whose first event lies in the range, or in the time before it in which their laptop was out of reach. */
+function isNew({ firstEvent, lastReport, identity }: Source, { window, before, rangeStart }: Period): string {
+  const first = maxBy(identity, `last_over_time(${firstEvent}${window})`);
+  const reported = maxBy('store_id', `last_over_time(${lastReport}${before.at(-1)})`);
+  return `(${first} >= ${rangeStart}\n    or ${first} >= on (store_id) group_left () ${reported})`;
+}
+
+const subtract = (end: string, starts: string[]): string => `(\n${end} - (\n  ${starts.join('\n  or ')}\n))`;

@@ -8,17 +8,25 @@ import {
   VariableSort,
 } from '@grafana/grafana-foundation-sdk/dashboard';
 import { agents } from './gauges.ts';
-import { series } from './promql.ts';
+import { LAST_REPORT_NAME } from './recorded.ts';
 
 export const DATASOURCE = { type: 'prometheus', uid: '${datasource}' };
 
 export const shared = [
   new DatasourceVariableBuilder('datasource').label('Data source').type('prometheus'),
   filter('user', 'User', 'label_values(claude_agent_cost_usd_total, user)'),
-  filter('project', 'Project', `label_values(${series('cost_usd_total')}, project_name)`),
+  filter('project', 'Project', 'label_values(claude_agent_cost_usd_total{user=~"$user"}, project_name)'),
+  filter('exporter', 'Exporter', 'label_values(claude_agent_cost_usd_total{user=~"$user"}, store_id)').description(
+    "The id of an exporter's store. It tells apart one user's machines, and exporters without `--user`.",
+  ),
 ];
 
-export const lookback = choice('lookback', { '30d': '30d', '7d': '7d', '1d': '1d', '90d': '90d' })
+export const team = filter('team', 'Team', `label_values(${LAST_REPORT_NAME}, team)`).description(
+  'The value of `--label team=NAME`.',
+);
+
+// Grafana Cloud refuses to read over 32 days at once.
+export const lookback = choice('lookback', { '30d': '30d', '7d': '7d', '1d': '1d' })
   .label('Look back')
   .description('How far before the range to look for the last report of a laptop that was off. Shorter is faster.');
 

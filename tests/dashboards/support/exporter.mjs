@@ -17,7 +17,8 @@ export class Exporter {
 
   #arguments(command, flags) {
     const user = this.user && command !== 'report' ? ['--user', this.user] : [];
-    return [command, '--claude-dir', this.claude, '--state-dir', this.state, ...user, ...flags];
+    const set = this.metricsSet && command !== 'report' ? ['--otlp-metrics-set', this.metricsSet] : [];
+    return [command, '--claude-dir', this.claude, '--state-dir', this.state, ...user, ...set, ...flags];
   }
 
   async serve(...flags) {
@@ -34,7 +35,7 @@ export class Exporter {
     return this.#sandbox.run(required('EXPORTER_BIN'), this.#arguments(command, flags));
   }
 
-  /** Into a file, since a month's text is more than a string holds. */
+  /** Returns the file that it wrote. */
   async backfill() {
     const file = `${this.state}.om`;
     await this.#sandbox.run('sh', [

@@ -106,6 +106,8 @@ export class View {
     const [edges, ...moreEdges] = frames.filter(isEdges).map((frame) => take(frame, [id, source, target]));
     const [nodes, ...moreNodes] = frames.filter((frame) => !isEdges(frame)).map((frame) => take(frame, [id, 'title']));
     assert.deepEqual([...moreEdges, ...moreNodes], [], `${title} has one frame of each kind`);
+    // The id goes into a url(#...) unquoted, so any other character costs the edge its arrowhead.
+    for (const edge of edges) assert.match(edge.id, /^[\w-]+$/, `${title} has arrowheads`);
     if (nodes) {
       const ends = new Set(edges.flatMap((edge) => [edge.source, edge.target]));
       assert.deepEqual(new Set(nodes.map((node) => node.id)), ends, `the nodes of ${title} are its edges' ends`);
@@ -128,6 +130,15 @@ export class View {
     const result = await this.prometheus.query(query.match(/^query_result\((.+)\)$/s)[1], this.range.to);
     const lines = result.map(({ metric }) => Object.entries(metric).map(([key, value]) => `${key}="${value}"`));
     return lines.map((line) => `{${line}}`.match(grafana.stringToJsRegex(variable.regex))[1]);
+  }
+
+  /** Where the first link on a table's cell leads, as a view of that dashboard. */
+  follow(title, heading, row) {
+    const { overrides } = panelsOf(this.dashboard).find((each) => each.title === title).fieldConfig;
+    const { properties } = overrides.find(({ matcher }) => matcher.options === heading);
+    const [{ url }] = properties.find(({ id }) => id === 'links').value;
+    const [, name, variable] = url.match(/^\/d\/claude-agents-(\w+)\?.*&var-(\w+)=\$\{__value/);
+    return new View(this.prometheus, name, { ...this.range, variables: { [variable]: row[heading] } });
   }
 
   #interpolate(query, from) {

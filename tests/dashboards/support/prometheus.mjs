@@ -4,15 +4,18 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { assertClose, bill } from './reports.mjs';
-import { eventually, freeAddress, get, now, ROOT, server } from './sandbox.mjs';
+import { eventually, freeAddress, get, now, ROOT, required, server } from './sandbox.mjs';
 
 export const shipped = (path) => parse(readFileSync(join(ROOT, 'deploy', path), 'utf8'), { merge: true });
 
-export async function startPrometheus(sandbox, { name = 'prometheus', scrape = [] } = {}) {
+export async function startPrometheus(sandbox, options = {}) {
+  const { name = 'prometheus', scrape = [], ruleInterval = '1s', flags = [], oldest = false } = options;
   const folder = sandbox.folder(name);
-  const rules = shipped('prometheus/alerts.yml');
-  for (const group of rules.groups) group.interval = '1s';
-  writeFileSync(join(folder, 'alerts.yml'), stringify(rules));
+  for (const file of shipped('prometheus/prometheus.yml').rule_files) {
+    const rules = shipped(`prometheus/${file}`);
+    for (const group of rules.groups) group.interval = ruleInterval;
+    writeFileSync(join(folder, file), stringify(rules));
+  }
   const configuration = {
     ...shipped('prometheus/prometheus.yml'),
     alerting: {},
@@ -21,24 +24,29 @@ export async function startPrometheus(sandbox, { name = 'prometheus', scrape = [
   writeFileSync(join(folder, 'prometheus.yml'), stringify(configuration));
 
   const address = await freeAddress();
-  const flags = [
-    ...shipped('compose.yaml').services.prometheus.command.filter((flag) => /retention|otlp/.test(flag)),
+  // The oldest Prometheus has no OTLP receiver.
+  const wanted = oldest ? /retention/ : /retention|otlp/;
+  const args = [
+    ...flags,
+    ...shipped('compose.yaml').services.prometheus.command.filter((flag) => wanted.test(flag)),
     `--config.file=${folder}/prometheus.yml`,
     `--storage.tsdb.path=${sandbox.folder(name, 'data')}`,
     `--web.listen-address=${address}`,
   ];
-  await sandbox.start(server('prometheus'), flags, { ready: () => get(`http://${address}/-/ready`) });
-  return new Prometheus(`http://${address}`);
+  const program = oldest ? required('OLDEST_PROMETHEUS') : server('prometheus');
+  const { stop } = await sandbox.start(program, args, { ready: () => get(`http://${address}/-/ready`) });
+  return new Prometheus(`http://${address}`, stop);
 }
 
-/** Loads a backfill as docs/deploy.md says to, before Prometheus starts. */
-export async function loadHistory(sandbox, file) {
-  const command = ['tsdb', 'create-blocks-from', 'openmetrics', '--max-block-duration=744h'];
+/** Loads a backfill as docs/guides/dashboards.md says to, before Prometheus starts. */
+export async function loadHistory(sandbox, file, blockDuration = '744h') {
+  const command = ['tsdb', 'create-blocks-from', 'openmetrics', `--max-block-duration=${blockDuration}`];
   await sandbox.run(server('promtool'), [...command, file, sandbox.folder('prometheus', 'data')]);
 }
 
 class Prometheus {
-  constructor(url) {
+  constructor(url, stop) {
+    this.stop = stop;
     this.url = url;
     this.otlp = `${url}/api/v1/otlp`;
   }
@@ -62,9 +70,13 @@ class Prometheus {
   async caughtUp(...exporters) {
     for (const exporter of exporters) {
       const report = await exporter.report();
-      const total = (counter) => this.value(`sum(claude_agent_${counter}{user="${exporter.user ?? ''}"})`);
+      const labels = `{user="${exporter.user ?? ''}"}`;
+      const total = (counter) => this.value(`sum(claude_agent_${counter}${labels})`);
       await eventually(async () => {
         assertClose(await total('cost_usd_total'), bill(report), `the counters of ${exporter.user}`);
+        const recorded = `sum(last_over_time(store_project:claude_agent_cost_usd:sum${labels}[1d]))`;
+        assertClose(await this.value(recorded), bill(report), `the recorded cost of ${exporter.user}`);
+        if (exporter.metricsSet === 'team') return;
         assert.equal(await total('rounds_total'), report.agents.flatMap((agent) => agent.rounds).length);
       });
     }

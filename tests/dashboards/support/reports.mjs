@@ -15,12 +15,12 @@ export function tally(pairs) {
 export const billByProject = ({ sessions }) =>
   tally(sessions.map((session) => [session.project, session.cost_usd + session.unattributed_cost_usd]));
 
-/** Equal to a millionth of a cent: two numbers, or two objects of numbers. */
-export function assertClose(actual, expected, what = 'the value') {
+/** Two numbers, or two objects of numbers, are equal: by default to a millionth of a cent. */
+export function assertClose(actual, expected, what = 'the value', tolerance = 1e-8) {
   if (typeof expected === 'number') {
-    assert.ok(Math.abs(actual - expected) < 1e-8, `${what} is ${actual}, and should be ${expected}`);
+    assert.ok(Math.abs(actual - expected) < tolerance, `${what} is ${actual}, and should be ${expected}`);
     return;
   }
   assert.deepEqual(Object.keys(actual).sort(), Object.keys(expected).sort(), what);
-  for (const key of Object.keys(expected)) assertClose(actual[key], expected[key], `${what} of ${key}`);
+  for (const key of Object.keys(expected)) assertClose(actual[key], expected[key], `${what} of ${key}`, tolerance);
 }

@@ -8,10 +8,31 @@ import { bars, ranking, stat, warning } from '../panels/charts.ts';
 import { COLUMN, table } from '../panels/table.ts';
 import { orZero, setLabel, sumBy } from '../promql.ts';
 import { lookback, traces } from '../variables.ts';
-import { spend, spendBy } from './spend.ts';
 
 const ATTRIBUTED = 'agent_type!="(unattributed)"';
-const AGENTS_ONLY = [NOT_MAIN, ATTRIBUTED];
+// A laptop that pushes only the team's set has no `agent_type`.
+const AGENTS_ONLY = [NOT_MAIN, ATTRIBUTED, 'agent_type!=""'];
+
+const spend = stat({
+  title: 'Spend',
+  description: 'The whole bill for the range at list prices: main conversations, agents and unattributed.',
+  unit: DOLLARS,
+  expr: `sum${gain('cost_usd')}`,
+});
+
+const split = (title: string, by: string, description: string): ReturnType<typeof ranking> =>
+  ranking({ title, description, unit: DOLLARS, by, expr: sumBy(by, gain('cost_usd')) });
+
+const spendBy = {
+  agentType: split('By agent type', 'agent_type', "Each agent type's own spend, without the agents that it started."),
+  origin: split(
+    'By origin',
+    'origin',
+    "Spend by where the agent's definition lives: built in, plugin, project or user.",
+  ),
+  model: split('By model', 'model', 'Spend by the model that answered.'),
+  project: split('By project', 'project_name', 'Spend by working directory, with worktrees under their repository.'),
+};
 
 const part = (title: string, description: string, ...matchers: string[]): ReturnType<typeof stat> =>
   stat({ title, description, unit: DOLLARS, expr: orZero(`sum${gain('cost_usd', ...matchers)}`) });

@@ -1,8 +1,8 @@
-import { gain } from '../counters.ts';
+import { gain, roundDurationGain } from '../counters.ts';
 import { dashboard, line } from '../dashboard.ts';
 import { agentGain, agentPeak, described, NOT_MAIN, SEEN_LIVE } from '../gauges.ts';
 import { UID } from '../links.ts';
-import { COUNT } from '../panels/base.ts';
+import { COUNT, SECONDS } from '../panels/base.ts';
 import { ranking, stat, warning } from '../panels/charts.ts';
 import { graph } from '../panels/graph.ts';
 import { COLUMN, type TablePlan, table } from '../panels/table.ts';
@@ -52,6 +52,19 @@ const roundsPerSpawn = ranking({
   unit: COUNT,
   by: 'agent_type',
   expr: `${sumBy('agent_type', gain('rounds'))}\n/ (${sumBy('agent_type', gain('spawns'))} > 0)`,
+});
+
+const quantile = (share: number): string => `histogram_quantile(${share}, ${roundDurationGain()}) >= 0`;
+
+const durations = table({
+  title: 'How long rounds take',
+  description: "Rounds that ended in the range, in all projects. Estimated from the histogram's buckets.",
+  empty: 'No round ended',
+  labels: [COLUMN.type],
+  values: [
+    { heading: '95th percentile', unit: SECONDS, expr: quantile(0.95) },
+    { heading: 'Median', unit: SECONDS, expr: quantile(0.5) },
+  ],
 });
 
 const topAgents = (heading: string, values: string, ...matchers: string[]): Pick<TablePlan, 'labels' | 'values'> => ({
@@ -134,6 +147,7 @@ export const messages = dashboard({
       pairs('Lost messages', 'Messages that reached nobody. A recipient that nobody knows is (unknown).', lost),
       roundsPerSpawn,
     ),
+    line(8, durations),
     'Single agents, as seen live',
     line(8, mostRounds, lostByAgent),
     'Session $session',

@@ -8,7 +8,7 @@ import { maxBy, orZero, series, sumBy, USER } from '../promql.ts';
 import { traces } from '../variables.ts';
 
 // Alerts about a user or an exporter have no project, and show under any.
-const FIRING = `ALERTS{alertname=~"ClaudeAgent.+", alertstate="firing", ${USER}, project_name=~"$project|"}`;
+const FIRING = `ALERTS{alertname=~"ClaudeAgent.+", alertstate="firing", ${USER}, store_id=~"$exporter|", project_name=~"$project|"}`;
 
 const overSessions = (aggregate: string, gauge: string): string => orZero(`${aggregate}(${sessionNow(gauge)})`);
 

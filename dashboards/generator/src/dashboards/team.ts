@@ -1,14 +1,31 @@
-import { byUser, gain, gainPerStep } from '../counters.ts';
+import { gainOf, gainPerStepOf } from '../counters.ts';
 import { dashboard, line } from '../dashboard.ts';
-import { toUser, UID } from '../links.ts';
+import { toExporter, toUser, UID } from '../links.ts';
 import { COUNT, DOLLARS, SECONDS, SHARE } from '../panels/base.ts';
-import { bars, meter, stat } from '../panels/charts.ts';
+import { bars, meter, ranking, stat } from '../panels/charts.ts';
 import { COLUMN, table } from '../panels/table.ts';
-import { latestUser, maxBy, orZero, series } from '../promql.ts';
-import { budget, lookback, silence } from '../variables.ts';
-import { SPENT, spend, spendBy } from './spend.ts';
+import { orZero, sumBy } from '../promql.ts';
+import { byGroup, byTeam, byUser, costByModel, costByProject, lastReportByUser } from '../recorded.ts';
+import * as variables from '../variables.ts';
 
 const THIS_MONTH = 'now/M';
+const GAINED = gainOf(costByProject);
+const SPENT = `sum${GAINED}`;
+
+/** A sum that stood still can differ from its backfilled value in the last bit. */
+const spentAnything = (dollars: string): string => `${dollars} > 1e-9`;
+
+const WHO = [
+  { ...COLUMN.user, links: [toUser] },
+  { label: 'exporter', heading: 'Exporter without a user', links: [toExporter] },
+];
+
+const spend = stat({
+  title: 'Spend',
+  description: 'The whole bill for the range at list prices. It can be five minutes behind.',
+  unit: DOLLARS,
+  expr: SPENT,
+}).noValue('Nothing recorded. Is team.yml in rule_files?');
 
 const month = [
   stat({
@@ -31,20 +48,19 @@ const month = [
   }).timeFrom(THIS_MONTH),
 ];
 
-const lastScan = `max_over_time(${series('exporter_last_scan_timestamp_seconds')}[$lookback])`;
-const quietFor = `time() - ${maxBy('user', latestUser(maxBy('store_id, user', lastScan)))}`;
+const quietFor = `time() - ${lastReportByUser}`;
 const reporting = `${quietFor} <= $silence`;
 const silent = `${quietFor} > $silence`;
 
 const headcount = (title: string, description: string, users: string): ReturnType<typeof stat> =>
   stat({ title, description, unit: COUNT, expr: orZero(`count(${users})`) });
 
-const roll = (title: string, description: string, expr: string): ReturnType<typeof table> =>
+const userList = (title: string, description: string, expr: string): ReturnType<typeof table> =>
   table({
     title,
     description,
     empty: 'Nobody',
-    labels: [COLUMN.user],
+    labels: WHO,
     values: [{ heading: 'Since last report', unit: SECONDS, expr }],
   });
 
@@ -52,25 +68,32 @@ const spendByUser = table({
   title: 'By user',
   description: "Spend in the range, over all of a user's machines. An exporter without `--user` shows as its store id.",
   empty: 'Nothing was spent',
-  labels: [{ ...COLUMN.user, link: toUser }],
-  values: [{ heading: 'Spend', unit: DOLLARS, expr: `${byUser(gain('cost_usd'))} > 0` }],
+  labels: [...WHO, { label: 'team', heading: 'Team' }],
+  values: [{ heading: 'Spend', unit: DOLLARS, expr: spentAnything(byUser(GAINED)) }],
 });
+
+const split = (title: string, by: string, description: string, dollars: string): ReturnType<typeof ranking> =>
+  ranking({ title, description, unit: DOLLARS, by, expr: spentAnything(dollars) });
 
 const overTime = bars({
   title: 'Spend over time',
-  description: 'Dollars by user. What a laptop spent out of reach lands at the moment when it came back.',
+  description:
+    'Dollars by team, or by user where there is none. What was spent out of reach lands when it is reported.',
   unit: DOLLARS,
-  by: 'user',
-  expr: byUser(gainPerStep('cost_usd')),
-});
+  by: 'name',
+  expr: spentAnything(byGroup(gainPerStepOf(costByProject))),
+})
+  // Each step costs as much as a small query, and the rules record only every five minutes.
+  .maxDataPoints(31)
+  .interval('5m');
 
 export const team = dashboard({
   uid: UID.team,
   title: 'Team',
-  description: "A team's spend by user, project and model, against a monthly budget.",
+  description: "Spend by user, team, project and model, against a monthly budget. Needs team.yml's recording rules.",
   from: 'now-7d',
   refresh: '15m',
-  variables: [budget, silence, lookback],
+  variables: [variables.team, variables.budget, variables.silence],
   layout: [
     line(
       5,
@@ -80,11 +103,26 @@ export const team = dashboard({
       headcount('Users silent', 'Users whose exporters have all stopped reporting.', silent),
     ),
     line(9, overTime),
-    line(10, spendByUser, spendBy.project, spendBy.model),
+    line(10, spendByUser, split('By team', 'team', 'Spend by the value of `--label team=NAME`.', byTeam(GAINED))),
+    line(
+      10,
+      split(
+        'By project',
+        'project_name',
+        'Spend by working directory, with worktrees under their repository.',
+        sumBy('project_name', GAINED),
+      ),
+      split(
+        'By model',
+        'model',
+        'Spend by the model that answered, in all projects.',
+        sumBy('model', gainOf(costByModel)),
+      ),
+    ),
     line(
       8,
-      roll('Reporting', 'Users heard from within "Silent after", in any project.', reporting),
-      roll('Gone silent', 'Users heard from within "Look back" but not lately. Their newest spend is missing.', silent),
+      userList('Reporting', 'Users heard from within "Silent after", in any project.', reporting),
+      userList('Gone silent', 'Users heard from within 30 days but not lately. Their newest spend is missing.', silent),
     ),
   ],
 });

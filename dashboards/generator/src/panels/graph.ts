@@ -5,7 +5,9 @@ import {
   NodeOptionsBuilder,
 } from '@grafana/grafana-foundation-sdk/nodegraph';
 import { copyLabels, maxBy, sumBy } from '../promql.ts';
-import { type About, describe, tableQuery } from './base.ts';
+import { type About, describe, refId, tableQuery } from './base.ts';
+
+const EDGES = { id: 'byRefId', options: refId(0) };
 
 /** The panel writes a unit after the number as it stands, so units here are words. */
 interface Plan extends About {
@@ -17,13 +19,24 @@ interface Plan extends About {
 export function graph({ edges: { expr, source, target }, nodes, ...about }: Plan): NodeGraph {
   const pairs = `${sumBy('source, target', copyLabels(expr, { source, target }))} > 0`;
   const panel = describe(new NodeGraph(), about)
-    .withTarget(tableQuery(`label_join(${pairs}, "id", " -> ", "source", "target")`))
+    .withTarget(tableQuery(pairs))
     .edges(new EdgeOptionsBuilder().mainStatUnit(about.unit))
     .nodes(new NodeOptionsBuilder().mainStatUnit(nodes?.unit ?? about.unit))
     // Renaming changes only what a field is shown as, so the value is copied. As time series, the frames would be joined.
     .withTransformation({
       id: 'calculateField',
       options: { mode: 'reduceRow', reduce: { reducer: 'sum' }, alias: 'mainstat', timeSeries: false },
+    })
+    // An edge's id is its row's number. Grafana draws no arrowhead if it holds a space or a parenthesis, as names do.
+    .withTransformation({
+      id: 'calculateField',
+      filter: EDGES,
+      options: { mode: 'index', alias: 'id', timeSeries: false },
+    })
+    .withTransformation({
+      id: 'convertFieldType',
+      filter: EDGES,
+      options: { conversions: [{ targetField: 'id', destinationType: 'string' }] },
     });
   if (!nodes) return panel;
 

@@ -8,7 +8,7 @@ import { colors, describe, refId, tableQuery } from './base.ts';
 export interface LabelColumn {
   label: string;
   heading: string;
-  link?: Link;
+  links?: Link[];
 }
 
 export interface ValueColumn {
@@ -34,9 +34,9 @@ export const COLUMN = {
   type: { label: 'agent_type', heading: 'Agent type' },
   project: { label: 'project_name', heading: 'Project' },
   user: { label: 'user', heading: 'User' },
-  agent: { label: 'agent_id', heading: 'Agent', link: toRounds },
-  session: { label: 'session_id', heading: 'Session', link: toSession },
-  trace: { label: 'trace_id', heading: 'Trace', link: toTrace },
+  agent: { label: 'agent_id', heading: 'Agent', links: toRounds },
+  session: { label: 'session_id', heading: 'Session', links: [toSession] },
+  trace: { label: 'trace_id', heading: 'Trace', links: [toTrace] },
   exporter: { label: 'store_id', heading: 'Exporter' },
 } satisfies Record<string, LabelColumn>;
 
@@ -62,9 +62,9 @@ export function table({ title, description, empty, labels, values }: TablePlan):
     // An empty cell would otherwise show the text for an empty table.
     .overrideByRegexp('.*', [{ id: 'noValue', value: '-' }]);
 
-  for (const { heading, link } of labels) {
+  for (const { heading, links } of labels) {
     // A number's unit would turn an id of digits into a number.
-    panel.overrideByName(heading, [{ id: 'unit', value: 'string' }, ...(link ? [{ id: 'links', value: [link] }] : [])]);
+    panel.overrideByName(heading, [{ id: 'unit', value: 'string' }, ...(links ? [{ id: 'links', value: links }] : [])]);
   }
   for (const { heading, unit, warnFrom } of values) {
     panel.overrideByName(heading, [{ id: 'unit', value: unit }, ...marked(warnFrom)]);

@@ -1,0 +1,41 @@
+# promtool test rules team.test.yml
+# Samples are five minutes apart; `_` is a missed one.
+rule_files: [team.yml]
+evaluation_interval: 5m
+
+tests:
+  - name: a store's series add up, and count once if it is scraped and pushed
+    interval: 5m
+    input_series:
+      - series: claude_agent_cost_usd_total{store_id="s", user="ann", project_name="shop", agent_type="Plan", model="m", job="scraped"}
+        values: 3x2
+      - series: claude_agent_cost_usd_total{store_id="s", user="ann", project_name="shop", agent_type="Plan", model="m", job="pushed"}
+        values: 3x2
+      - series: claude_agent_cost_usd_total{store_id="s", user="ann", project_name="shop", agent_type="Explore", model="m"}
+        values: 4x2
+    promql_expr_test:
+      - expr: store_project:claude_agent_cost_usd:sum
+        eval_time: 0m
+        exp_samples:
+          - { labels: 'store_project:claude_agent_cost_usd:sum{store_id="s", user="ann", project_name="shop"}', value: 7 }
+      - expr: store_model:claude_agent_cost_usd:sum
+        eval_time: 0m
+        exp_samples:
+          - { labels: 'store_model:claude_agent_cost_usd:sum{store_id="s", user="ann", model="m"}', value: 7 }
+
+  - name: a change to the team's set counts nothing twice, and only changes are recorded
+    interval: 5m
+    input_series:
+      - series: claude_agent_cost_usd_total{store_id="s", project_name="shop", agent_type="Plan", model="m"}
+        values: 7x2
+      - series: claude_agent_cost_usd_total{store_id="s", project_name="shop"}
+        values: _x3 7 8x20
+      - series: claude_agent_model_cost_usd_total{store_id="s", model="m"}
+        values: _x3 7 8x20
+    promql_expr_test:
+      - expr: sum(sum_over_time(store_project:claude_agent_cost_usd:sum[3h]))
+        eval_time: 2h
+        exp_samples: &seven-and-eight [{ labels: '{}', value: 15 }]
+      - expr: sum(sum_over_time(store_model:claude_agent_cost_usd:sum[3h]))
+        eval_time: 2h
+        exp_samples: *seven-and-eight

@@ -1,0 +1,109 @@
+// Times the Team dashboard on a real Prometheus with two months of a simulated team, and checks its figures.
+// The results are in docs/deploy.md. Needs SERVERS_BIN, like the tests.
+//
+//   node tests/dashboards/large-team.bench.mjs [DEVELOPERS]
+import assert from 'node:assert/strict';
+import { View } from './support/grafana.mjs';
+import { startPrometheus } from './support/prometheus.mjs';
+import { DAY } from './support/recordings.mjs';
+import { assertClose, sum } from './support/reports.mjs';
+import { eventually, get, now, Sandbox } from './support/sandbox.mjs';
+import { BLOCK_HOURS, developer, dollars, loadTeam, STEP } from './support/simulation.mjs';
+import { expected, SPLITS, shares } from './support/team.mjs';
+
+const DEVELOPERS = Number(process.argv[2] ?? 1000);
+const RUNS = 3;
+const TENTH_OF_A_CENT = 0.001;
+
+const cleanups = [];
+const sandbox = new Sandbox({ after: (cleanup) => cleanups.push(cleanup) });
+try {
+  await measure();
+} finally {
+  for (const cleanup of cleanups) await cleanup();
+}
+
+async function measure() {
+  const to = Math.floor(now() / STEP) * STEP;
+  const monthStart = Math.floor(to / DAY) * DAY - 30 * DAY;
+  const [allShares, lastPushes] = [[], []];
+  // One developer at a time, so that memory stays flat.
+  function* team() {
+    for (let number = 0; number < DEVELOPERS; number++) {
+      const each = developer(number, { from: monthStart - 31 * DAY, to, away: monthStart });
+      allShares.push(shares(each, monthStart, to));
+      lastPushes.push({ labels: each.labels, ...each.pushes.at(-1) });
+      yield each;
+    }
+  }
+  const samples = await loadTeam(sandbox, team(), to);
+  const spent = sum(Object.values(expected(allShares, 'By team')));
+  console.log(`${DEVELOPERS} developers, ${samples} samples, $${spent.toFixed(2)} in the month`);
+
+  // Compacting the blocks would take a core from the queries.
+  const flags = [`--storage.tsdb.max-block-duration=${BLOCK_HOURS}h`];
+  let prometheus = await startPrometheus(sandbox, { ruleInterval: '5m', flags });
+  const month = (end) => new View(prometheus, 'team', { from: monthStart, to: end, step: DAY });
+  const results = {};
+  results.Spend = await timed(prometheus, () => month(to).value('Spend'), spent);
+  for (const [title, read] of Object.entries(SPLITS)) {
+    results[title] = await timed(prometheus, () => read(month(to)), expected(allShares, title));
+  }
+  results['Users silent'] = await timed(prometheus, () => month(to).value('Users silent'));
+  console.table(results);
+
+  // Now the real rules take over: every laptop pushes one more dollar.
+  await prometheus.stop();
+  prometheus = await startPrometheus(sandbox, { ruleInterval: '15s', flags });
+  for (const last of lastPushes) await pushOneMoreDollar(prometheus, last);
+  await eventually(async () =>
+    assertClose(await month(now()).value('Spend'), spent + DEVELOPERS, 'Spend', TENTH_OF_A_CENT),
+  );
+  const { groups } = await prometheus.api('rules');
+  const { rules } = groups.find(({ name }) => name === 'claude-agent-team');
+  assert.ok(rules.every(({ health }) => health === 'ok'));
+  const seconds = sum(rules.map(({ evaluationTime }) => evaluationTime));
+  console.log(`One evaluation of the rules, with every laptop online: ${seconds.toFixed(2)} s`);
+}
+
+/** The median of some runs. */
+async function timed(prometheus, read, truth) {
+  const cpu = async () => Number((await get(`${prometheus.url}/metrics`)).match(/^process_cpu_seconds_total (.+)/m)[1]);
+  const [seconds, cpuBefore] = [[], await cpu()];
+  for (let run = 0; run < RUNS; run++) {
+    const started = now();
+    const answer = await read();
+    seconds.push(now() - started);
+    if (truth) assertClose(answer, truth, 'the panel', TENTH_OF_A_CENT);
+  }
+  const rounded = (value) => Number(value.toFixed(2));
+  return {
+    seconds: rounded(seconds.sort((a, b) => a - b)[(RUNS - 1) / 2]),
+    "Prometheus's CPU seconds": rounded(((await cpu()) - cpuBefore) / RUNS),
+  };
+}
+
+async function pushOneMoreDollar(prometheus, { labels, project_name: projects, model: models }) {
+  const timeUnixNano = `${Date.now()}000000`;
+  const point = (own, asDouble) => ({
+    attributes: Object.entries({ ...labels, ...own }).map(([key, stringValue]) => ({ key, value: { stringValue } })),
+    timeUnixNano,
+    asDouble,
+  });
+  const counter = (name, label, counters) => {
+    const dataPoints = [...counters].map(([key, each], index) =>
+      point({ [label]: key }, dollars(each) + (index ? 0 : 1)),
+    );
+    return { name, sum: { dataPoints, aggregationTemporality: 2, isMonotonic: true } };
+  };
+  const metrics = [
+    counter('claude_agent_cost_usd_total', 'project_name', projects),
+    counter('claude_agent_model_cost_usd_total', 'model', models),
+    { name: 'claude_agent_exporter_last_scan_timestamp_seconds', gauge: { dataPoints: [point({}, now())] } },
+  ];
+  await get(`${prometheus.otlp}/v1/metrics`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ resourceMetrics: [{ scopeMetrics: [{ metrics }] }] }),
+  });
+}
