@@ -8,6 +8,7 @@ mod layout;
 mod limits;
 pub mod lineage;
 mod locate;
+mod loose;
 pub mod plugins;
 mod processes;
 mod projects;
@@ -21,6 +22,7 @@ pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at}
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};
 pub use processes::{OpenSession, open_sessions, processes};
+pub use loose::LooseTranscripts;
 pub use projects::project_at;
 
 use crate::model::{

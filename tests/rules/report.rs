@@ -85,3 +85,25 @@ fn a_users_text_cannot_steer_the_terminal() {
     let said = run(&Rig::holding(&main.story.writes()), "--session last");
     assert!(said.contains("red") && !said.contains(['\u{1b}', '\u{202e}']), "{said}");
 }
+
+#[test]
+fn a_transcript_or_the_folder_that_holds_it_is_read_like_a_claude_code_folder() {
+    let (own, theirs) = (Rig::new(), two_days());
+    let projects = theirs.claude_dir().join("projects");
+    let first = json(&theirs, "")["sessions"][0]["id"].as_str().unwrap().to_owned();
+    let transcript = projects.read_dir().unwrap().map(|project| project.unwrap().path().join(format!("{first}.jsonl")));
+    let transcript = transcript.into_iter().find(|path| path.exists()).unwrap();
+    own.put("Downloads/renamed (1).jsonl", std::fs::read(&transcript).unwrap());
+    let calls = |path: &std::path::Path, flags: &[&str]| {
+        let output = own.command().args(["report", "--json", "--claude-dir"]).arg(path).args(flags).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["totals"]["calls"].as_u64().unwrap()
+    };
+    assert_eq!([&*transcript, transcript.parent().unwrap(), &projects].map(|path| calls(path, &[])), [9, 9, 11]);
+    assert_eq!(calls("Downloads/renamed (1).jsonl".as_ref(), &[]), 4);
+    assert!(!own.settings.state_dir.exists());
+    assert_eq!([(); 2].map(|()| calls(&transcript, &["--state-dir", "kept"])), [9, 9]);
+
+    own.put("notes.txt", "");
+    assert!(run(&own, "--claude-dir notes.txt").contains("is no transcript"));
+}

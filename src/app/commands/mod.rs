@@ -10,6 +10,8 @@ mod export;
 mod forget;
 pub mod hook;
 mod log;
+mod loose;
+mod man;
 mod report;
 mod statusline;
 mod stop;
@@ -47,7 +49,7 @@ enum Command {
     Export,
     /// Write the counters' history as OpenMetrics, for promtool to load
     Backfill(backfill::Request),
-    /// Show who called whom and what each agent cost, in the terminal or as JSON
+    /// Show what it all cost and why, and who called whom
     Report(crate::present::report::Request),
     /// Order an agent, and all that it started, to stop
     Stop(stop::Request),
@@ -73,11 +75,21 @@ enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Write the man pages
+    Man {
+        /// Where to put them
+        folder: PathBuf,
+    },
     /// Print the completion script for a shell
     Completions {
         /// The shell that will load it
         shell: clap_complete::Shell,
     },
+}
+
+/// The commands and their flags, for the man pages, the completions and the reference.
+pub fn documented() -> clap::Command {
+    usage::tailored(Cli::command())
 }
 
 /// `otel` holds the `OTEL_*` variables that the program was started with.
@@ -107,6 +119,11 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
     // Stopping and the status line work with a broken config too.
     let has_wrong_variable = wrong_variable.is_some();
     let settings = wrong_variable.map_or_else(|| Settings::new(cli.options.clone(), otel.clone()), Err);
+    let mut _links = None;
+    let settings = settings.and_then(|mut settings| {
+        _links = loose::stand_in(&mut settings)?;
+        Ok(settings)
+    });
     match cli.command {
         Some(Command::Report(request)) => report::run(&settings?, &request)?,
         None | Some(Command::Serve) => crate::app::serve::run(settings?)?,
@@ -119,10 +136,11 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         Some(Command::Backup { file }) => backup::run(&settings?, &file)?,
         Some(Command::Forget(request)) => forget::run(&settings?, &request)?,
         Some(Command::Unpack { folder, force }) => unpack::run(&folder, force)?,
+        Some(Command::Man { folder }) => man::run(&folder)?,
         Some(Command::Completions { shell }) => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut usage::tailored(Cli::command()), PROGRAM, &mut script);
+            clap_complete::generate(shell, &mut documented(), PROGRAM, &mut script);
             io::Write::write_all(&mut io::stdout(), &script)?;
         }
         Some(Command::Hook) => hook::run(),

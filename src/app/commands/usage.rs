@@ -121,6 +121,14 @@ const USAGES: &[Usage] = &[
         ],
     },
     Usage {
+        command: "man",
+        shared_flags: &[],
+        examples: [
+            ("man ~/.local/share/man/man1", "Install them for yourself"),
+            ("man /usr/local/share/man/man1", "Install them for every user"),
+        ],
+    },
+    Usage {
         command: "completions",
         shared_flags: &[],
         examples: [
