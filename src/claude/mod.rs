@@ -21,8 +21,8 @@ pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
 pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at};
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};
-pub use processes::{OpenSession, open_sessions, processes};
 pub use loose::LooseTranscripts;
+pub use processes::{OpenSession, open_sessions, processes};
 pub use projects::project_at;
 
 use crate::model::{

@@ -1,6 +1,6 @@
 //! Text from a transcript, made safe to show.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Display};
 
 /// Replaces what could steer a terminal or forge a line of a log: control characters and direction overrides.
 pub fn plain(text: &str) -> Cow<'_, str> {
@@ -26,6 +26,16 @@ pub fn clipped(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {
         None => Cow::Borrowed(text),
         Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// "a, b and 7 more": at most `most` items, so that no input can make a message long.
+pub fn listed(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::units::{Key, Money, Time};
 pub struct Usd(pub Money);
 
 /// RFC 3339 in UTC, with milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
 #[schemars(with = "String", inline)]
 pub struct Timestamp(pub Time);
 

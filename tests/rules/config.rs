@@ -114,7 +114,7 @@ fn a_report_names_the_settings_that_left_it_empty() {
         let output = rig.command().args(["report", "--config", "my.toml"]).args(words).output().unwrap();
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
-    assert_eq!(said(&["--project", "Shop"]), "No sessions of the project \"Shop\" since 2025-06-01 00:00.\n");
-    assert!(said(&["--session", "last"]).contains("only at sessions since 2025-06-01 00:00"));
+    assert_eq!(said(&["--project", "Shop"]), "No sessions of the project `Shop` since 2025-06-01.\n");
+    assert!(said(&["--session", "last"]).contains("only at sessions since 2025-06-01"));
     assert!(said(&["--budgets"]).contains("names \"explore\", and no such agent ran"));
 }

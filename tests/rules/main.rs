@@ -17,6 +17,7 @@ mod properties;
 mod recordings;
 mod remainders;
 mod report;
+mod report_tables;
 mod rounds;
 mod statuses;
 #[path = "../support/mod.rs"]

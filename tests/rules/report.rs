@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Two sessions in two projects, on 1 and 2 March 2025.
-fn two_days() -> Rig {
+pub fn two_days() -> Rig {
     let main = prompted();
     let listing = json!({"type": "agent_listing_delta", "addedTypes": ["Plan", "reviewer"], "builtInTypes": ["Plan"]});
     let lead = main.line(json!({"type": "attachment", "attachment": listing})).spawn("reviewer");
@@ -24,13 +24,13 @@ fn two_days() -> Rig {
     rig
 }
 
-fn run(rig: &Rig, flags: &str) -> String {
+pub fn run(rig: &Rig, flags: &str) -> String {
     let output = rig.command().arg("report").args(flags.split_whitespace()).output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     if output.status.success() { said } else { format!("failed: {said}") }
 }
 
-fn json(rig: &Rig, flags: &str) -> Value {
+pub fn json(rig: &Rig, flags: &str) -> Value {
     serde_json::from_str(&run(rig, &format!("--json {flags}"))).unwrap()
 }
 
@@ -40,7 +40,8 @@ fn the_text_of_each_view() {
     let first = json(&rig, "")["sessions"][0]["id"].as_str().unwrap()[..4].to_owned();
     let views =
         ["", &format!("--session {first}"), "--session last", "--definitions", "--session zzz", "--since 2025-06-01"];
-    let groups = ["agent-type", "agent", "model", "project", "day"].map(|by| format!("--by {by}"));
+    let groups = ["agent-type", "agent", "model", "project", "day", "turn", "session", "month,project"]
+        .map(|by| format!("--by {by}"));
     let all = views.into_iter().chain(groups.iter().map(|flags| &**flags));
     assert_snapshot!(all.map(|flags| format!("$ report {flags}\n{}", run(&rig, flags))).collect::<Vec<_>>().join("\n"));
 }

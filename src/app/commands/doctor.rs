@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::access::Access;
+use super::{access::Access, report::unpriced_warnings};
 use crate::{
     app::config::Settings,
     claude::{
@@ -17,19 +17,19 @@ use crate::{
         plugins::Setup,
         transcript::{Skip, hides_placeholders},
     },
-    engine::history::Summary,
+    engine::history::{History, Summary},
     export::otlp::{Client, Signal},
     guard::{self, Reach},
     model::{
-        pricing,
-        text::{counted, plain},
+        text::{counted, listed, plain},
+        tree::Tree,
         units::{Money, Spend},
     },
     present::report::format,
     store,
 };
 
-/// Sessions whose totals agree are listed only up to this number.
+/// How many sessions or agents a finding lists.
 const MOST_LISTED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -99,7 +99,8 @@ impl Findings {
             self.add(Level::Problem, format!("{unreadable} files or folders cannot be read; `serve` and `report` name them. Check their permissions"));
         }
 
-        let sessions = access.history()?.summaries()?;
+        let history = access.history()?;
+        let sessions = history.summaries()?;
         let spend: Spend = sessions.iter().map(|session| session.spend).sum();
         let agents = sessions.iter().map(|session| session.agents.len() as u64).sum();
         self.add(
@@ -125,9 +126,7 @@ impl Findings {
         }
 
         let unpriced: BTreeSet<_> = sessions.iter().flat_map(|session| &session.unpriced).collect();
-        unpriced
-            .iter()
-            .for_each(|model| self.add(Level::Warning, pricing::unpriced_warning(model, &settings.config_file)));
+        unpriced_warnings(&unpriced, settings).into_iter().for_each(|warning| self.add(Level::Warning, warning));
         if unpriced.is_empty() {
             self.add(Level::Ok, "every model has a price");
         }
@@ -138,6 +137,7 @@ impl Findings {
                 counted(partial, "partial call"), spend.calls
             )),
         }
+        self.absent_agents(&history, &sessions)?;
         self.balances(&sessions);
         self.large_remainders(&sessions);
         Ok(())
@@ -150,12 +150,39 @@ impl Findings {
             (release.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u32>>(), *release)
         });
         releases.dedup();
-        if !releases.is_empty() {
-            self.add(Level::Ok, format!("Claude Code releases: {}", releases.join(", ")));
-        }
+        let range = match releases[..] {
+            [] => return,
+            [oldest, _, .., newest] => format!("{} from {oldest} to {newest}", releases.len()),
+            _ => releases.join(", "),
+        };
+        self.add(Level::Ok, format!("Claude Code releases: {range}"));
         if releases.iter().any(|release| hides_placeholders(release)) {
             self.add(Level::Note, "releases up to 2.1.50 often wrote too small an output count, without a sign of it; only upgrading helps");
         }
+    }
+
+    fn absent_agents(&mut self, history: &History, sessions: &[Summary]) -> Result<()> {
+        let affected = sessions.iter().filter(|session| session.spend.absent_rounds > 0);
+        let families: BTreeSet<_> = affected.map(|session| session.family).collect();
+        let name_absent = |tree: &Tree| -> Vec<String> {
+            let absent = tree.agents.iter().filter(|agent| tree.is_absent(agent));
+            absent
+                .map(|agent| format!("{} (session {})", agent.id, format::short(&tree.sessions[agent.session].id)))
+                .collect()
+        };
+        let mut absent = Vec::new();
+        history.digest(families.into_iter().collect(), name_absent, |_, names| {
+            absent.extend(names);
+            Ok(())
+        })?;
+        match absent.len() as u64 {
+            0 => self.add(Level::Ok, "every agent has its transcript"),
+            count => self.add(Level::Warning, format!(
+                "the transcript is absent for {}, whose calls are therefore not counted: {}. If you copied a session, also copy the folder of the same name beside it",
+                counted(count, "agent"), listed(&absent, MOST_LISTED)
+            )),
+        }
+        Ok(())
     }
 
     fn balances(&mut self, sessions: &[Summary]) {
@@ -164,14 +191,14 @@ impl Findings {
         let differing = closed.iter().filter(|(_, balance)| differs(balance.ours, balance.theirs)).count();
         if closed.len() < sessions.len() {
             let open = counted((sessions.len() - closed.len()) as u64, "session");
-            self.add(Level::Note, format!("{open} without a total of Claude Code's own, which it writes from 2.1.291 on when a session is left; their side calls are not counted"));
+            self.add(Level::Note, format!("{open} without a total of Claude Code's own, which it writes from 2.1.291 on when you quit a session. Until then, its own small calls, such as for a title, are not counted"));
         }
         if closed.is_empty() {
             return;
         }
         closed
             .sort_by_key(|(session, balance)| std::cmp::Reverse((differs(balance.ours, balance.theirs), session.end)));
-        let rows = closed.iter().take(MOST_LISTED.max(differing)).map(|(session, balance)| {
+        let rows = closed.iter().take(MOST_LISTED).map(|(session, balance)| {
             let verdict = if differs(balance.ours, balance.theirs) {
                 format!("{:+.4}", balance.ours.usd() - balance.theirs.usd())
             } else {
@@ -194,14 +221,14 @@ impl Findings {
         }
     }
 
-    /// A remainder makes any total agree, so one that side calls cannot explain is worth a word of its own.
+    /// A remainder makes any total agree, so one that is too large for Claude Code's own small calls gets a warning.
     fn large_remainders(&mut self, sessions: &[Summary]) {
         let is_large = |session: &&Summary| session.unattributed > session.spend.cost.max(Money::from_usd(0.1));
         let ids: Vec<&str> = sessions.iter().filter(is_large).map(|session| format::short(&session.id)).collect();
         if !ids.is_empty() {
             self.add(Level::Warning, format!(
                 "most of the cost of {} is unattributed: {}. Their agents' files, or the session that they were forked from, may have been deleted; if not, report it",
-                counted(ids.len() as u64, "session"), ids[..ids.len().min(MOST_LISTED)].join(", ")
+                counted(ids.len() as u64, "session"), listed(&ids, MOST_LISTED)
             ));
         }
     }

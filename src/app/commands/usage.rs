@@ -5,7 +5,7 @@
 
 use clap::{Arg, ArgMatches, Command, parser::ValueSource};
 
-use crate::base::PROGRAM;
+use crate::{base::PROGRAM, present::report::Format};
 
 struct Usage {
     command: &'static str,
@@ -29,7 +29,7 @@ const USAGES: &[Usage] = &[
         shared_flags: &[TRANSCRIPTS, &["since", "currency", "user", "label"]],
         examples: [
             ("report --session last", "Who called whom in the latest session"),
-            ("report --since month --by project", "This month's cost by project"),
+            ("report --by month,project --format csv", "Each month's cost by project, for a spreadsheet"),
         ],
     },
     Usage {
@@ -192,8 +192,12 @@ pub fn brief(command: Command) -> Command {
 /// A warning for the shared flags on the command line that its command does not use.
 pub fn idle_flags(program: &Command, matches: &ArgMatches) -> Option<String> {
     let usage = Usage::of(matches.subcommand_name()?)?;
+    let format = matches.subcommand_matches("report").map(|report| report.get_one::<Format>("format"));
+    // A report has a place for labels only in a CSV.
+    let drops_labels = format.is_some_and(|format| format != Some(&Format::Csv));
+    let uses = |flag: &Arg| usage.uses(flag) && !(drops_labels && LABELS.contains(&flag.get_id().as_str()));
     let is_given = |flag: &Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
-    let idle = program.get_arguments().filter(|flag| flag.is_global_set() && !usage.uses(flag) && is_given(flag));
+    let idle = program.get_arguments().filter(|flag| flag.is_global_set() && !uses(flag) && is_given(flag));
     let names: Vec<String> = idle.filter_map(Arg::get_long).map(|long| format!("--{long}")).collect();
     let verb = if names.len() == 1 { "has" } else { "have" };
     (!names.is_empty()).then(|| format!("{} {verb} no effect on `{}`", names.join(", "), usage.command))

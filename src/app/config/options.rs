@@ -18,11 +18,7 @@ use crate::{
 #[serde(deny_unknown_fields, default)]
 #[command(next_help_heading = "General")]
 pub struct Options {
-    /// Claude Code's folder, or a transcript; repeatable [default: ~/.claude]
-    ///
-    /// The default is $CLAUDE_CONFIG_DIR if that is set, and includes ~/.config/claude if that holds transcripts. Commas
-    /// separate several folders. A folder without `projects` is searched five levels down, which finds Claude Desktop's
-    /// tasks.
+    /// Claude Code's folder; repeatable [default: $CLAUDE_CONFIG_DIR, or ~/.claude]
     #[arg(long, global = true, value_name = "DIR", env = "CLAUDE_AGENT_EXPORTER_CLAUDE_DIR")]
     #[serde(deserialize_with = "one_or_more")]
     pub claude_dir: Vec<PathBuf>,

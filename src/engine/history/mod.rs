@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Raise it when the same facts give other summaries, or when their shape changes.
-const SUMMARY_VERSION: u64 = 2;
+const SUMMARY_VERSION: u64 = 3;
 
 pub struct History<'a> {
     pub store: &'a Store,

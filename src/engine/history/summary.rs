@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{
-        tree::{Balance, Origin, Tree, UNATTRIBUTED},
+        tree::{Balance, Origin, Owner, Remainder, Tree, UNATTRIBUTED, UNKNOWN},
         units::{Money, Spend, Str, Time},
     },
     store::FamilyId,
@@ -64,31 +64,77 @@ pub struct Runs {
     pub last: Time,
 }
 
+impl Share {
+    /// Those of one turn's or round's own calls within the window. A round without a transcript has one without calls.
+    pub fn of(tree: &Tree, owner: Owner, zone: &TimeZone) -> Vec<Share> {
+        let mut shares = Shares::default();
+        shares.add_work(tree, owner, zone);
+        shares.into_list()
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ShareKey<'t> {
+    day: (i16, i8, i8),
+    agent_type: &'t str,
+    origin: &'t str,
+    model: &'t str,
+}
+
+#[derive(Default)]
+struct Shares<'t>(BTreeMap<ShareKey<'t>, Spend>);
+
+impl<'t> Shares<'t> {
+    fn add_work(&mut self, tree: &'t Tree, owner: Owner, zone: &TimeZone) {
+        let (party, work) = (tree.party(owner), tree.work(owner));
+        let (agent_type, origin) = (tree.type_of(party), tree.origin_of(party));
+        for call in tree.calls_of(work) {
+            self.add(
+                ShareKey { day: day(call.time, zone), agent_type, origin, model: call.model.as_str() },
+                call.spend(),
+            );
+        }
+        if work.spend.absent_rounds > 0 && tree.in_window(work) {
+            let day = day(work.start.max(tree.window.since), zone);
+            self.add(ShareKey { day, agent_type, origin, model: UNKNOWN }, work.spend);
+        }
+    }
+
+    fn add_remainder(&mut self, left: &'t Remainder, zone: &TimeZone) {
+        let unpriced_tokens = if left.priced { 0 } else { left.tokens.total() };
+        let key =
+            ShareKey { day: day(left.time, zone), agent_type: UNATTRIBUTED, origin: UNATTRIBUTED, model: &left.model };
+        self.add(key, Spend { tokens: left.tokens, cost: left.cost, unpriced_tokens, ..Spend::default() });
+    }
+
+    fn add(&mut self, key: ShareKey<'t>, spend: Spend) {
+        *self.0.entry(key).or_default() += spend;
+    }
+
+    fn into_list(self) -> Vec<Share> {
+        let share = |(ShareKey { day, agent_type, origin, model }, spend)| Share {
+            day,
+            agent_type: agent_type.into(),
+            origin: origin.into(),
+            model: model.into(),
+            spend,
+        };
+        self.0.into_iter().map(share).collect()
+    }
+}
+
+fn day(time: Time, zone: &TimeZone) -> (i16, i8, i8) {
+    let date = zone.to_datetime(time.timestamp()).date();
+    (date.year(), date.month(), date.day())
+}
+
 impl Summary {
     pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
-        let day = |time: Time| {
-            let date = zone.to_datetime(time.timestamp()).date();
-            (date.year(), date.month(), date.day())
-        };
-        let mut summaries = vec![Summary::default(); tree.sessions.len()];
-        let mut shares: BTreeMap<_, Spend> = BTreeMap::new();
-        for owner in tree.owners() {
-            let (party, work) = (tree.party(owner), tree.work(owner));
-            let (session, agent_type, origin) = (tree.session_of(party), tree.type_of(party), tree.origin_of(party));
-            for call in tree.calls_of(work) {
-                *shares.entry((session, day(call.time), agent_type, origin, call.model.as_str())).or_default() +=
-                    call.spend();
-            }
-        }
-        for left in &tree.remainders {
-            let unpriced_tokens = if left.priced { 0 } else { left.tokens.total() };
-            *shares.entry((left.session, day(left.time), UNATTRIBUTED, UNATTRIBUTED, &left.model)).or_default() +=
-                Spend { tokens: left.tokens, cost: left.cost, unpriced_tokens, ..Spend::default() };
-        }
-        for ((session, day, agent_type, origin, model), spend) in shares {
-            let share = Share { day, agent_type: agent_type.into(), origin: origin.into(), model: model.into(), spend };
-            summaries[session].shares.push(share);
-        }
+        let mut shares: Vec<Shares> = tree.sessions.iter().map(|_| Shares::default()).collect();
+        tree.owners().for_each(|owner| shares[tree.session_of(tree.party(owner))].add_work(tree, owner, zone));
+        tree.remainders.iter().for_each(|left| shares[left.session].add_remainder(left, zone));
+        let mut summaries: Vec<Summary> =
+            shares.into_iter().map(|shares| Summary { shares: shares.into_list(), ..Summary::default() }).collect();
         for turn in tree.turns.iter().filter(|turn| tree.in_window(&turn.work)) {
             summaries[turn.session].turns += 1;
         }

@@ -1,84 +1,89 @@
 //! `report --definitions`: the installed agents, and what became of each.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{Report, format};
-use crate::model::{
-    tree::Origin,
-    units::{Money, Str, Time},
+use super::{
+    Report, format,
+    output::{Block, Table},
+};
+use crate::{
+    model::{tree::Origin, units::Spend},
+    view::{Timestamp, Usd},
 };
 
-#[derive(Default)]
-pub struct Use {
+#[derive(Default, Serialize, JsonSchema)]
+pub struct DefinitionRow<'r> {
+    #[serde(flatten)]
+    definition: Definition<'r>,
+    /// How many agents of this type ran.
     agents: u64,
     rounds: u64,
-    last: Option<Time>,
-    cost: Money,
+    /// When one last worked. Null if none ever ran.
+    last: Option<Timestamp>,
+    cost_usd: Usd,
+    /// The cost is known to be too low.
+    incomplete: bool,
 }
 
-/// By origin and type, and for a project's own definition its project.
-pub type Uses = BTreeMap<(Origin, Str, Option<Str>), Use>;
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+struct Definition<'r> {
+    r#type: &'r str,
+    /// `builtin`, `plugin`, `project`, `user` or `custom`.
+    origin: &'static str,
+    /// Set for a project's own definition.
+    project: Option<&'r str>,
+}
 
-pub fn uses(report: &Report) -> Uses {
-    let mut uses = Uses::new();
-    let definitions = &report.history.context.definitions;
-    for agent_type in &definitions.user {
-        uses.entry((Origin::User, agent_type.clone(), None)).or_default();
+pub fn table(report: &Report) -> Block {
+    let mut rows: Vec<DefinitionRow> =
+        uses(report).into_iter().map(|(definition, row)| DefinitionRow { definition, ..row }).collect();
+    rows.sort_by_key(|row| Reverse((row.cost_usd, row.agents)));
+    rows.truncate(report.request.rows(usize::MAX));
+    Table::of("definitions", &rows)
+        .text("agent type", |row| row.definition.r#type.into())
+        .word("origin", |row| row.definition.origin.into())
+        .text("project", |row| row.definition.project.unwrap_or_default().into())
+        .figure("agents", |row| row.agents.to_string())
+        .figure("rounds", |row| row.rounds.to_string())
+        .optional()
+        .word("last ran", |row| row.last.map_or("never".to_owned(), |last| format::local(last.0)))
+        .figure("cost", |row| report.cost(row.cost_usd.0, row.incomplete))
+        .finish()
+}
+
+fn uses<'r>(report: &'r Report) -> BTreeMap<Definition<'r>, DefinitionRow<'r>> {
+    let mut uses: BTreeMap<Definition, DefinitionRow> = BTreeMap::new();
+    let on_disk = &report.history.context.definitions;
+    for agent_type in &on_disk.user {
+        uses.entry(Definition { r#type: agent_type, origin: Origin::User.name(), project: None }).or_default();
     }
     for session in &report.sessions {
-        let key = |origin: Origin, agent_type: &Str| {
-            (origin, agent_type.clone(), (origin == Origin::Project).then(|| session.project.clone()))
+        let definition = |agent_type: &'r str, origin: Origin| Definition {
+            r#type: agent_type,
+            origin: origin.name(),
+            project: (origin == Origin::Project).then_some(&*session.project),
         };
-        let project = session.directory.as_ref().and_then(|directory| definitions.projects.get(directory));
-        let on_disk = project
-            .into_iter()
-            .flat_map(|project| &project.agent_types)
-            .map(|agent_type| (agent_type, Origin::Project));
-        for (agent_type, origin) in
-            session.installed.iter().map(|(agent_type, origin)| (agent_type, *origin)).chain(on_disk)
-        {
-            uses.entry(key(origin, agent_type)).or_default();
+        let project = session.directory.as_ref().and_then(|directory| on_disk.projects.get(directory));
+        for agent_type in project.into_iter().flat_map(|project| &project.agent_types) {
+            uses.entry(definition(agent_type, Origin::Project)).or_default();
+        }
+        for (agent_type, origin) in &session.installed {
+            uses.entry(definition(agent_type, *origin)).or_default();
         }
         for runs in &session.runs {
-            let used = uses.entry(key(runs.origin, &runs.agent_type)).or_default();
-            let shares = session
-                .shares
-                .iter()
-                .filter(|share| share.agent_type == runs.agent_type && share.origin == runs.origin.name());
-            used.cost += shares.map(|share| share.spend.cost).sum();
-            (used.agents, used.rounds, used.last) =
-                (used.agents + runs.agents, used.rounds + runs.rounds, used.last.max(Some(runs.last)));
+            let shares = session.shares.iter();
+            let own = shares.filter(|share| share.agent_type == runs.agent_type && share.origin == runs.origin.name());
+            let spend: Spend = own.map(|share| share.spend).sum();
+            let row = uses.entry(definition(&runs.agent_type, runs.origin)).or_default();
+            row.agents += runs.agents;
+            row.rounds += runs.rounds;
+            row.last = row.last.max(Some(Timestamp(runs.last)));
+            row.cost_usd.0 += spend.cost;
+            row.incomplete |= spend.is_incomplete();
         }
     }
     uses
-}
-
-pub fn table(uses: &Uses) -> String {
-    let mut sorted: Vec<_> = uses.iter().collect();
-    sorted.sort_by_key(|(_, used)| std::cmp::Reverse((used.cost, used.agents)));
-    let rows = sorted.into_iter().map(|((origin, agent_type, project), used)| {
-        let origin = project.as_ref().map_or(origin.name().to_owned(), |project| format!("project {project}"));
-        let last = used.last.map_or("never".to_owned(), format::local);
-        vec![
-            agent_type.to_string(),
-            origin,
-            used.agents.to_string(),
-            used.rounds.to_string(),
-            last,
-            used.cost.to_string(),
-        ]
-    });
-    format::table(&["agent type", "origin", "agents>", "rounds>", "last ran", "cost>"], rows)
-}
-
-pub fn json(uses: &Uses) -> Value {
-    let items = uses.iter().map(|((origin, agent_type, project), used)| {
-        json!({
-            "type": agent_type, "origin": origin, "project": project, "agents": used.agents, "rounds": used.rounds,
-            "last": used.last.map(|last| last.to_string()), "cost_usd": used.cost.usd(),
-        })
-    });
-    items.collect()
 }

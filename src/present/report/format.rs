@@ -1,8 +1,25 @@
-//! Tables, as the terminal shows them.
+//! Shares, bars, and the plain table that `stop` and `doctor` print.
 
 use comfy_table::{CellAlignment, Table, presets::NOTHING};
 
+use crate::model::units::Money;
 pub use crate::view::format::{duration, local, short, tokens};
+
+const BAR_WIDTH: f64 = 24.0;
+
+/// In whole percent. A part that is not nothing never reads as 0%.
+pub fn share(part: Money, whole: Money) -> String {
+    match 100.0 * part.usd() / whole.usd() {
+        _ if part == Money::ZERO => String::new(),
+        percent if percent < 0.5 => "<1%".to_owned(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// A bar whose full length stands for `highest`.
+pub fn bar(part: Money, highest: Money) -> String {
+    "█".repeat((BAR_WIDTH * part.usd() / highest.usd()).ceil() as usize)
+}
 
 /// A heading that ends in `>` is a column of figures, set to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

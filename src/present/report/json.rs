@@ -6,21 +6,66 @@ use std::{
 };
 
 use anyhow::Result;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::Serialize;
-use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
-use super::Report;
+use super::{
+    Report, budgets::TripRow, definitions::DefinitionRow, groups::GroupRow, output::Table, sessions::SessionRow,
+};
 use crate::{
-    model::{
-        tree::{Tree, UNATTRIBUTED},
-        units::{Money, Spend},
-    },
-    view::{Agent, Message, Turn},
+    model::{tree::Tree, units::Spend},
+    view::{Agent, Figures, Message, Turn, Usd},
 };
 
-/// `extra` holds the lists that a flag asked for.
-pub fn write(report: &Report, extra: Vec<(&str, Value)>, out: &mut dyn Write) -> Result<()> {
+const SCHEMA_VERSION: u32 = 1;
+
+/// What `write` writes, piece by piece.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Document<'r> {
+    /// 1. Later releases may add fields, and never rename or remove one.
+    schema_version: u32,
+    /// The whole report, added up.
+    totals: Totals,
+    /// Each model that answered a call.
+    models: Vec<Model<'r>>,
+    /// Oldest first.
+    sessions: Vec<SessionRow<'r>>,
+    turns: Vec<Turn<'r>>,
+    agents: Vec<Agent<'r>>,
+    messages: Vec<Message<'r>>,
+    /// With `--by`.
+    groups: Vec<GroupRow<'r>>,
+    /// With `--definitions`.
+    definitions: Vec<DefinitionRow<'r>>,
+    /// With `--budgets`: each time that a budget would have been passed.
+    budgets: Vec<TripRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Totals {
+    #[serde(flatten)]
+    figures: Figures,
+    /// What Claude Code counted beyond the calls in the transcripts. The whole bill is this and `cost_usd`.
+    unattributed_cost_usd: Usd,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Model<'r> {
+    model: &'r str,
+    #[serde(flatten)]
+    figures: Figures,
+    /// The model has a price.
+    priced: bool,
+}
+
+pub fn schema() -> Schema {
+    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<Document>()
+}
+
+/// `tables` are those that a flag asked for.
+pub fn write<'t>(report: &Report, tables: impl Iterator<Item = &'t Table>, out: &mut dyn Write) -> Result<()> {
     let mut lists = [(); 3].map(|()| List::new());
     let ids = &report.ids;
     let items = |tree: &Tree| -> [Vec<u8>; 3] {
@@ -40,42 +85,35 @@ pub fn write(report: &Report, extra: Vec<(&str, Value)>, out: &mut dyn Write) ->
         Ok(lists.iter_mut().zip(items).try_for_each(|(list, items)| list.add(&items))?)
     })?;
 
-    let spend: Spend = report.sessions.iter().map(|session| session.spend).sum();
-    let unattributed: Money = report.sessions.iter().map(|session| session.unattributed).sum();
-    let totals = json!({
-        "calls": spend.calls, "tokens": spend.tokens, "cost_usd": spend.cost.usd(), "unattributed_cost_usd": unattributed.usd(),
-        "unpriced_tokens": spend.unpriced_tokens, "partial_calls": spend.partial_calls,
-    });
-    write!(out, "{{\"schema_version\":1,\n\"totals\":{totals}")?;
-    let sessions = report.sessions.iter().map(|session| {
-        json!({
-            "id": session.id, "project": session.project, "start": session.start.to_string(), "end": session.end.to_string(),
-            "cost_usd": session.spend.cost.usd(), "unattributed_cost_usd": session.unattributed.usd(),
-        })
-    });
-    for (name, items) in [("models", lines(models(report))), ("sessions", lines(sessions))] {
-        write_list(name, items.get(1..).unwrap_or_default(), out)?;
-    }
+    write!(out, "{{\"schema_version\":{SCHEMA_VERSION},\n\"totals\":{}", serde_json::to_string(&totals(report))?)?;
+    write_items("models", models(report), out)?;
+    write_items("sessions", report.sessions.iter().map(SessionRow::from), out)?;
     for (name, list) in ["turns", "agents", "messages"].into_iter().zip(lists) {
         let mut items = list.items.into_inner()?;
         items.rewind()?;
         write_list(name, items, out)?;
     }
-    for (name, value) in extra {
-        write!(out, ",\n\"{name}\":{value}")?;
+    for table in tables {
+        write_items(table.name, table.records.iter(), out)?;
     }
     Ok(writeln!(out, "}}")?)
 }
 
-fn models(report: &Report) -> impl Iterator<Item = Value> {
+fn totals(report: &Report) -> Totals {
+    let spend: Spend = report.sessions.iter().map(|session| session.spend).sum();
+    Totals {
+        figures: Figures { incomplete: report.is_incomplete(), ..spend.into() },
+        unattributed_cost_usd: Usd(report.sessions.iter().map(|session| session.unattributed).sum()),
+    }
+}
+
+fn models<'r>(report: &'r Report) -> impl Iterator<Item = Model<'r>> {
     let mut models: BTreeMap<&str, Spend> = BTreeMap::new();
-    for share in report.shares().filter(|share| share.agent_type != UNATTRIBUTED) {
+    for share in report.shares().filter(|share| share.spend.calls > 0) {
         *models.entry(&share.model).or_default() += share.spend;
     }
-    models.into_iter().map(|(model, spend)| {
-        let priced = report.history.context.prices.knows(model);
-        json!({ "model": model, "calls": spend.calls, "tokens": spend.tokens, "cost_usd": spend.cost.usd(), "priced": priced })
-    })
+    let prices = &report.history.context.prices;
+    models.into_iter().map(|(model, spend)| Model { model, figures: spend.into(), priced: prices.knows(model) })
 }
 
 struct List {
@@ -103,6 +141,15 @@ fn lines(items: impl Iterator<Item = impl Serialize>) -> Vec<u8> {
         serde_json::to_writer(&mut bytes, &item).expect("items are plain data");
     }
     bytes
+}
+
+fn write_items(name: &str, items: impl Iterator<Item = impl Serialize>, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, ",\n\"{name}\":[")?;
+    for (at, item) in items.enumerate() {
+        out.write_all(if at == 0 { b"\n" } else { b",\n" })?;
+        serde_json::to_writer(&mut *out, &item).map_err(io::Error::from)?;
+    }
+    write!(out, "]")
 }
 
 fn write_list(name: &str, mut items: impl io::Read, out: &mut dyn Write) -> io::Result<()> {

@@ -1,0 +1,164 @@
+//! What `--by` can group by, and the fields that each key gives a row.
+
+use clap::ValueEnum;
+use compact_str::{ToCompactString, format_compact};
+use jiff::civil::Date;
+
+use crate::{
+    engine::history::{Share, Summary},
+    model::{
+        tree::{Agent, Turn},
+        units::Str,
+    },
+    view::format,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum By {
+    Project,
+    Session,
+    Turn,
+    #[value(alias = "agent_type")]
+    AgentType,
+    Agent,
+    Model,
+    Day,
+    Week,
+    Month,
+}
+
+/// A piece of the bill, with all that it can be grouped by.
+pub struct Item<'a> {
+    pub session: &'a Summary,
+    pub share: &'a Share,
+    /// Set only where a key needs them, and the share belongs to one.
+    pub agent: Option<&'a Agent>,
+    pub turn: Option<&'a Turn>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    /// In JSON and CSV.
+    pub name: &'static str,
+    pub heading: &'static str,
+    pub style: Style,
+    pub value: fn(&Item) -> Option<Str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Text,
+    /// Shown by its beginning.
+    Id,
+    Word,
+    /// Shown in local time.
+    Time,
+    /// Only in JSON and CSV.
+    Hidden,
+}
+
+const fn field(name: &'static str, heading: &'static str, style: Style, value: fn(&Item) -> Option<Str>) -> Field {
+    Field { name, heading, style, value }
+}
+
+const PROJECT: Field = field("project", "project", Style::Text, |item| Some(item.session.project.clone()));
+const SESSION: Field = field("session", "session", Style::Id, |item| Some(item.session.id.clone()));
+const TITLE: Field = field("title", "title", Style::Text, |item| item.session.title.clone());
+const AGENT_TYPE: Field = field("agent_type", "agent type", Style::Text, |item| Some(item.share.agent_type.clone()));
+const ORIGIN: Field = field("origin", "origin", Style::Word, |item| {
+    Some(item.share.origin.clone()).filter(|origin| !origin.starts_with('('))
+});
+/// All main conversations are one row, and so are all remainders.
+const AGENT: Field = field("agent", "agent", Style::Id, |item| Some(agent_or_type(item)));
+const OWN_TYPE: Field = field("agent_type", "type", Style::Text, |item| Some(item.agent?.agent_type.clone()));
+const TASK: Field = field("description", "task", Style::Text, |item| item.agent?.description.clone());
+const OWN_SESSION: Field = field("session", "session", Style::Id, |item| item.agent.map(|_| item.session.id.clone()));
+const TURN: Field = field("turn", "", Style::Hidden, |item| {
+    Some(item.turn.map_or_else(|| agent_or_type(item), |turn| turn.id().into()))
+});
+const TURN_NUMBER: Field = field("turn_number", "turn", Style::Word, |item| {
+    Some(item.turn.map_or_else(|| agent_or_type(item), |turn| turn.number.to_compact_string()))
+});
+const TURN_START: Field = field("start", "start", Style::Time, |item| Some(item.turn?.work.start.to_compact_string()));
+const MODEL: Field = field("model", "model", Style::Text, |item| Some(item.share.model.clone()));
+const DAY: Field = field("day", "day", Style::Word, |item| Some(day_of(item.share).to_compact_string()));
+const WEEK: Field = field("week", "week of", Style::Word, |item| Some(monday(day_of(item.share)).to_compact_string()));
+const MONTH: Field =
+    field("month", "month", Style::Word, |item| Some(format_compact!("{}", day_of(item.share).strftime("%Y-%m"))));
+
+impl By {
+    /// The key itself, and then what else a row says of it.
+    fn fields(self) -> &'static [Field] {
+        match self {
+            By::Project => &[PROJECT],
+            By::Session => &[SESSION, TITLE, PROJECT],
+            By::Turn => &[TURN, SESSION, TURN_NUMBER, TURN_START, TITLE],
+            By::AgentType => &[AGENT_TYPE, ORIGIN],
+            By::Agent => &[AGENT, OWN_TYPE, TASK, OWN_SESSION],
+            By::Model => &[MODEL],
+            By::Day => &[DAY],
+            By::Week => &[WEEK],
+            By::Month => &[MONTH],
+        }
+    }
+
+    pub(super) fn is_time(self) -> bool {
+        matches!(self, By::Day | By::Week | By::Month)
+    }
+
+    /// Sessions' summaries do not hold it.
+    pub(super) fn needs_trees(self) -> bool {
+        matches!(self, By::Turn | By::Agent)
+    }
+
+    /// A session's remainder, which makes up for its missing calls, lands in another row than those calls would.
+    pub(super) fn sets_remainder_apart(self) -> bool {
+        !self.is_time() && !matches!(self, By::Project | By::Session | By::Model)
+    }
+}
+
+/// The fields of a table that is grouped by some keys.
+pub struct Fields {
+    pub all: Vec<Field>,
+    /// Where in `all` each key stands.
+    pub keys: Vec<usize>,
+}
+
+impl Fields {
+    pub fn of(keys: &[By]) -> Fields {
+        let mut fields = Fields { all: Vec::new(), keys: Vec::new() };
+        let key_names: Vec<&str> = keys.iter().map(|by| by.fields()[0].name).collect();
+        for by in keys {
+            fields.keys.push(fields.all.len());
+            fields.all.push(by.fields()[0]);
+            for field in &by.fields()[1..] {
+                if !key_names.contains(&field.name) && fields.all.iter().all(|known| known.name != field.name) {
+                    fields.all.push(*field);
+                }
+            }
+        }
+        fields
+    }
+}
+
+impl Field {
+    pub fn shown(&self, value: &str) -> String {
+        match self.style {
+            Style::Id => format::short(value).into(),
+            Style::Time => value.parse::<jiff::Timestamp>().map(|time| format::local(time.into())).unwrap_or_default(),
+            _ => value.into(),
+        }
+    }
+}
+
+fn agent_or_type(item: &Item) -> Str {
+    item.agent.map_or(&item.share.agent_type, |agent| &agent.id).clone()
+}
+
+pub fn day_of(share: &Share) -> Date {
+    Date::new(share.day.0, share.day.1, share.day.2).unwrap_or_default()
+}
+
+fn monday(day: Date) -> Date {
+    day.saturating_sub(jiff::Span::new().days(day.weekday().to_monday_zero_offset()))
+}

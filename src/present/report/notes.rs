@@ -1,0 +1,25 @@
+//! Explains a report's special words, each only where it is used.
+
+use super::output::Block;
+use crate::view::TOO_LOW;
+
+const TERMS: [(&str, &str); 5] = [
+    (
+        TOO_LOW,
+        "the real cost is higher. A model has no price, a reply's final usage never reached the transcript, or an \
+         agent's transcript is absent. `doctor` says which.",
+    ),
+    (
+        "unattributed",
+        "what Claude Code counted for a session beyond the calls in its transcripts, such as for making up a title.",
+    ),
+    ("tree cost", "a row's own cost, and that of every agent that it started."),
+    ("abandoned", "the work has no ending in its transcript, as when Claude Code was killed."),
+    ("no transcript", "the agent's file is absent, so only what its parent was told is known, and not its cost."),
+];
+
+pub fn explain(blocks: &[Block]) -> Option<Block> {
+    let used = TERMS.iter().filter(|(term, _)| blocks.iter().any(|block| block.shows(term)));
+    let lines: Vec<String> = used.map(|(term, meaning)| format!("{term}: {meaning}")).collect();
+    (!lines.is_empty()).then(|| Block::Paragraph(lines.join("\n")))
+}

@@ -1,0 +1,64 @@
+//! What a report is made of, and its forms: text for the terminal, Markdown and CSV.
+
+mod csv;
+mod markdown;
+mod table;
+mod text;
+
+use std::{collections::BTreeMap, io::Write};
+
+use anyhow::Result;
+pub use table::{Table, TableBuilder};
+
+use crate::{model::text::plain, view::Currency};
+
+pub enum Block {
+    Heading(String),
+    /// Lines of our own words. Commands and users' text stand between backticks; see [`quoted`].
+    Paragraph(String),
+    Table(Table),
+}
+
+/// How the reader wants figures shown.
+#[derive(Clone, Debug, Default)]
+pub struct Presentation {
+    pub currency: Currency,
+    /// The terminal's columns. Without it, nothing is wrapped or left out.
+    pub width: Option<usize>,
+    /// `--user` and `--label`, which become columns of a CSV.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Block {
+    pub fn table(&self) -> Option<&Table> {
+        if let Block::Table(table) = self { Some(table) } else { None }
+    }
+
+    /// Whether a reader would see this text in it, in any case.
+    pub fn shows(&self, text: &str) -> bool {
+        let holds = |shown: &str| shown.to_lowercase().contains(text);
+        match self {
+            Block::Heading(shown) | Block::Paragraph(shown) => holds(shown),
+            Block::Table(table) => {
+                table.columns.iter().any(|column| holds(column.heading) || column.cells.iter().any(|cell| holds(cell)))
+            }
+        }
+    }
+}
+
+/// A user's text, made fit to stand in a paragraph.
+pub fn quoted(text: &str) -> String {
+    format!("`{}`", plain(text).replace('`', "'"))
+}
+
+pub fn write_text(blocks: &[Block], presentation: &Presentation, out: &mut dyn Write) -> Result<()> {
+    Ok(out.write_all(text::render(blocks, presentation.width).as_bytes())?)
+}
+
+pub fn write_markdown(blocks: &[Block], out: &mut dyn Write) -> Result<()> {
+    Ok(out.write_all(markdown::render(blocks).as_bytes())?)
+}
+
+pub fn write_csv(table: &Table, presentation: &Presentation, out: &mut dyn Write) -> Result<()> {
+    Ok(out.write_all(&csv::render(table, &presentation.labels)?)?)
+}

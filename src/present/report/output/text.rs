@@ -1,0 +1,82 @@
+//! A report for the terminal, fitted to its width.
+
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
+
+use super::{
+    Block,
+    table::{Column, Kind, Table},
+};
+
+const GAP: &str = "  ";
+/// Users' text is cut to the first width before a column is left out, and to the second when none is left to go.
+const READABLE_TEXT: usize = 32;
+const SHORTEST_TEXT: usize = 8;
+const LONGEST_TEXT: usize = 80;
+
+pub fn render(blocks: &[Block], width: Option<usize>) -> String {
+    let mut out = String::new();
+    let mut follows_heading = true;
+    for block in blocks {
+        let text = match block {
+            Block::Heading(text) | Block::Paragraph(text) => textwrap::fill(text, wrapping(width)),
+            Block::Table(table) => fitted(table, width.unwrap_or(usize::MAX)),
+        };
+        if !text.is_empty() {
+            out += &format!("{}{text}\n", if follows_heading { "" } else { "\n" });
+            follows_heading = matches!(block, Block::Heading(_));
+        }
+    }
+    out
+}
+
+/// Lines break only at spaces, so that a flag or a path can still be copied.
+fn wrapping(width: Option<usize>) -> textwrap::Options<'static> {
+    let options = textwrap::Options::new(width.unwrap_or(usize::MAX));
+    options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
+struct Sized<'t> {
+    column: &'t Column,
+    width: usize,
+}
+
+fn fitted(table: &Table, available: usize) -> String {
+    let mut columns: Vec<Sized> = table.filled_columns().into_iter().map(natural_size).collect();
+    while total_width(&columns, READABLE_TEXT) > available
+        && let Some(last) = columns.iter().rposition(|sized| sized.column.is_optional)
+    {
+        columns.remove(last);
+    }
+    let fits = |&text_width: &usize| total_width(&columns, text_width) <= available;
+    let text_width = (SHORTEST_TEXT..=LONGEST_TEXT).rev().find(fits).unwrap_or(SHORTEST_TEXT);
+
+    let line = |cell: &dyn Fn(&Column) -> String| {
+        let cells = columns.iter().map(|sized| sized.pad(&cell(sized.column), text_width));
+        cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+    };
+    let headings = Some(line(&|column| column.heading.to_uppercase())).filter(|headings| !headings.is_empty());
+    let rows = (0..table.records.len()).map(|row| line(&|column| column.cells[row].clone()));
+    headings.into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
+
+fn natural_size(column: &Column) -> Sized<'_> {
+    let widths = column.cells.iter().map(|cell| measure_text_width(cell));
+    Sized { column, width: widths.fold(column.heading.len(), usize::max) }
+}
+
+fn total_width(columns: &[Sized], text_width: usize) -> usize {
+    columns.iter().map(|sized| sized.width_with(text_width) + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
+}
+
+impl Sized<'_> {
+    fn width_with(&self, text_width: usize) -> usize {
+        if self.column.kind == Kind::Text { self.width.min(text_width) } else { self.width }
+    }
+
+    fn pad(&self, cell: &str, text_width: usize) -> String {
+        let alignment = if self.column.kind == Kind::Figure { Alignment::Right } else { Alignment::Left };
+        let width = self.width_with(text_width);
+        let cell = if measure_text_width(cell) > width { truncate_str(cell, width, "…") } else { cell.into() };
+        pad_str(&cell, width, alignment, None).into_owned()
+    }
+}

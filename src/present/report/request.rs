@@ -1,0 +1,92 @@
+//! The flags of `report`.
+
+use std::str::FromStr;
+
+use clap::{Args, ValueEnum};
+
+use super::By;
+use crate::base::When;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Request {
+    /// Group the cost, by one key or several
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', ignore_case = true, conflicts_with = "definitions")]
+    pub by: Vec<By>,
+    /// List the installed agents, with how often and how lately each ran
+    #[arg(long)]
+    pub definitions: bool,
+    /// Show what the config's budgets would have stopped
+    #[arg(long, conflicts_with_all = ["by", "definitions"])]
+    pub budgets: bool,
+    /// Only this session, drawn as a tree: its id, the start of it, or `last`
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    /// Only this project
+    #[arg(long, value_name = "NAME")]
+    pub project: Option<String>,
+    /// Only up to then; a day, week or month counts whole
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<When>,
+    /// Order the rows of --by by
+    #[arg(long, value_name = "COLUMN", ignore_case = true)]
+    pub sort: Option<Sort>,
+    /// Show only the first N rows of each list, or `all`
+    #[arg(long, value_name = "N")]
+    pub top: Option<Top>,
+    /// The form of the output
+    #[arg(long, ignore_case = true, overrides_with = "json")]
+    pub format: Option<Format>,
+    /// Short for --format json
+    #[arg(long)]
+    pub json: bool,
+    /// Only the table of this name, for a CSV of a report that has several
+    #[arg(long, value_name = "NAME")]
+    pub table: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Sort {
+    Cost,
+    Calls,
+    Tokens,
+    /// The keys, from A to Z or from old to new
+    #[value(alias = "name")]
+    Key,
+}
+
+/// A number of rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Top(usize);
+
+impl Request {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.format.unwrap_or(Format::Text) }
+    }
+
+    /// Whether a program reads the output, and not a person.
+    pub fn is_for_programs(&self) -> bool {
+        matches!(self.format(), Format::Json | Format::Csv)
+    }
+
+    /// How many rows a list has. `usual` is for people: a program gets them all.
+    pub(super) fn rows(&self, usual: usize) -> usize {
+        self.top.map_or(if self.is_for_programs() { usize::MAX } else { usual }, |top| top.0)
+    }
+}
+
+impl FromStr for Top {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Top, Self::Err> {
+        let rows = if text.trim().eq_ignore_ascii_case("all") { Some(usize::MAX) } else { text.trim().parse().ok() };
+        rows.filter(|&rows| rows > 0).map(Top).ok_or("write a number of rows above 0, or `all`")
+    }
+}

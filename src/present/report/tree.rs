@@ -1,0 +1,215 @@
+//! `report --session`: one session's turns, agents and rounds, drawn as a tree.
+
+use serde::Serialize;
+
+use super::{
+    Report, format,
+    output::{Block, Table},
+};
+use crate::{
+    model::{
+        text::counted,
+        tree::{AgentIndex, Message, Owner, Party, RoundIndex, SessionIndex, Tree, Trigger, TurnIndex, Work},
+        units::{Map, Time, Tokens},
+    },
+    view::{Timestamp, Usd},
+};
+
+/// Agents that wake each other lie one inside the other without end. Past this depth they are no longer indented.
+const DEEPEST_INDENT: usize = 12;
+
+/// A turn, an agent, a round or a lost message. An agent with one round is one row.
+#[derive(Default, Serialize)]
+struct Row<'t> {
+    #[serde(skip)]
+    label: String,
+    #[serde(skip)]
+    remark: &'static str,
+    turn: usize,
+    depth: usize,
+    agent: Option<&'t str>,
+    r#type: Option<&'t str>,
+    description: Option<&'t str>,
+    round: Option<usize>,
+    status: Option<&'static str>,
+    start: Option<Timestamp>,
+    last_active: Option<Timestamp>,
+    calls: u64,
+    tokens: Tokens,
+    cost_usd: Usd,
+    incomplete: bool,
+    tree_cost_usd: Usd,
+    tree_incomplete: bool,
+}
+
+enum Node<'t> {
+    Agent(AgentIndex),
+    Round(RoundIndex),
+    Lost(&'t Message),
+}
+
+/// A node that is still to be drawn.
+struct Branch<'t> {
+    node: Node<'t>,
+    depth: usize,
+    indent: String,
+    is_last: bool,
+}
+
+pub fn draw(report: &Report, tree: &Tree, session: SessionIndex) -> Vec<Block> {
+    let mut lost: Map<Owner, Vec<&Message>> = Map::default();
+    for message in tree.messages.iter().filter(|message| !message.delivered) {
+        lost.entry(message.sent_in).or_default().push(message);
+    }
+    let is_shown = |&turn: &TurnIndex| tree.turns[turn].session == session && tree.in_window(&tree.turns[turn].work);
+    let rows: Vec<Row> =
+        (0..tree.turns.len()).filter(is_shown).flat_map(|turn| TurnDrawing::new(tree, turn, &lost).rows()).collect();
+
+    let if_worked = |row: &Row, figure: String| if row.start.is_some() { figure } else { String::new() };
+    let time = |row: &Row| Some(format::duration(row.last_active?.0.since(row.start?.0)));
+    let table = Table::of("tree", &rows)
+        .text("", |row| row.label.clone())
+        .id("id", |row| row.agent.filter(|_| row.r#type.is_some()).map(format::short).unwrap_or_default().into())
+        .word("status", |row| format!("{}{}", row.status.unwrap_or_default(), row.remark))
+        .figure("time", |row| time(row).unwrap_or_default())
+        .optional()
+        .figure("calls", |row| if_worked(row, row.calls.to_string()))
+        .optional()
+        .figure("tokens", |row| if_worked(row, format::tokens(row.tokens.total())))
+        .optional()
+        .figure("own cost", |row| if_worked(row, report.cost(row.cost_usd.0, row.incomplete)))
+        .figure("tree cost", |row| if_worked(row, report.cost(row.tree_cost_usd.0, row.tree_incomplete)));
+    [table.finish()].into_iter().chain(messages(tree, session)).collect()
+}
+
+/// The tree shows only those that were lost.
+fn messages(tree: &Tree, session: SessionIndex) -> Option<Block> {
+    let messages =
+        tree.messages.iter().filter(|message| message.session == session && tree.window.contains(message.time));
+    let (all, lost) = (messages.clone().count() as u64, messages.filter(|message| !message.delivered).count());
+    (all > 0).then(|| Block::Paragraph(format!("{} between agents, {lost} lost.", counted(all, "message"))))
+}
+
+/// As in a trace, an agent stands where it was first started in a turn, with all its rounds of that turn.
+struct TurnDrawing<'t, 'l> {
+    tree: &'t Tree,
+    turn: TurnIndex,
+    rounds_of: Map<AgentIndex, Vec<RoundIndex>>,
+    lost: &'l Map<Owner, Vec<&'t Message>>,
+}
+
+impl<'t, 'l> TurnDrawing<'t, 'l> {
+    fn new(tree: &'t Tree, turn: TurnIndex, lost: &'l Map<Owner, Vec<&'t Message>>) -> Self {
+        let mut rounds_of: Map<AgentIndex, Vec<RoundIndex>> = Map::default();
+        for &round in &tree.turns[turn].rounds {
+            rounds_of.entry(tree.rounds[round].agent).or_default().push(round);
+        }
+        TurnDrawing { tree, turn, rounds_of, lost }
+    }
+
+    fn rows(&self) -> Vec<Row<'t>> {
+        let turn = &self.tree.turns[self.turn];
+        let why = match turn.work.trigger {
+            Trigger::Prompt => String::new(),
+            other => format!(" ({})", other.name()),
+        };
+        let mut rows = vec![Row {
+            label: format!("Turn {}{why}, {}", turn.number, format::local(turn.work.start)),
+            turn: turn.number,
+            status: Some(turn.status().name()),
+            ..work_row(&turn.work, turn.work.tree_end)
+        }];
+        let mut pending = branches(self.children(Owner::Turn(self.turn)), 1, "");
+        while let Some(Branch { node, depth, indent, is_last }) = pending.pop() {
+            let (row, below) = self.row_and_children(node);
+            let label = format!("{indent}{}{}", if is_last { "└─ " } else { "├─ " }, row.label);
+            rows.push(Row { label, turn: turn.number, depth, ..row });
+            let deeper = match is_last {
+                _ if depth > DEEPEST_INDENT => "",
+                true => "   ",
+                false => "│  ",
+            };
+            pending.extend(branches(below, depth + 1, &format!("{indent}{deeper}")));
+        }
+        rows
+    }
+
+    fn children(&self, owner: Owner) -> Vec<Node<'t>> {
+        let agent_of = |round: RoundIndex| self.tree.rounds[round].agent;
+        let firsts =
+            self.tree.work(owner).started.iter().filter(|&&round| self.rounds_of[&agent_of(round)][0] == round);
+        let lost = self.lost.get(&owner).into_iter().flatten().map(|&message| Node::Lost(message));
+        firsts.map(|&round| Node::Agent(agent_of(round))).chain(lost).collect()
+    }
+
+    fn row_and_children(&self, node: Node<'t>) -> (Row<'t>, Vec<Node<'t>>) {
+        let tree = self.tree;
+        match node {
+            Node::Agent(index) => {
+                let (row, below) = match self.rounds_of[&index][..] {
+                    [only] if tree.rounds[only].is_spawn() => self.row_and_children(Node::Round(only)),
+                    ref rounds => (Row::default(), rounds.iter().copied().map(Node::Round).collect()),
+                };
+                let agent = &tree.agents[index];
+                let (r#type, description) = (Some(&*agent.agent_type), agent.description.as_deref());
+                (Row { label: agent_label(tree, index), agent: Some(&agent.id), r#type, description, ..row }, below)
+            }
+            Node::Round(round) => (round_row(tree, round), self.children(Owner::Round(round))),
+            Node::Lost(message) => {
+                let to = message.to.map_or("an unknown recipient", |to| format::short(tree.id_of(to)));
+                (Row { label: format!("message to {to}"), status: Some("lost"), ..Row::default() }, Vec::new())
+            }
+        }
+    }
+}
+
+/// Last first, as a stack wants them.
+fn branches<'t>(nodes: Vec<Node<'t>>, depth: usize, indent: &str) -> Vec<Branch<'t>> {
+    let branch = |(from_end, node)| Branch { node, depth, indent: indent.to_owned(), is_last: from_end == 0 };
+    nodes.into_iter().rev().enumerate().map(branch).collect()
+}
+
+fn agent_label(tree: &Tree, agent: AgentIndex) -> String {
+    let agent = &tree.agents[agent];
+    let task = agent.description.as_ref().map(|task| format!(": {task}")).unwrap_or_default();
+    let phase = agent.phase.as_ref().map(|phase| format!(" / {phase}")).unwrap_or_default();
+    let workflow =
+        agent.workflow.map(|workflow| format!("[{}{phase}] ", tree.workflows[workflow].name)).unwrap_or_default();
+    format!("{workflow}{}{task}", agent.agent_type)
+}
+
+fn round_row(tree: &Tree, round: RoundIndex) -> Row<'_> {
+    let round = &tree.rounds[round];
+    let why = match round.started_by {
+        _ if round.is_spawn() => String::new(),
+        starter if starter == Party::Agent(round.agent) => format!(" ({})", round.work.trigger.name()),
+        starter => format!(", woken by {}", format::short(tree.id_of(starter))),
+    };
+    let remark = match round.reported {
+        Some(_) => ", no transcript",
+        None if round.stop_requested => ", stop requested",
+        None => "",
+    };
+    Row {
+        label: format!("round {}{why}", round.number),
+        remark,
+        agent: Some(&tree.agents[round.agent].id),
+        round: Some(round.number),
+        ..work_row(&round.work, round.work.end)
+    }
+}
+
+fn work_row<'t>(work: &Work, last_active: Time) -> Row<'t> {
+    Row {
+        status: Some(work.status.name()),
+        start: Some(Timestamp(work.start)),
+        last_active: Some(Timestamp(last_active)),
+        calls: work.spend.calls,
+        tokens: work.spend.tokens,
+        cost_usd: Usd(work.spend.cost),
+        incomplete: work.spend.is_incomplete(),
+        tree_cost_usd: Usd(work.tree_cost),
+        tree_incomplete: work.tree_incomplete,
+        ..Row::default()
+    }
+}
