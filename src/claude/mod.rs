@@ -1,5 +1,6 @@
 //! All that is known about Claude Code: its folders, its lines, and what it hands to hooks. Bytes in, facts out.
 
+mod cowork;
 mod definitions;
 mod folders;
 mod hook;
@@ -15,6 +16,7 @@ mod projects;
 mod scanner;
 pub mod transcript;
 
+pub use cowork::CoworkTasks;
 pub use definitions::{BUILTIN_TYPES, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
@@ -23,7 +25,7 @@ pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};
 pub use loose::LooseTranscripts;
 pub use processes::{OpenSession, open_sessions, processes};
-pub use projects::project_at;
+pub use projects::{folder_name, project_agents, project_by_git, project_by_path};
 
 use crate::model::{
     text::{clipped, plain},

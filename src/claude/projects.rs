@@ -1,45 +1,89 @@
-//! Which project a working directory belongs to.
+//! Which project a working directory belongs to, going by its path and by what git has left on the disk.
 
-use std::path::{Path, PathBuf};
+use std::{collections::BTreeSet, path::Path};
 
-use super::{installed_agents, projects_in};
+use super::{cowork, installed_agents, name, projects_in};
 use crate::{
     base::read_head,
     model::{
-        text::{clipped, plain},
-        tree::{Project, UNKNOWN},
+        tree::{UNKNOWN, path_parts},
         units::Str,
     },
 };
 
-/// What a working directory belongs to. It need not exist, nor be of this operating system.
-pub fn project_at(directory: &str) -> Project {
+/// The project's name as far as the path tells it. The directory need not exist, nor be of this operating system.
+pub fn project_by_path(directory: &str) -> Str {
+    if cowork::looks_like_a_task(directory) {
+        return cowork::NO_SPACE.into();
+    }
+    let parts: Vec<&str> = path_parts(directory).collect();
+    (0..parts.len()).find_map(|at| repository_in_layout(&parts[at..])).map_or_else(|| folder_name(directory), name)
+}
+
+/// The name that a directory gets where no rule gives a better one.
+pub fn folder_name(directory: &str) -> Str {
     let directory = outside_worktree(directory);
-    let here = Path::new(directory);
-    let root = here.ancestors().filter(|_| here.is_absolute()).find(|folder| folder.join(".git").exists());
-    let name = match root.filter(|&root| root == here).and_then(repository_of_worktree) {
-        Some(repository) => last_part(&repository.to_string_lossy()),
-        None => last_part(directory),
-    };
-    let up_to_root =
-        here.ancestors().take_while(|folder| here.is_absolute() && folder.starts_with(root.unwrap_or(here)));
+    name(path_parts(directory).last().unwrap_or(if directory.is_empty() { UNKNOWN } else { directory }))
+}
+
+/// The repository's name, if these parts begin with a place where a well-known tool keeps worktrees.
+fn repository_in_layout<'p>(parts: &[&'p str]) -> Option<&'p str> {
+    match *parts {
+        ["conductor" | "Conductor", "workspaces", repository, ..]
+        | [".superset" | ".cursor", "worktrees", repository, ..]
+        | [".codex", "worktrees", _, repository, ..]
+        | [".claude-worktrees", repository, ..]
+        | [repository, ".claude" | ".git", "worktrees", _, ..]
+        | [repository, ".worktrees" | ".conductor", _, ..]
+        | [repository, ".bare", ..] => Some(without_git_suffix(repository)),
+        // VS Code's `shop.worktrees/BRANCH`, and a bare `shop.git` with its worktrees inside.
+        [folder, ..] => folder.strip_suffix(".worktrees").or(folder.strip_suffix(".git")).filter(|it| !it.is_empty()),
+        [] => None,
+    }
+}
+
+/// The name of the repository that the directory is a worktree of, if git's files say so.
+pub fn project_by_git(directory: &str) -> Option<Str> {
+    let here = Path::new(outside_worktree(directory));
+    let root = git_root(here)?;
+    let pointer = String::from_utf8(read_head(&root.join(".git"), 64 << 10)?).ok()?;
+    let target = root.join(pointer.strip_prefix("gitdir:")?.trim());
+    let target = target.to_string_lossy();
+    let mut parts = Vec::new();
+    for part in path_parts(&target) {
+        if part == ".." { _ = parts.pop() } else { parts.push(part) }
+    }
+    match parts[..] {
+        // A submodule that happens to lie in a folder called `worktrees`.
+        [.., "modules", "worktrees", _] => None,
+        // A subfolder of the main checkout is a project of its own, so it keeps that name in the other worktrees.
+        [.., repository, ".git", "worktrees", _] => (root == here).then_some(repository),
+        [.., repository, hidden, "worktrees", _] if hidden.starts_with('.') => Some(repository),
+        [.., repository, "worktrees", _] | [.., repository, ".bare"] => Some(repository),
+        _ => None,
+    }
+    .map(|repository| name(without_git_suffix(repository)))
+}
+
+/// The agent types that are defined in a working directory, or above it within its repository.
+pub fn project_agents(directory: &str) -> BTreeSet<Str> {
+    let here = Path::new(outside_worktree(directory));
+    let root = git_root(here).unwrap_or(here);
+    let up_to_root = here.ancestors().take_while(|folder| here.is_absolute() && folder.starts_with(root));
     // A session in the home folder finds the user's own definitions there.
     let folders = up_to_root.map(|folder| folder.join(".claude")).filter(|claude| !projects_in(claude).exists());
-    Project { name, agent_types: folders.flat_map(|claude| installed_agents(&claude)).collect() }
+    folders.flat_map(|claude| installed_agents(&claude)).collect()
 }
 
-fn last_part(directory: &str) -> Str {
-    let last = directory.rsplit(['/', '\\']).find(|part| !part.is_empty());
-    plain(&clipped(last.unwrap_or(if directory.is_empty() { UNKNOWN } else { directory }), 200)).into()
+fn git_root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().filter(|_| folder.is_absolute()).find(|above| above.join(".git").exists())
 }
 
-/// In a git worktree, `.git` is a file that points into the repository.
-fn repository_of_worktree(root: &Path) -> Option<PathBuf> {
-    let pointer = String::from_utf8(read_head(&root.join(".git"), 64 << 10)?).ok()?;
-    Some(root.join(pointer.strip_prefix("gitdir:")?.trim().rsplit_once("/.git/worktrees/")?.0))
+fn without_git_suffix(repository: &str) -> &str {
+    repository.strip_suffix(".git").filter(|rest| !rest.is_empty()).unwrap_or(repository)
 }
 
-/// The repository that a working directory belongs to, if it lies in one of the worktrees that Claude Code makes.
+/// The checkout that a directory lies in, if it is one of the worktrees that Claude Code makes there.
 fn outside_worktree(directory: &str) -> &str {
     let marks = ["/.claude/worktrees/", "\\.claude\\worktrees\\", "/.worktrees/", "\\.worktrees\\"];
     marks.iter().filter_map(|mark| directory.find(mark)).min().map_or(directory, |end| &directory[..end])

@@ -13,6 +13,7 @@ mod older;
 mod origins;
 mod outline;
 mod prices;
+mod projects;
 mod properties;
 mod recordings;
 mod remainders;

@@ -1,4 +1,4 @@
-//! Where an agent's definition lives, and which project a session belongs to.
+//! Where an agent's definition lives.
 
 use std::fs;
 
@@ -31,19 +31,4 @@ fn an_origin_comes_from_the_definition_and_outlasts_it() {
     fs::remove_dir_all(rig.claude_dir().join("agents")).unwrap();
     rig.write(&main.prompt().answer().story.new_writes());
     assert_eq!(origins(), expected);
-}
-
-#[test]
-fn a_project_is_the_last_part_of_the_directory_with_worktrees_folded_in() {
-    let (rig, story) = (Rig::new(), Story::new());
-    rig.put("sale/.git", "gitdir: /home/dev/shop/.git/worktrees/sale\n");
-    let linked = rig.home().join("sale");
-    for directory in ["/home/dev/shop/", r"C:\dev\shop", "/home/dev/shop/.claude/worktrees/x", linked.to_str().unwrap()]
-    {
-        story.session_in(directory).prompt().answer();
-    }
-    rig.write(&story.writes());
-    let report = rig.report(story.after(60));
-    let projects: Vec<_> = report["sessions"].as_array().unwrap().iter().map(|one| one["project"].clone()).collect();
-    assert_eq!(projects, ["shop"; 4]);
 }

@@ -131,7 +131,8 @@ impl<'s> Access<'s> {
     }
 
     pub fn history(&self) -> Result<History<'_>> {
-        History::at(&self.store, self.settings.prices.clone(), &self.homes, Time::now())
+        let history = History::at(&self.store, self.settings.prices.clone(), &self.homes, Time::now())?;
+        Ok(history.naming(&self.settings.options.projects))
     }
 
     fn ingest(&self) -> Result<()> {

@@ -49,7 +49,8 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
 
     let mut doomed: Vec<(FamilyId, Vec<Str>)> = Vec::new();
     let families = store.families(Time(i64::MIN))?.iter().map(|family| family.id).collect();
-    access.history()?.digest(
+    let history = access.history()?;
+    history.digest(
         families,
         |tree| request.sessions_of(tree),
         |family, sessions| {
@@ -58,9 +59,9 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
         },
     )?;
     let sessions = doomed.iter().map(|(_, sessions)| sessions.len() as u64).sum();
-    let (mut accounts, mut directories) = (Accounts::load(&store, usize::MAX)?, store.projects()?);
-    // The user's own definitions lie under an empty name.
-    directories.retain(|_, project| !project.name.is_empty() && request.project.as_deref() == Some(&project.name));
+    let mut accounts = Accounts::load(&store, usize::MAX)?;
+    let is_doomed = |directory: &&Str| request.project.as_deref() == Some(&history.context.project_name(directory));
+    let directories: Vec<&Str> = history.context.definitions.projects.keys().filter(is_doomed).collect();
     if let Some(name) = &request.project {
         ensure!(
             accounts.close_project(name) + directories.len() + doomed.len() > 0,
@@ -75,7 +76,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
                 sources.extend(store.forget(*family, |session| sessions.iter().any(|doomed| doomed == session))?);
             }
             store.forget_sources(&sources)?;
-            directories.keys().try_for_each(|directory| store.forget_project(directory))?;
+            directories.iter().try_for_each(|directory| store.forget_project(directory))?;
             accounts.save(&store)
         })?;
         store.vacuum().context("they are forgotten, but their bytes are still in the file")?;

@@ -67,6 +67,7 @@ impl Settings {
             let beside_config = config_file.parent().unwrap_or(Path::new("")).join(&*path);
             *path = path.strip_prefix("~").map_or(beside_config, |inner| base.home_dir().join(inner));
         }
+        file.projects = file.projects.at_home(&base.home_dir().to_string_lossy());
         let own =
             if file.claude_dir.is_empty() { claude::default_folders(base.home_dir()) } else { file.claude_dir.clone() };
         let mut options = flags.over(file);
@@ -138,6 +139,7 @@ impl Settings {
             orders_dir: self.orders_dir.clone(),
             folders: self.folders.clone(),
             prices: self.prices.clone(),
+            project_names: self.options.projects.clone(),
             trace_url: self.options.web.trace_url.clone(),
         }
     }

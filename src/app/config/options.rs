@@ -9,7 +9,7 @@ use crate::{
     base::{When, one_or_more},
     export::{metrics::Metrics, otlp::Otlp, traces::Traces},
     guard::Budgets,
-    model::pricing::PriceTable,
+    model::{pricing::PriceTable, tree::ProjectNames},
     present::web::Web,
     view::{Content, Currency},
 };
@@ -64,6 +64,9 @@ pub struct Options {
     pub labels: BTreeMap<String, String>,
     #[arg(skip)]
     pub prices: PriceTable,
+    /// Your own names for projects, each as `"/path/of/folder" = "name"`
+    #[arg(skip)]
+    pub projects: ProjectNames,
     #[arg(skip)]
     pub budgets: Budgets,
 }
@@ -102,7 +105,7 @@ impl Options {
             otlp.proxy,
             otlp.from_env
         );
-        Options { prices: file.prices, budgets: file.budgets, ..self }
+        Options { prices: file.prices, projects: file.projects, budgets: file.budgets, ..self }
     }
 
     /// Every option that names a file or a folder.

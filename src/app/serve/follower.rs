@@ -67,7 +67,9 @@ impl<'a> Follower<'a> {
         registry.state().identity = settings.identity(Some(store.id()?)).into();
         Ok(Follower {
             ingester: Ingester::new(store, settings.folders.clone())?,
-            context: History::at(store, settings.prices.clone(), &[], started)?.context,
+            context: History::at(store, settings.prices.clone(), &[], started)?
+                .naming(&settings.options.projects)
+                .context,
             orders: Orders::at(&settings.orders_dir),
             enforcer: None,
             publisher: None,

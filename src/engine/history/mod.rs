@@ -15,7 +15,7 @@ use crate::{
     model::{
         fact::session_key,
         pricing::Prices,
-        tree::{Context, Detail, Facts, QUIET, Tree},
+        tree::{Context, Detail, Facts, ProjectNames, QUIET, Tree},
         units::{Clock, Key, Map, Time, Window},
     },
     store::{Family, FamilyId, Packed, Store},
@@ -37,10 +37,17 @@ impl<'a> History<'a> {
             prices,
             processes: claude::processes(homes).into(),
             definitions: DefinitionCache::load(store)?.definitions,
+            project_names: Arc::default(),
             stops: store.stops()?.into(),
             window: Window::ALL,
         };
         Ok(History { store, context })
+    }
+
+    /// With the user's own names for projects.
+    pub fn naming(mut self, project_names: &ProjectNames) -> History<'a> {
+        self.context.project_names = Arc::new(project_names.clone());
+        self
     }
 
     pub fn tree(&self, family: FamilyId, detail: Detail) -> Result<Tree> {
@@ -110,6 +117,7 @@ impl<'a> History<'a> {
         let epoch = self.store.setting::<i64>(DEFINITIONS_EPOCH)?.unwrap_or(0);
         let offset = zone.to_offset(jiff::Timestamp::UNIX_EPOCH).seconds();
         let basis = self.context.prices.fingerprint().and(SUMMARY_VERSION).and(epoch as u64);
+        let basis = basis.and(self.context.project_names.fingerprint().0);
         let basis = basis.with(zone.iana_name().unwrap_or_default()).and(offset as u64);
         let families = self.store.families(Time(i64::MIN))?;
         let valid: Map<FamilyId, Key> =

@@ -80,7 +80,9 @@ impl Ingester {
                 store.set(&setting, true)?;
             }
         }
-        Ingester::knowing(store, folders, store.stamps(PARSER_VERSION)?)
+        let mut ingester = Ingester::knowing(store, folders, store.stamps(PARSER_VERSION)?)?;
+        ingester.definition_cache.apply_new_rules(store, || ingester.folders.homes())?;
+        Ok(ingester)
     }
 
     fn knowing(store: &Store, folders: Folders, stamps: Map<Key, Key>) -> Result<Ingester> {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::Origin;
+use super::{Origin, ProjectNames, UNKNOWN, project_names::is_windows_path};
 use crate::model::{
     pricing::Prices,
     units::{Clock, Str, Time, Window},
@@ -19,6 +19,7 @@ pub struct Context {
     pub prices: Arc<Prices>,
     pub processes: Arc<[Process]>,
     pub definitions: Arc<Definitions>,
+    pub project_names: Arc<ProjectNames>,
     pub stops: Arc<[StopOrder]>,
     pub window: Window,
 }
@@ -48,10 +49,13 @@ pub struct Definitions {
     pub user: BTreeSet<Str>,
     /// By working directory.
     pub projects: BTreeMap<Str, Project>,
+    /// The spelling that is shown for each project on Windows, by its name in lower case.
+    spellings: BTreeMap<Str, Str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Project {
+    /// As the rules found it. [`Context::project_name`] gives the name to show.
     pub name: Str,
     pub agent_types: BTreeSet<Str>,
 }
@@ -66,7 +70,34 @@ pub struct StopOrder {
     pub lifted: Time,
 }
 
+impl Context {
+    pub fn project_name(&self, directory: &str) -> Str {
+        self.project_names.of(directory).unwrap_or_else(|| self.definitions.project_name(directory))
+    }
+}
+
 impl Definitions {
+    /// Returns whether that can change anything for the directories that were known before.
+    pub fn add_project(&mut self, directory: Str, project: Project) -> bool {
+        let mut is_respelled = false;
+        if is_windows_path(&directory) {
+            // The choice must not depend on the order of reading. It is `Shop` before `shop` before `SHOP`.
+            let rank = |name: &Str| (!name.contains(char::is_lowercase), name.clone());
+            let shown = self.spellings.entry(project.name.to_lowercase()).or_insert_with(|| project.name.clone());
+            is_respelled = rank(&project.name) < rank(shown);
+            if is_respelled {
+                shown.clone_from(&project.name);
+            }
+        }
+        self.projects.insert(directory, project).is_some() || is_respelled
+    }
+
+    fn project_name(&self, directory: &str) -> Str {
+        let Some(Project { name, .. }) = self.projects.get(directory) else { return UNKNOWN.into() };
+        let respelled = is_windows_path(directory).then(|| self.spellings.get(&name.to_lowercase()));
+        respelled.flatten().unwrap_or(name).clone()
+    }
+
     /// `builtin` is what Claude Code said, if it did.
     pub fn origin(&self, agent_type: &str, builtin: Option<bool>, directory: Option<&str>) -> Origin {
         let project = directory.and_then(|directory| self.projects.get(directory));

@@ -74,13 +74,12 @@ pub fn add_agent(arranger: &mut Arranger, stretch: &Stretch, turn: usize, starte
 
 pub fn session(facts: &SessionFacts, context: &Context) -> Session {
     let directory = facts.directory.as_ref().map(|(.., directory)| directory);
-    let project = directory.and_then(|directory| context.definitions.projects.get(directory));
     let origin = |agent_type: &str, builtin: bool| {
         context.definitions.origin(agent_type, builtin.then_some(true), directory.map(|d| &**d))
     };
     Session {
         id: facts.id.clone(),
-        project: project.map_or(UNKNOWN.into(), |project| project.name.clone()),
+        project: directory.map_or(UNKNOWN.into(), |directory| context.project_name(directory)),
         directory: directory.cloned(),
         releases: facts.releases.iter().cloned().collect(),
         installed: facts.installed.iter().map(|(name, &builtin)| (name.clone(), origin(name, builtin))).collect(),

@@ -11,6 +11,7 @@ mod messages;
 mod order;
 mod parts;
 mod pricer;
+mod project_names;
 mod queries;
 mod remainders;
 mod stretch;
@@ -23,6 +24,7 @@ use std::time::Duration;
 pub use context::{Context, Definitions, Liveness, Process, Project, StopOrder};
 pub use facts::{Detail, Facts, RoutineCall};
 pub use parts::*;
+pub use project_names::{ProjectNames, path_parts};
 
 use crate::model::units::Time;
 

@@ -73,7 +73,8 @@ impl Library {
     }
 
     fn history<'s>(&self, store: &'s Store) -> Result<History<'s>> {
-        History::at(store, self.settings.prices.clone(), &self.settings.folders.homes(), Time::now())
+        let history = History::at(store, self.settings.prices.clone(), &self.settings.folders.homes(), Time::now())?;
+        Ok(history.naming(&self.settings.project_names))
     }
 
     /// After a failure the shelf is set up anew.

@@ -16,7 +16,10 @@ use axum::{Router, http::header::CONTENT_TYPE, middleware, routing::get};
 pub use options::Web;
 
 use self::{access::Token, library::Library};
-use crate::{claude::Folders, model::pricing::Prices};
+use crate::{
+    claude::Folders,
+    model::{pricing::Prices, tree::ProjectNames},
+};
 
 /// Path, type and content. They hold no data, so they need no token.
 const ASSETS: [(&str, &str, &str); 5] = [
@@ -34,6 +37,7 @@ pub struct PageSettings {
     pub orders_dir: PathBuf,
     pub folders: Folders,
     pub prices: Arc<Prices>,
+    pub project_names: ProjectNames,
     pub trace_url: Option<String>,
 }
 
