@@ -5,6 +5,8 @@ mod definitions;
 mod folders;
 mod hook;
 mod json;
+#[cfg(test)]
+mod json_properties;
 mod layout;
 mod limits;
 pub mod lineage;
