@@ -3,4 +3,6 @@
 pub mod commands;
 pub mod config;
 pub mod demo;
+mod run;
 pub mod serve;
+mod service;

@@ -4,6 +4,8 @@ use std::{fs, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::model::units::Time;
+
 /// A text file as an editor saves it.
 pub fn read_text(path: &Path) -> Result<String> {
     let text = fs::read_to_string(path).map_err(|error| match error.kind() {
@@ -18,6 +20,15 @@ pub fn read_head(path: &Path, most: u64) -> Option<Vec<u8>> {
     let mut head = Vec::new();
     path.is_file().then(|| fs::File::open(path).ok())??.take(most).read_to_end(&mut head).ok()?;
     Some(head)
+}
+
+/// Removes the files and folders in `folder` that were last changed before `time`, as far as it can.
+pub fn remove_older(folder: &Path, time: Time) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.metadata().and_then(|entry| entry.modified()).is_ok_and(|changed| Time::from(changed) < time) {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+    }
 }
 
 /// Makes a folder, and those above it, that only the user can enter.

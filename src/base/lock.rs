@@ -21,6 +21,13 @@ impl Lock {
         }
     }
 
+    /// It makes no file, and two who ask at once do not take each other for the holder.
+    pub fn is_held(folder: &Path, name: &str) -> bool {
+        let path = folder.join(format!("{name}.lock"));
+        let file = path.is_file().then(|| File::open(path).ok()).flatten();
+        file.is_some_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn wait(folder: &Path, name: &str) -> io::Result<Lock> {
         let file = open(folder, name)?;
         file.lock()?;

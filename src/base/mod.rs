@@ -1,12 +1,15 @@
 //! Plumbing that knows nothing of agents: files, locks, threads, the allocator, and the values of options.
 
+mod backoff;
 mod files;
+pub mod http;
 mod lock;
 pub mod memory;
 pub mod parallel;
 mod values;
 
-pub use files::{private_file, private_folder, read_head, read_text};
+pub use backoff::Backoff;
+pub use files::{private_file, private_folder, read_head, read_text, remove_older};
 pub use lock::Lock;
 pub use values::{Interval, Secret, When, one_or_more};
 

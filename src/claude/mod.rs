@@ -4,6 +4,7 @@ mod cowork;
 mod definitions;
 mod folders;
 mod hook;
+mod injection;
 mod json;
 #[cfg(test)]
 mod json_properties;
@@ -22,6 +23,7 @@ pub use cowork::CoworkTasks;
 pub use definitions::{BUILTIN_TYPES, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
+pub use injection::inject_hooks;
 pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at};
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};

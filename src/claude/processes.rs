@@ -14,6 +14,7 @@ use crate::model::{
 /// A session whose Claude Code is not known to have ended.
 pub struct OpenSession {
     pub id: Str,
+    pub process: u32,
     pub started: Time,
     /// The folder in which it works.
     pub project: Option<PathBuf>,
@@ -21,7 +22,8 @@ pub struct OpenSession {
 
 pub fn open_sessions(home: &Path) -> Vec<OpenSession> {
     let open = session_files(home).filter(|file| is_alive(file) != Some(false));
-    open.map(|file| OpenSession { id: file.session, started: file.started, project: file.project }).collect()
+    open.map(|file| OpenSession { id: file.session, process: file.pid, started: file.started, project: file.project })
+        .collect()
 }
 
 pub fn processes(homes: &[PathBuf]) -> Vec<Process> {

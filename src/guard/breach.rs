@@ -4,8 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Action, Amount, Budgets, Limit, Rule};
 use crate::model::{
-    tree::{Agent, Call, Owner, Tree, Trigger},
-    units::{Key, Money, Time},
+    limits::{LimitWindow, UsageLimit},
+    tree::{Agent, Call, Owner, Tree},
+    units::{Key, Money, Time, Window},
 };
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -14,6 +15,8 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 pub struct Breach {
     /// The same however often the tree is built.
     pub key: Key,
+    /// `key`, except that all the sessions past one shared budget have the same.
+    pub cause: Key,
     pub rule: Rule,
     pub action: Action,
     /// Its budget has `now = true`.
@@ -29,6 +32,17 @@ pub struct Breach {
     pub latest: Time,
     /// The rounds that a stop ends, or that a ban on spawns prevents, with all that they started.
     pub rounds: Vec<usize>,
+    /// The turns that a halt ends.
+    pub turns: Vec<usize>,
+}
+
+/// A budget that all sessions share, with its figure.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedBreach {
+    pub rule: Rule,
+    pub limit: Limit,
+    pub subject: Subject,
+    pub reached: Amount,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +51,13 @@ pub enum Subject {
     Agent(usize),
     Turn(usize),
     Session,
+    /// All sessions within a day, a week or a month.
+    Period(Window),
+    /// A subscription's usage limit, which all sessions share.
+    UsageLimit {
+        window: LimitWindow,
+        resets: Time,
+    },
 }
 
 /// Oldest first. The tree must cover all of its time.
@@ -47,15 +68,16 @@ pub fn breaches(tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
         search.dollars(Rule::RoundUsd, Subject::Round(index), tree.turns[round.turn].session, &[Owner::Round(index)]);
     }
     (0..tree.agents.len()).for_each(|agent| search.rounds(agent));
-    let mut sessions = vec![(Vec::new(), Vec::new()); tree.sessions.len()];
+    let mut turns_by_session = vec![Vec::new(); tree.sessions.len()];
+    let mut spawns_by_session = vec![Vec::new(); tree.sessions.len()];
     for (index, turn) in tree.turns.iter().enumerate() {
         let spawns = spawns(tree, &turn.rounds);
         search.dollars(Rule::TurnUsd, Subject::Turn(index), turn.session, &[Owner::Turn(index)]);
         search.spawns_per_turn(index, &spawns);
-        sessions[turn.session].0.push(Owner::Turn(index));
-        sessions[turn.session].1.extend(spawns);
+        turns_by_session[turn.session].push(Owner::Turn(index));
+        spawns_by_session[turn.session].extend(spawns);
     }
-    for (session, (turns, rounds)) in sessions.iter().enumerate() {
+    for (session, (turns, rounds)) in turns_by_session.iter().zip(&spawns_by_session).enumerate() {
         search.dollars(Rule::SessionUsd, Subject::Session, session, turns);
         search.spawns_per_minute(session, &spawns(tree, rounds));
     }
@@ -63,11 +85,86 @@ pub fn breaches(tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
     search.found
 }
 
+/// The usage limits that are past `limit_percent`.
+pub fn usage_breaches(limits: &[UsageLimit], budgets: &Budgets) -> Vec<SharedBreach> {
+    let of_window = |&UsageLimit { window, used, resets, .. }: &UsageLimit| {
+        let (rule, subject, reached) =
+            (Rule::LimitPercent, Subject::UsageLimit { window, resets }, Amount::share(used));
+        let passed = budgets.limits(rule, None).filter(move |limit| reached > limit.amount);
+        passed.map(move |limit| SharedBreach { rule, limit, subject, reached })
+    };
+    limits.iter().flat_map(of_window).collect()
+}
+
+/// The breach that a spawn at `time` would have been, had it not been denied.
+pub fn denied_spawn(tree: &Tree, session: usize, rule: Rule, limit: Limit, time: Time) -> Option<Breach> {
+    let Amount::Count(allowed) = limit.amount else { return None };
+    let turn = tree.turns.iter().rposition(|turn| turn.session == session && turn.work.start <= time)?;
+    let (subject, key) = match rule {
+        Rule::SpawnsPerTurn => (Subject::Turn(turn), tree.turns[turn].work.key),
+        _ => (Subject::Session, Key::of(&tree.sessions[session].id).and(time.0 as u64)),
+    };
+    let passing =
+        Passing { reached: Amount::Count(allowed + 1), time, latest: time, rounds: Vec::new(), turns: vec![turn] };
+    Some(passing.breach(key, rule, limit, subject, session))
+}
+
+/// Readings of one window can differ a little on when it resets.
+pub fn window_key(window: LimitWindow, resets: Time) -> Key {
+    Key::of(window.name()).and((resets.seconds() / 600.0).round() as u64)
+}
+
+impl SharedBreach {
+    pub fn cause(&self) -> Key {
+        let subject = match self.subject {
+            Subject::UsageLimit { window, resets } => window_key(window, resets),
+            period => Key::default().and(period.until().unwrap_or_default().0 as u64),
+        };
+        key_of(subject, self.rule, self.limit)
+    }
+
+    /// Its breach in each session that has made a call. Each has a key of its own, so that it can be lifted alone.
+    pub fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
+        let in_session = |session: usize| {
+            let turns: Vec<usize> = (0..tree.turns.len()).filter(|&turn| tree.turns[turn].session == session).collect();
+            let rounds = with_all_started(tree, turns.iter().copied().map(Owner::Turn));
+            let owners = turns.iter().copied().map(Owner::Turn).chain(rounds.iter().copied().map(Owner::Round));
+            let last_calls = owners.filter_map(|owner| tree.calls_of(tree.work(owner)).next_back());
+            let last = last_calls.max_by_key(|call| call.end)?;
+            Some(Breach {
+                key: self.cause().with(&tree.sessions[session].id),
+                cause: self.cause(),
+                rule: self.rule,
+                action: self.limit.action,
+                is_instant: self.limit.is_instant,
+                subject: self.subject,
+                session,
+                limit: self.limit.amount,
+                reached: self.reached,
+                time: last.time,
+                latest: last.end,
+                rounds,
+                turns,
+            })
+        };
+        (0..tree.sessions.len()).filter_map(in_session).collect()
+    }
+}
+
 impl Breach {
     /// The calls that its rounds made afterwards, by their place in the tree.
     pub fn calls_after<'t>(&'t self, tree: &'t Tree) -> impl Iterator<Item = usize> + 't {
-        let calls = self.rounds.iter().flat_map(|&round| tree.rounds[round].work.calls.clone());
-        calls.filter(|&call| tree.calls[call].time > self.time)
+        self.after(tree, self.rounds.iter().flat_map(|&round| tree.rounds[round].work.calls.clone()))
+    }
+
+    /// The same for the main conversation, in its turns.
+    pub fn main_calls_after<'t>(&'t self, tree: &'t Tree) -> impl Iterator<Item = usize> + 't {
+        self.after(tree, self.turns.iter().flat_map(|&turn| tree.turns[turn].work.calls.clone()))
+    }
+
+    fn after(&self, tree: &Tree, calls: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
+        let until = self.subject.until().unwrap_or(Time::NEVER);
+        calls.filter(move |&call| self.time < tree.calls[call].time && tree.calls[call].time < until)
     }
 }
 
@@ -76,7 +173,16 @@ impl Subject {
         match self {
             Subject::Round(round) => Some(&tree.agents[tree.rounds[round].agent]),
             Subject::Agent(agent) => Some(&tree.agents[agent]),
-            Subject::Turn(_) | Subject::Session => None,
+            _ => None,
+        }
+    }
+
+    /// When a shared budget begins anew.
+    pub fn until(self) -> Option<Time> {
+        match self {
+            Subject::Period(period) => Some(period.until),
+            Subject::UsageLimit { resets, .. } => Some(resets),
+            _ => None,
         }
     }
 }
@@ -93,6 +199,7 @@ struct Passing {
     time: Time,
     latest: Time,
     rounds: Vec<usize>,
+    turns: Vec<usize>,
 }
 
 impl Search<'_> {
@@ -112,7 +219,8 @@ impl Search<'_> {
                 Amount::Usd(spent) > limit
             })?;
             let latest = calls.iter().map(|call| call.end).max()?;
-            Some(Passing { reached: Amount::Usd(spent), time: past.time, latest, rounds })
+            let turns = roots.iter().map(|&root| tree.turn_of(root)).collect();
+            Some(Passing { reached: Amount::Usd(spent), time: past.time, latest, rounds, turns })
         });
     }
 
@@ -125,6 +233,7 @@ impl Search<'_> {
                 time: tree.rounds[extra[0]].work.start,
                 latest: tree.last_round(agent).work.end,
                 rounds: with_all_started(tree, extra.iter().copied().map(Owner::Round)),
+                turns: turns_of(tree, extra),
             })
         });
     }
@@ -167,8 +276,6 @@ impl Search<'_> {
 
     fn add(&mut self, rule: Rule, limit: Limit, subject: Subject, session: usize, past: Passing) {
         let tree = self.tree;
-        let Limit { action, amount: limit, is_instant } = limit;
-        let Passing { reached, time, latest, rounds } = past;
         let of_session = Key::of(&tree.sessions[session].id);
         let key = match subject {
             Subject::Round(round) => tree.rounds[round].work.key,
@@ -176,14 +283,23 @@ impl Search<'_> {
             Subject::Turn(turn) => tree.turns[turn].work.key,
             // Breaches lie a minute apart. A burst's files are read in any order, which moves `time` a little.
             Subject::Session if rule == Rule::SpawnsPerMinute => {
-                let same = |other: &&Breach| (other.rule, other.action, other.session) == (rule, action, session);
+                let same = |other: &&Breach| (other.rule, other.action, other.session) == (rule, limit.action, session);
                 of_session.and(self.found.iter().filter(same).count() as u64)
             }
-            Subject::Session => of_session,
+            _ => of_session,
         };
-        let key = key.with(rule.name()).with(action.name()).with(limit.to_string());
-        self.found.push(Breach {
+        self.found.push(past.breach(key, rule, limit, subject, session));
+    }
+}
+
+impl Passing {
+    /// `key` is the subject's.
+    fn breach(self, key: Key, rule: Rule, limit: Limit, subject: Subject, session: usize) -> Breach {
+        let (key, Limit { action, amount: limit, is_instant }) = (key_of(key, rule, limit), limit);
+        let Passing { reached, time, latest, rounds, turns } = self;
+        Breach {
             key,
+            cause: key,
             rule,
             action,
             is_instant,
@@ -194,11 +310,10 @@ impl Search<'_> {
             time,
             latest,
             rounds,
-        });
+            turns,
+        }
     }
-}
 
-impl Passing {
     /// The first of `extra` went past the limit, and a ban would have prevented the others.
     fn spawns(tree: &Tree, reached: usize, extra: &[usize]) -> Passing {
         let start = |round: usize| tree.rounds[round].work.start;
@@ -207,8 +322,18 @@ impl Passing {
             time: start(extra[0]),
             latest: start(extra[extra.len() - 1]),
             rounds: with_all_started(tree, extra[1..].iter().copied().map(Owner::Round)),
+            turns: turns_of(tree, extra),
         }
     }
+}
+
+/// Stored in the ledger and in orders, so how it is derived must not change.
+fn key_of(subject: Key, rule: Rule, limit: Limit) -> Key {
+    subject.with(rule.name()).with(limit.action.name()).with(limit.amount.to_string())
+}
+
+fn turns_of(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
+    rounds.iter().map(|&round| tree.rounds[round].turn).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// How many the limit allows and those past it, if there are any.
@@ -219,8 +344,7 @@ fn past_count(all: &[usize], limit: Amount) -> Option<(usize, &[usize])> {
 
 /// Those of `rounds` with which an agent began, oldest first.
 fn spawns(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
-    let is_spawn =
-        |&round: &usize| tree.rounds[round].number == 1 && tree.rounds[round].work.trigger != Trigger::Warmup;
+    let is_spawn = |&round: &usize| tree.rounds[round].is_spawn();
     let mut spawns: Vec<usize> = rounds.iter().copied().filter(is_spawn).collect();
     spawns.sort_by_key(|&round| (tree.rounds[round].work.start, round));
     spawns

@@ -2,40 +2,59 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::units::Money;
+use crate::model::units::{Key, Money};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// Limits on spend and spawns. All are off by default
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Budgets {
+    /// Dollars for one round of an agent, with all that it starts or wakes
     round_usd: Limits<Dollars>,
+    /// Dollars for one turn: the main conversation and its agents
     turn_usd: Limits<Dollars>,
+    /// Dollars for all of a session's turns
     session_usd: Limits<Dollars>,
+    /// Dollars for all sessions since local midnight
     day_usd: Limits<Dollars>,
+    /// Dollars for all sessions since Monday, in local time
     week_usd: Limits<Dollars>,
+    /// Dollars for all sessions since the first of the month, in local time
     month_usd: Limits<Dollars>,
+    /// Percent of a subscription's five-hour or weekly usage limit
     limit_percent: Limits<Percent>,
+    /// A session's new agents in any 60 seconds
     spawns_per_minute: Limits<Count>,
+    /// A turn's new agents, at any depth
     spawns_per_turn: Limits<Count>,
+    /// The rounds of one agent
     rounds_per_agent: Limits<Count>,
+    /// Budgets that replace the general ones for an agent type; `{}` turns one off
     agent_types: BTreeMap<String, Overrides>,
 }
 
 /// Each replaces the general budget as a whole, so `{}` turns it off.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Overrides {
+    /// Dollars for one round of an agent of this type
     round_usd: Option<Limits<Dollars>>,
+    /// The rounds of one agent of this type
     rounds_per_agent: Option<Limits<Count>>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a limit with its action, such as { stop = 5 } or { warn = 5 }")]
 struct Limits<T> {
+    /// Past this figure, tell the user
     warn: Option<T>,
+    /// Past this figure, stop the agents or deny spawns; the main conversation goes on
     stop: Option<T>,
+    /// Past this figure, do what `stop` does and end the main conversation's turn
     halt: Option<T>,
+    /// End agents at once, without a chance to report
     #[serde(default)]
     now: bool,
 }
@@ -49,16 +68,19 @@ pub struct Limit {
     pub is_instant: bool,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "f64")]
 struct Dollars(Money);
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "u64")]
 struct Count(usize);
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "u8")]
 struct Percent(u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,8 +114,28 @@ pub enum Amount {
 
 impl Budgets {
     pub fn is_empty(&self) -> bool {
-        let types = || self.agent_types().map(Some).chain([None]);
-        Rule::ALL.iter().all(|&rule| types().all(|agent_type| self.limits(rule, agent_type).next().is_none()))
+        self.all_limits().next().is_none()
+    }
+
+    /// Of every rule and every agent type.
+    pub fn all_limits(&self) -> impl Iterator<Item = Limit> {
+        let types = self.agent_types().map(Some).chain([None]);
+        types.flat_map(move |agent_type| Rule::ALL.into_iter().flat_map(move |rule| self.limits(rule, agent_type)))
+    }
+
+    /// Whether the rule has a limit for all agent types.
+    pub fn has(&self, rule: Rule) -> bool {
+        self.limits(rule, None).next().is_some()
+    }
+
+    /// Whether any budget adds up several sessions.
+    pub fn has_periods(&self) -> bool {
+        Rule::PERIODS.into_iter().any(|rule| self.has(rule))
+    }
+
+    /// Equal for equal budgets, in any process of this release.
+    pub fn fingerprint(&self) -> Key {
+        Key::of(format!("{self:?}"))
     }
 
     /// The types that have limits of their own.
@@ -179,6 +221,13 @@ impl Rule {
         Rule::LimitPercent,
     ];
 
+    pub const PERIODS: [Rule; 3] = [Rule::DayUsd, Rule::WeekUsd, Rule::MonthUsd];
+
+    /// Whether the main conversation's own calls bring its figure up.
+    pub fn counts_main(self) -> bool {
+        !matches!(self, Rule::RoundUsd | Rule::SpawnsPerMinute | Rule::SpawnsPerTurn | Rule::RoundsPerAgent)
+    }
+
     /// Its key in the config, and its label.
     pub fn name(self) -> &'static str {
         match self {
@@ -208,6 +257,22 @@ impl Action {
     /// Whether it stops agents or denies spawns.
     pub fn stops(self) -> bool {
         self != Action::Warn
+    }
+}
+
+impl Amount {
+    /// Given a share from 0 to 1.
+    pub fn share(share: f64) -> Amount {
+        Amount::Percent((share * 100.0).round() as u16)
+    }
+
+    /// Dollars, a count or a percentage, as JSON has it.
+    pub fn number(self) -> serde_json::Value {
+        match self {
+            Amount::Usd(money) => money.usd().into(),
+            Amount::Count(count) => count.into(),
+            Amount::Percent(percent) => percent.into(),
+        }
     }
 }
 

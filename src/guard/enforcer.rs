@@ -1,190 +1,231 @@
-//! Turns the breaches of work that is going on into log lines and orders.
+//! Turns the breaches of work that is going on into orders, log lines and warnings.
 
-use std::{collections::BTreeSet, iter::successors, time::Duration};
+use std::{
+    mem::{self, Discriminant},
+    path::PathBuf,
+    time::Duration,
+};
 
 use tracing::warn;
 
 use super::{
-    Action, Ban, Breach, Budgets, Order, Orders, Rule, Scope, Subject,
-    breach::{MINUTE, breaches},
+    Action, Amount, Ban, Breach, Budgets, Order, Orders, Reach, SharedBreach, Spending,
+    breach::breaches,
     headroom::{can_go_further, headroom},
+    remedy::{Remedy, outdated, remedies},
+    wording,
 };
 use crate::{
     engine::ledger::{Ruling, Trip},
     model::{
-        tree::{Agent, Round, Status, Tree},
+        tree::Tree,
         units::{Key, Map, Money, Set, Str, Time},
     },
-    view::format::short,
+    view::Content,
 };
 
 /// Work older than this is history, even if its files arrive only now.
-const RECENT: Duration = Duration::from_secs(15 * 60);
+pub const RECENT: Duration = Duration::from_secs(15 * 60);
+/// So many sessions can spend at once between two looks at a budget that they share.
+const SHARERS: u64 = 64;
 
 pub struct Enforcer {
     budgets: Budgets,
     orders: Orders,
     started: Time,
     tripped: Map<Key, Tripped>,
+    /// `None` where only one session is in view, so that the budgets over all sessions cannot be judged.
+    pub spending: Option<Spending>,
+    /// The usage limits that are past `limit_percent`.
+    pub usage_breaches: Vec<SharedBreach>,
+    /// Claude Code's folders, which tell whether the plugin runs. Empty where it is known to.
+    pub homes: Vec<PathBuf>,
+}
+
+/// What came of a breach, as a listener hears it each time that its tree is judged.
+pub enum Handling<'a> {
+    /// These orders were placed just now. There are none if it only warns, or if they stood already.
+    Placed(&'a [Remedy<'a>]),
+    /// Orders were placed, but nothing in that session will carry them out.
+    Unheard,
+    /// Its orders could not be written.
+    Failed,
+    /// Its work lies before the start, so no order is placed.
+    TooLate,
 }
 
 struct Tripped {
+    /// The breach's time, as first seen.
+    time: Time,
     noticed: Time,
-    /// The targets that have had their stop order (true) or their ban on spawns.
-    served: Set<(Str, bool)>,
+    /// The orders that it has had placed, by target and kind.
+    served: Set<(Str, Discriminant<Ban>)>,
     has_failed: bool,
+    /// What the main conversation had spent since, when the log last said so.
+    main_logged: Money,
 }
 
 impl Enforcer {
     /// Only work done since `started` trips a budget, though what it spent before counts too.
     pub fn new(budgets: &Budgets, orders: Orders, started: Time) -> Enforcer {
-        Enforcer { budgets: budgets.clone(), orders, started, tripped: Map::default() }
+        let budgets = budgets.clone();
+        Enforcer {
+            budgets,
+            orders,
+            started,
+            tripped: Map::default(),
+            spending: None,
+            usage_breaches: Vec::new(),
+            homes: Vec::new(),
+        }
     }
 
     pub fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
+        self.enforce_telling(tree, now, &mut |_, _| {})
+    }
+
+    pub fn enforce_telling(&mut self, tree: &Tree, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Ruling {
         if self.budgets.is_empty() {
             return Ruling::UNLIMITED;
         }
-        let breaches = breaches(tree, &self.budgets);
-        self.retire_bans(tree, &breaches, now);
+        let breaches = self.breaches(tree, now);
+        self.retire_orders(tree, &breaches, now);
         let since = self.started.max(now - RECENT);
-        let (current, old): (Vec<_>, Vec<_>) =
-            breaches.iter().partition(|breach| breach.latest >= since || self.tripped.contains_key(&breach.key));
-        let trips: Vec<Trip> = current.into_iter().map(|breach| self.act(tree, breach, now)).collect();
-        let needs_each_line = old.into_iter().any(|breach| can_go_further(tree, breach))
-            || trips.iter().any(|trip| self.tripped[&trip.key].has_failed);
-        Ruling { trips, headroom: if needs_each_line { Money::ZERO } else { headroom(tree, &self.budgets) } }
+        let (mut trips, mut needs_each_line) = (Vec::new(), false);
+        for breach in breaches {
+            if breach.latest >= since || self.tripped.contains_key(&breach.key) {
+                let key = breach.key;
+                trips.push(self.act(tree, breach, now, listener));
+                needs_each_line |= self.tripped[&key].has_failed;
+            } else {
+                needs_each_line |= can_go_further(tree, &breach);
+                listener(&breach, Handling::TooLate);
+            }
+        }
+        let shared = self.spending.as_ref().map_or(Money::MAX, |spending| spending.left(&self.budgets, now));
+        let shared = if shared == Money::MAX { shared } else { Money(shared.0 / SHARERS) };
+        let headroom = if needs_each_line { Money::ZERO } else { headroom(tree, &self.budgets).min(shared) };
+        Ruling { trips, headroom }
     }
 
-    fn act(&mut self, tree: &Tree, breach: &Breach, now: Time) -> Trip {
-        let &Breach { key, time, rule, action, limit, reached, .. } = breach;
-        let unit = match rule {
-            Rule::SpawnsPerMinute | Rule::SpawnsPerTurn => " spawns",
-            Rule::RoundsPerAgent => " rounds",
-            _ => "",
-        };
-        let (subject, budget) = (subject(tree, breach), rule.name());
-        let reason = format!("{subject} reached {reached}{unit}, past the budget {budget} of {limit}");
-        let is_new = !self.tripped.contains_key(&key);
-        let new = || Tripped { noticed: now, served: Set::default(), has_failed: false };
-        let tripped = self.tripped.entry(key).or_insert_with(new);
-        let mut wanted = if action.stops() { wanted(tree, breach, tripped.noticed, now) } else { Vec::new() };
-        wanted.retain(|&(_, target, ban)| !tripped.served.contains(&(target.into(), ban == Ban::Work)));
+    fn breaches(&mut self, tree: &Tree, now: Time) -> Vec<Breach> {
+        let mut shared = self.usage_breaches.clone();
+        if let Some(spending) = &mut self.spending {
+            spending.update(tree, now);
+            shared.extend(spending.breaches(&self.budgets, now));
+        }
+        shared.retain(|breach| breach.subject.until() > Some(now));
+        let mut all = breaches(tree, &self.budgets);
+        let mut denied = self.orders.denied_spawns(tree, &self.budgets);
+        denied.retain(|breach| all.iter().all(|known| known.key != breach.key));
+        all.extend(denied);
+        all.extend(shared.iter().flat_map(|breach| breach.in_sessions(tree)));
+        all
+    }
 
-        let mut done = Vec::new();
-        for (scope, target, ban) in wanted {
-            let order = Order {
-                trip: Some(key.to_string()),
-                now: breach.is_instant,
-                ..Order::new(scope, target, ban, &reason, now)
-            };
-            match self.orders.place(order) {
-                Ok(true) => done.push(deed(scope, target, ban)),
-                // Another trip's ban is in its place, and may end sooner.
-                Ok(false) if ban != Ban::Work && self.orders.find(target, ban).is_some() => continue,
+    fn act(&mut self, tree: &Tree, mut breach: Breach, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Trip {
+        let Breach { key, rule, action, .. } = breach;
+        let session = &*tree.sessions[breach.session].id;
+        let is_new = !self.tripped.contains_key(&key);
+        let tripped = self.tripped.entry(key).or_insert_with(|| Tripped::new(&breach, session, &self.orders, now));
+        if breach.subject.until().is_some() {
+            breach.time = tripped.time;
+        }
+        let reason = wording::reason(tree, &breach, Content::Descriptions);
+        let had_failed = tripped.has_failed;
+        let placed = tripped.place(&self.orders, remedies(tree, &breach, tripped.noticed, now), |remedy| Order {
+            trip: Some(key.to_string()),
+            now: breach.is_instant,
+            until: breach.subject.until(),
+            ..Order::new(remedy.scope, remedy.target, remedy.ban, &reason, now)
+        });
+        let may_be_unheard = placed.as_ref().is_ok_and(|placed| !placed.is_empty()) && !self.homes.is_empty();
+        match (placed, may_be_unheard.then(|| Reach::of_session(&self.orders, &self.homes, session))) {
+            (_, Some(Reach::Absent(why))) => {
+                warn!("{reason}, but nothing will be stopped: {why}");
+                listener(&breach, Handling::Unheard);
+            }
+            (Ok(placed), _) => {
+                if is_new || !placed.is_empty() {
+                    let news = format!("{reason}: {}", wording::outcome(tree, &breach, &placed, Content::Descriptions));
+                    warn!("{news}");
+                    // A halt speaks for itself in Claude Code, and so does an order that the user has lifted.
+                    if action == Action::Warn || (action == Action::Stop && !placed.is_empty()) {
+                        self.orders.leave_warning(session, key, &format!("Budget: {news}."), now);
+                    }
+                }
+                listener(&breach, Handling::Placed(&placed));
+            }
+            (Err(error), _) => {
+                if !had_failed {
+                    warn!("{reason}, but nothing was stopped: {error:#}; it is tried again with each new line");
+                }
+                listener(&breach, Handling::Failed);
+            }
+        }
+        tripped.log_main_spend(tree, &breach, &reason);
+        Trip { key, time: breach.time, rule: rule.name(), action: action.name() }
+    }
+
+    fn retire_orders(&self, tree: &Tree, breaches: &[Breach], now: Time) {
+        let mut passed: Vec<Order> =
+            breaches.iter().flat_map(|breach| outdated(tree, breach, &self.orders, now)).collect();
+        let mut seen = Set::default();
+        passed.retain(|order| seen.insert((order.target.clone(), mem::discriminant(&order.ban))));
+        if let Err(error) = self.orders.retire(&passed, now) {
+            warn!("cannot end a budget's order: {error:#}");
+        }
+    }
+}
+
+impl Tripped {
+    fn new(breach: &Breach, session: &str, orders: &Orders, now: Time) -> Tripped {
+        // Another process, or this one before a restart, may have noticed it first.
+        let bans = [Ban::SpawnsThisTurn, Ban::SpawnsUntil(now)].into_iter().filter_map(|ban| orders.find(session, ban));
+        let own = bans.filter(|order| order.trip == Some(breach.key.to_string()));
+        let noticed = own.map(|order| order.placed).min().unwrap_or(now);
+        Tripped { time: breach.time, noticed, served: Set::default(), has_failed: false, main_logged: Money::ZERO }
+    }
+
+    /// Returns the orders that are new.
+    fn place<'t>(
+        &mut self,
+        orders: &Orders,
+        wanted: Vec<Remedy<'t>>,
+        order: impl Fn(&Remedy) -> Order,
+    ) -> anyhow::Result<Vec<Remedy<'t>>> {
+        let (mut placed, mut failure) = (Vec::new(), None);
+        for remedy in wanted {
+            let entry = (Str::from(remedy.target), mem::discriminant(&remedy.ban));
+            if self.served.contains(&entry) {
+                continue;
+            }
+            match orders.place(order(&remedy)) {
+                Ok(true) => placed.push(remedy),
+                // Another trip's order is in its place, and may end sooner.
+                Ok(false) if remedy.ban != Ban::Work && orders.find(remedy.target, remedy.ban).is_some() => continue,
                 Ok(false) => {}
                 Err(error) => {
-                    if !std::mem::replace(&mut tripped.has_failed, true) {
-                        warn!("{reason}, but nothing was stopped: {error:#}; it is tried again with each new line");
-                    }
+                    failure = Some(error);
                     continue;
                 }
             }
-            tripped.served.insert((target.into(), ban == Ban::Work));
+            self.served.insert(entry);
         }
-        match action {
-            _ if !done.is_empty() => warn!("{reason}: {}", done.join(", ")),
-            Action::Warn if is_new => warn!("{reason}: this budget only warns"),
-            Action::Stop | Action::Halt if is_new && !tripped.has_failed => warn!("{reason}: no new order is needed"),
-            _ => {}
-        }
-        Trip { key, time, rule: rule.name(), action: action.name() }
+        self.has_failed = failure.is_some();
+        failure.map_or(Ok(placed), Err)
     }
 
-    /// Ends the bans on spawns whose minute or turn has passed.
-    fn retire_bans(&self, tree: &Tree, breaches: &[Breach], now: Time) {
-        let mut passed = Vec::new();
-        for breach in breaches.iter().filter(|breach| breach.action.stops()) {
-            let session = &*tree.sessions[breach.session].id;
-            let Subject::Turn(turn) = breach.subject else {
-                passed.extend(self.orders.find(session, Ban::SpawnsUntil(now)).filter(|order| !order.holds(now)));
-                continue;
-            };
-            let rounds = || tree.turns[turn].rounds.iter().map(|&round| &tree.rounds[round]);
-            let busy: Set<usize> = rounds().filter(|round| round.work.busy).map(|round| round.agent).collect();
-            let idle = rounds().filter(|round| !busy.contains(&round.agent)).map(|round| &*tree.agents[round.agent].id);
-            let targets = idle.chain([session]).filter(|_| !is_latest(tree, turn));
-            let bans = targets.filter_map(|target| self.orders.find(target, Ban::SpawnsThisTurn));
-            passed.extend(bans.filter(|order| order.trip == Some(breach.key.to_string())));
+    /// The log says it once the sum has reached a tenth of the limit, and then each time that it has doubled.
+    fn log_main_spend(&mut self, tree: &Tree, breach: &Breach, reason: &str) {
+        let Amount::Usd(limit) = breach.limit else { return };
+        if breach.action.stops() && breach.rule.counts_main() {
+            let spent: Money = breach.main_calls_after(tree).map(|call| tree.calls[call].cost).sum();
+            if spent > Money::ZERO && spent >= Money(limit.0 / 10).max(self.main_logged + self.main_logged) {
+                self.main_logged = spent;
+                let remark = if breach.action == Action::Stop { "; `stop` cannot end it, `halt` can" } else { "" };
+                warn!("the main conversation has spent {spent} since {reason}{remark}");
+            }
         }
-        passed.sort_by(|one, other| (&one.target, one.placed).cmp(&(&other.target, other.placed)));
-        passed.dedup();
-        if let Err(error) = self.orders.retire(&passed, now) {
-            warn!("cannot end a ban on spawns: {error:#}");
-        }
-    }
-}
-
-/// The orders that a breach calls for at present.
-fn wanted<'t>(tree: &'t Tree, breach: &Breach, noticed: Time, now: Time) -> Vec<(Scope, &'t str, Ban)> {
-    let session = &*tree.sessions[breach.session].id;
-    let on = |ban| move |agent: &'t Agent| (Scope::Agent, &*agent.id, ban);
-    let mut wanted = match (breach.rule, breach.subject) {
-        (Rule::SessionUsd, _) => return vec![(Scope::Session, session, Ban::Work)],
-        (Rule::SpawnsPerMinute, _) if breach.time + MINUTE > now => {
-            vec![(Scope::Session, session, Ban::SpawnsUntil(breach.time + MINUTE))]
-        }
-        (_, Subject::Turn(turn)) if is_latest(tree, turn) => vec![(Scope::Session, session, Ban::SpawnsThisTurn)],
-        // The main conversation has moved on, but this turn's agents have not.
-        (Rule::SpawnsPerTurn, Subject::Turn(turn)) => {
-            topmost(tree, &tree.turns[turn].rounds, |round| round.work.busy).map(on(Ban::SpawnsThisTurn)).collect()
-        }
-        _ => Vec::new(),
-    };
-    let is_about_spawns = matches!(breach.rule, Rule::SpawnsPerMinute | Rule::SpawnsPerTurn);
-    let must_stop = |round: &Round| {
-        // No hook is asked before a workflow starts an agent, so the nearest thing to a denial is to stop it.
-        let evaded = || tree.agents[round.agent].workflow.is_some() && round.work.start > noticed;
-        if is_about_spawns { round.work.status == Status::Running && evaded() } else { round.work.busy }
-    };
-    wanted.extend(topmost(tree, &breach.rounds, must_stop).map(on(Ban::Work)));
-    wanted
-}
-
-/// The agents of the chosen rounds, without those that an order on an ancestor reaches anyway.
-fn topmost<'t>(tree: &'t Tree, rounds: &[usize], chosen: impl Fn(&Round) -> bool) -> impl Iterator<Item = &'t Agent> {
-    let rounds = rounds.iter().map(|&round| &tree.rounds[round]);
-    let agents: BTreeSet<usize> = rounds.filter(|round| chosen(round)).map(|round| round.agent).collect();
-    let ancestors = |agent: usize| successors(tree.agents[agent].parent, |&parent| tree.agents[parent].parent);
-    let tops = agents.iter().filter(|&&agent| !ancestors(agent).any(|ancestor| agents.contains(&ancestor)));
-    tops.map(|&agent| &tree.agents[agent]).collect::<Vec<_>>().into_iter()
-}
-
-fn is_latest(tree: &Tree, turn: usize) -> bool {
-    tree.turns[turn + 1..].iter().all(|later| later.session != tree.turns[turn].session)
-}
-
-/// It names nothing that a model chose, since the hook hands it to a model.
-fn subject(tree: &Tree, breach: &Breach) -> String {
-    let session = short(&tree.sessions[breach.session].id);
-    match breach.subject {
-        Subject::Round(round) => {
-            let round = &tree.rounds[round];
-            format!("round {} of agent {}", round.number, tree.agents[round.agent].id)
-        }
-        Subject::Agent(agent) => format!("agent {}", tree.agents[agent].id),
-        Subject::Turn(turn) => format!("turn {} of session {session}", tree.turns[turn].number),
-        Subject::Session => format!("session {session}"),
-    }
-}
-
-fn deed(scope: Scope, target: &str, ban: Ban) -> String {
-    match (ban, scope) {
-        (Ban::Work, Scope::Agent) => format!("stopping agent {target}"),
-        (Ban::Work, Scope::Session) => "stopping the session's agents".to_owned(),
-        (Ban::SpawnsUntil(_), _) => "denying spawns for a minute".to_owned(),
-        (Ban::SpawnsThisTurn, Scope::Agent) => format!("denying the spawns of agent {target}"),
-        (Ban::SpawnsThisTurn, Scope::Session) => "denying spawns for the rest of the turn".to_owned(),
-        (Ban::Halt | Ban::HaltUntilPrompt, _) => "ending the main conversation's turn".to_owned(),
     }
 }

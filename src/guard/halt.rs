@@ -1,4 +1,4 @@
-//! What the hook answers a main conversation that a budget has halted.
+//! What the hook answers a main conversation that is halted.
 
 use super::{Ban, Order};
 use crate::{base::PROGRAM, claude::HookAnswer};
@@ -32,7 +32,7 @@ impl Halt {
     fn how_to_go_on(&self) -> String {
         match self.0.ban {
             Ban::HaltUntilPrompt => "To go on, send another prompt.".to_owned(),
-            _ => format!("To go on past this budget: {PROGRAM} stop --lift --session {}", self.0.target),
+            _ => format!("To go on: {PROGRAM} stop --lift --session {}", self.0.target),
         }
     }
 }

@@ -29,5 +29,6 @@ pub fn can_go_further(tree: &Tree, breach: &Breach) -> bool {
         Subject::Agent(agent) => tree.last_round(&tree.agents[agent]).work.busy,
         Subject::Turn(turn) => breach.rule == Rule::TurnUsd && tree.turns[turn].work.busy,
         Subject::Session => breach.rule == Rule::SessionUsd,
+        Subject::Period(_) | Subject::UsageLimit { .. } => true,
     }
 }

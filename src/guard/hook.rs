@@ -11,6 +11,7 @@ use crate::{
         text::counted,
         units::{Str, Time},
     },
+    view::format::local,
 };
 
 /// An agent is cut off after this many responses. The first may have been under way when the order came, so this
@@ -73,6 +74,7 @@ impl Hook<'_> {
         let span = match order.ban {
             Ban::Work | Ban::Halt | Ban::HaltUntilPrompt => "in this session".to_owned(),
             Ban::SpawnsThisTurn => "in this turn".to_owned(),
+            Ban::SpawnsUntil(until) if until.since(self.now).as_secs() > 60 => format!("until {}", local(until)),
             Ban::SpawnsUntil(until) => {
                 format!("for {}", counted(until.since(self.now).as_secs_f64().ceil() as u64, "second"))
             }
@@ -121,6 +123,10 @@ impl Hook<'_> {
             format!("{list}\nWhatever its status says, a stopped agent's work may be unfinished. Do not start it again unless the user asks.")
         });
         let to_user = listed(all.iter().map(|news| format!("{} {}", stopped(news), undo(&news.order))).collect());
+        // Claude Code shows only the main conversation's messages. The mod shows warnings as toasts.
+        let shows_warnings = self.caller.agents.is_empty() && !self.orders.has_mod(&self.input.session);
+        let warnings = shows_warnings.then(|| self.orders.take_warnings(&self.input.session)).into_iter().flatten();
+        let to_user = warnings.chain(to_user).reduce(|all, line| format!("{all}\n{line}"));
         to_user.is_some().then_some(HookAnswer::Tell { to_model, to_user })
     }
 

@@ -2,25 +2,37 @@
 
 mod breach;
 mod budgets;
+mod denials;
+mod duty;
 mod enforcer;
 mod halt;
 mod headroom;
+mod hindsight;
 mod hook;
 mod limits;
 mod lineage;
 mod marks;
+mod monitor;
+pub mod notify;
 mod orders;
+mod periods;
 mod plugin;
+mod remedy;
 mod signs;
 mod targets;
+mod warnings;
+mod wording;
 
 use anyhow::Result;
-pub use breach::{Breach, Subject, breaches};
+pub use breach::{Breach, SharedBreach, Subject, breaches};
 pub use budgets::{Action, Amount, Budgets, Limit, Rule};
 pub use enforcer::Enforcer;
+pub use hindsight::{Hindsight, PastTrip};
 pub use hook::answer;
 pub use limits::RecordedLimits;
+pub use monitor::Monitor;
 pub use orders::{Ban, Order, Orders, Scope};
+pub use periods::Spending;
 pub use plugin::{Absence, FORMER_PLUGIN, PLUGIN, Reach};
 pub use signs::ModSign;
 

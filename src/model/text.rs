@@ -21,6 +21,11 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
+/// Escapes the characters that mean something in the text of XML, and of the markup that chats and desktops read.
+pub fn without_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 /// At most `most` characters, the last of them an ellipsis if any were cut.
 pub fn clipped(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {

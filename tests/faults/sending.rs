@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use claude_agent_exporter::{
-    base::Secret,
+    base::{Backoff, Secret},
     engine::history::History,
     export::{
         delivery::{Pass, Scope, SpanSender},
-        otlp::{Backoff, Client, Signal},
+        otlp::{Client, Signal},
     },
     model::{tree::Context, units::Time},
 };

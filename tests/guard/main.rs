@@ -1,8 +1,18 @@
 //! Stopping by hand and by a budget, and the status line.
 
 mod budgets;
+mod halt;
 mod hook;
+#[cfg(unix)]
+mod jobs;
+mod notify;
 mod reach;
+mod receiver;
+#[cfg(unix)]
+mod service;
+mod shared_budgets;
 mod statusline;
 mod stop;
+#[path = "../support/mod.rs"]
+mod support;
 mod world;

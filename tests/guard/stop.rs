@@ -33,7 +33,7 @@ fn the_start_of_an_id_must_be_known_and_unique() {
         ("../../x", "no known agent"),
         ("agent-", "no known agent"),
         (" ", "empty"),
-        ("main", "never stopped"),
+        ("main", "--halt"),
         (SESSION, "add --session"),
     ] {
         let output = world.run(&["stop", id]);

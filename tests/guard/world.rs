@@ -76,7 +76,11 @@ impl World {
     }
 
     pub fn spawn_as(&self, parent: &str, agent: &str, agent_type: &str) -> &World {
-        let input = json!({"description": "Look around", "prompt": agent, "subagent_type": agent_type});
+        self.spawn_for(parent, agent, agent_type, "Look around")
+    }
+
+    pub fn spawn_for(&self, parent: &str, agent: &str, agent_type: &str, task: &str) -> &World {
+        let input = json!({"description": task, "prompt": agent, "subagent_type": agent_type});
         let tool = self.tool(parent, "Agent", input, 0, json!({"status": "async_launched", "agentId": agent}));
         let parent = Some(parent).filter(|&parent| parent != MAIN);
         let profile = json!({"agentType": agent_type, "toolUseId": tool, "parentAgentId": parent});
@@ -100,6 +104,11 @@ impl World {
         let origin =
             json!({"kind": if from == MAIN { "coordinator" } else { "peer" }, "senderTaskId": from, "body": text});
         self.line(agent, json!({"type": "user", "origin": origin, "message": {"content": text}}))
+    }
+
+    pub fn send_in_vain(&self, from: &str) -> &World {
+        self.tool(from, "SendMessage", json!({"to": "nobody", "message": "Hello."}), 0, json!({"success": false}));
+        self
     }
 
     pub fn finish(&self, who: &str) -> &World {
@@ -144,6 +153,13 @@ impl World {
         fs::write(self.path(inner), text).unwrap();
     }
 
+    /// A shell script that can be run. A child writes it, since a file that this process has open for writing leaks into
+    /// the other tests' children for a moment, and cannot be run meanwhile.
+    pub fn script(&self, inner: &str, body: &str) {
+        let write = r#"mkdir -p "${0%/*}" && printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
+        assert!(Command::new("sh").args(["-c", write]).arg(self.path(inner)).arg(body).status().unwrap().success());
+    }
+
     pub fn configure(&self, text: &str) {
         self.write(".config/claude-agent-exporter/config.toml", text);
     }
@@ -179,9 +195,15 @@ impl World {
         self.run_with(arguments, b"")
     }
 
-    pub fn run_with(&self, arguments: &[&str], input: &[u8]) -> Output {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_claude-agent-exporter"));
-        command.args(arguments).env_clear().env("HOME", self.home.path()).env("USERPROFILE", self.home.path());
+        command.env_clear().env("HOME", self.home.path()).env("USERPROFILE", self.home.path());
+        command
+    }
+
+    pub fn run_with(&self, arguments: &[&str], input: &[u8]) -> Output {
+        let mut command = self.command();
+        command.args(arguments);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
         let output = child.wait_with_output().unwrap();

@@ -7,24 +7,34 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use clap::Args;
 use tracing::{error, info, warn};
 
 use super::access::Access;
 use crate::{
     app::config::Settings,
+    base::Backoff,
     export::{
         delivery::{Scope, SpanSender},
         metrics::{Registry, push},
-        otlp::{Backoff, Client, ErrorKind, Signal},
+        otlp::{Client, ErrorKind, Signal},
+        traces::{Style, TraceParent},
     },
-    model::{text::counted, units::Time},
+    model::{text::counted, tree::Context, units::Time},
 };
 
 /// It gives up after this many failures in a row, or once nothing will have been taken for this long.
 const TRIES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(70);
 
-pub fn run(settings: &Settings) -> Result<ExitCode> {
+#[derive(Args, Clone, Debug)]
+pub struct Request {
+    /// Put the turns below this span, given in W3C's form
+    #[arg(long, value_name = "00-TRACE-SPAN-01")]
+    traceparent: Option<TraceParent>,
+}
+
+pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
     let [traces, metrics] =
         [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
     let (traces, metrics) = (traces?, metrics?);
@@ -42,18 +52,22 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let registry = metrics.is_some().then(|| access.book()).transpose()?;
     access.ingest_lock = None;
 
-    let traces_taken = traces.map_or(Ok(true), |client| send_traces(&access, &client))?;
+    let since = settings.options.since.map_or(Time(0), |since| since.start);
+    let traces_taken = traces.map_or(Ok(true), |client| {
+        let style = Style { parent: request.traceparent, ..settings.span_style() };
+        let sender = SpanSender::new(&access.store, &client, style, since);
+        send_traces(sender, &access.history()?.context, &client, "They wait in the store for the next export")
+    })?;
     let metrics_taken = metrics.zip(registry).is_none_or(|(client, registry)| push_metrics(&registry, &client));
     Ok(if traces_taken && metrics_taken { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn send_traces(access: &Access, client: &Client) -> Result<bool> {
-    let since = access.settings.options.since.map_or(Time(0), |since| since.start);
-    let mut sender = SpanSender::new(&access.store, client, access.settings.span_style(), since);
-    let (context, began) = (access.history()?.context, Instant::now());
+/// Says whether all were taken. `if_not` tells the user what becomes of the others.
+pub fn send_traces(mut sender: SpanSender, context: &Context, client: &Client, if_not: &str) -> Result<bool> {
+    let began = Instant::now();
     let (mut sent, mut refused, mut backoff, mut last_taken) = (0, 0, Backoff::default(), began);
     let last_pass = loop {
-        let pass = sender.pass(&context, Scope::DueAndOpen)?;
+        let pass = sender.pass(context, Scope::DueAndOpen)?;
         (sent, refused) = (sent + pass.sent, refused + pass.refused);
         if pass.sent > 0 {
             (backoff, last_taken) = (Backoff::default(), Instant::now());
@@ -84,8 +98,8 @@ fn send_traces(access: &Access, client: &Client) -> Result<bool> {
     let open_turns = counted(last_pass.open_turns as u64, "turn");
     match &last_pass.error {
         Some(error) => {
-            let waiting = counted(sender.waiting(&context)?, "span");
-            error!("{sent}; {waiting} could not be sent: {error}. They wait in the store for the next export");
+            let waiting = counted(sender.waiting(context)?, "span");
+            error!("{sent}; {waiting} could not be sent: {error}. {if_not}");
         }
         None if refused > 0 => error!("{sent}, but it refused {refused}; {open_turns} still open"),
         None => info!("{sent} in {:.1?}; {open_turns} still open", began.elapsed()),
@@ -93,7 +107,7 @@ fn send_traces(access: &Access, client: &Client) -> Result<bool> {
     Ok(last_pass.error.is_none() && refused == 0)
 }
 
-fn push_metrics(registry: &Registry, client: &Client) -> bool {
+pub fn push_metrics(registry: &Registry, client: &Client) -> bool {
     let mut backoff = Backoff::default();
     while let Err(error) = push(registry, client, Time::now()) {
         let pause = backoff.next(error.retry_after);

@@ -1,8 +1,21 @@
-//! `hook`. It runs before every tool call, so it starts no logger, reads no config, and never fails.
+//! `hook`. It runs before every tool call, so it starts no logger, does little without budgets, and never fails.
 
-use std::io::{self, Read, Write};
+use std::{
+    env,
+    io::{self, Read, Write},
+};
 
-use crate::{app::config::orders_dir, claude::HookInput, guard, guard::Orders, model::units::Time};
+use super::session_budgets;
+use crate::{
+    app::{
+        config::orders_dir,
+        run::roster::{self, Roster},
+    },
+    claude::{HookAnswer, HookInput},
+    guard,
+    guard::Orders,
+    model::units::Time,
+};
 
 /// Claude Code cuts a tool's output off far below this.
 const LARGEST_INPUT: u64 = 64 << 20;
@@ -12,13 +25,28 @@ pub fn run() {
     if let Some((orders, input)) = orders.ok().zip(input()) {
         let now = Time::now();
         orders.leave_sign(&input.session, now);
-        let answer = orders.were_ever_placed().then(|| guard::answer(&orders, &input, now)).flatten();
-        if let Some((answer, event)) = answer.zip(input.event) {
+        if let Some((answer, event)) = answer(&orders, &input, now).zip(input.event) {
             let _ = writeln!(io::stdout(), "{}", answer.json(&event));
         }
     }
     // Claude Code must not find the pipe closed.
     let _ = io::copy(&mut io::stdin().take(LARGEST_INPUT), &mut io::sink());
+}
+
+fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
+    let roster = Roster::inherited();
+    if let Some(roster) = &roster {
+        if env::args_os().any(|word| word == roster::FLAG) {
+            roster.enter(input);
+        } else if roster.has(&input.session) {
+            // The hooks that `run` brings answer for this session, and two answers would count each response twice.
+            return None;
+        }
+    }
+    if !roster.is_some_and(|roster| roster.has(&input.session) && roster.is_enforced()) {
+        session_budgets::enforce(input, orders, now);
+    }
+    orders.were_ever_placed().then(|| guard::answer(orders, input, now))?
 }
 
 /// What Claude Code wrote to standard input.

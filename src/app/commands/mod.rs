@@ -1,18 +1,20 @@
 //! The command line. Each command is a thin wiring of the modules that do the work.
 
-mod access;
+pub(super) mod access;
 mod arguments;
 mod backfill;
 mod backup;
 mod demo;
 mod doctor;
-mod export;
+pub(super) mod export;
 mod forget;
 pub mod hook;
 mod log;
 mod loose;
 mod man;
+mod notify;
 mod report;
+mod session_budgets;
 mod statusline;
 mod stop;
 mod unpack;
@@ -25,7 +27,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing::{error, warn};
 
 use crate::{
-    app::config::{Options, Settings},
+    app::{
+        config::{Options, Settings},
+        run, service,
+    },
     base::{PROGRAM, Secret},
     store,
 };
@@ -46,13 +51,19 @@ enum Command {
     /// Play a made-up session, to try the page and the dashboards without Claude Code
     Demo,
     /// Send all closed work that the endpoint has not taken yet, and exit
-    Export,
+    Export(export::Request),
+    /// Run a command such as `claude -p` within the budgets, and send its traces
+    Run(run::Request),
     /// Write the counters' history as OpenMetrics, for promtool to load
     Backfill(backfill::Request),
     /// Show what it all cost and why, and who called whom
     Report(crate::present::report::Request),
     /// Order an agent, and all that it started, to stop
     Stop(stop::Request),
+    /// Try the targets in the config's [notify]
+    Notify(notify::Request),
+    /// Have the system start `serve` at each login
+    Service(service::Request),
     /// Carry out the orders; Claude Code's plugin calls this
     Hook,
     /// Print one line for Claude Code's status line, given its JSON on standard input
@@ -125,11 +136,15 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         Ok(settings)
     });
     match cli.command {
-        Some(Command::Report(request)) => report::run(&settings?, &request)?,
+        Some(Command::Report(request)) => return report::run(&settings?, &request),
         None | Some(Command::Serve) => crate::app::serve::run(settings?)?,
         Some(Command::Demo) if has_wrong_variable => drop(settings?),
         Some(Command::Demo) => demo::run(cli.options, otel)?,
-        Some(Command::Export) => return export::run(&settings?),
+        Some(Command::Export(request)) => return export::run(&settings?, &request),
+        // `ExitCode` holds a byte, and codes on Windows are wider.
+        Some(Command::Run(request)) => std::process::exit(run::run(&settings?, &request)?),
+        Some(Command::Notify(request)) => return notify::run(&settings?, &request),
+        Some(Command::Service(request)) => return service::run(settings, &cli.options, &request),
         Some(Command::Backfill(request)) => backfill::run(&settings?, request)?,
         Some(Command::Stop(request)) => stop::run(settings, &request)?,
         Some(Command::Doctor) => return doctor::run(&settings?),

@@ -3,29 +3,32 @@
 use std::{
     collections::BTreeSet,
     env,
-    io::{BufWriter, Write, stdout},
+    io::{self, BufWriter, ErrorKind, Write, stdout},
+    process::ExitCode,
 };
 
 use anyhow::{Result, ensure};
-use tracing::warn;
+use tracing::{error, warn};
 
 use super::access::Access;
 use crate::{
     app::config::Settings,
     base::PROGRAM,
+    engine::{history::History, watch},
     model::{
         pricing,
         text::{counted, listed},
+        tree::Context,
         units::{Str, Window},
     },
-    present::report::{Presentation, Report, Request},
+    present::report::{Presentation, Report, Request, Verdict},
 };
 
 /// How many unpriced models get a warning of their own, and how many more are named.
 const EXPLAINED_MODELS: usize = 2;
 const NAMED_MODELS: usize = 10;
 
-pub fn run(settings: &Settings, request: &Request) -> Result<()> {
+pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
     let window = Window {
         since: settings.options.since.map_or(Window::ALL.since, |since| since.start),
         until: request.until.map_or(Window::ALL.until, |until| until.end),
@@ -34,6 +37,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
     request.until.and_then(|until| until.minutes_warning("--until")).inspect(|warning| warn!("{warning}"));
     settings.folders.problems().iter().for_each(|problem| warn!("{problem}"));
     let mut access = Access::to_look(settings)?;
+    access.insists = request.fail_over.is_some();
     access.catch_up()?;
     access.ingest_lock = None;
 
@@ -44,15 +48,45 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
     report.presentation =
         Presentation { currency: settings.currency(), width: terminal_width(), labels: settings.labels.clone() };
     let mut out = BufWriter::new(stdout().lock());
-    report.write(&mut out)?;
-    out.flush()?;
+    let is_closed_pipe =
+        |failure: &anyhow::Error| failure.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe);
+    match report.write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        // A reader that leaves early must not turn the verdict into a success.
+        Err(failure) if request.fail_over.is_some() && is_closed_pipe(&failure) => {}
+        written => written?,
+    }
     unpriced_warnings(&report.unpriced(), settings).iter().for_each(|warning| warn!("{warning}"));
     let skipped: u64 = access.store.skipped_lines()?.values().sum();
     if skipped > 0 {
         let lines = counted(skipped, "line");
         warn!("skipped {lines} of the transcripts, so calls may be missing; `{PROGRAM} doctor` says why");
     }
-    Ok(())
+    let Some(ceiling) = request.fail_over else { return Ok(ExitCode::SUCCESS) };
+    let verdict = ceiling.judge(report.sessions(), doubts(&access, &history, &report, request, skipped)?);
+    if let Verdict::Over(why) | Verdict::Untrusted(why) = &verdict {
+        error!("{why}");
+    }
+    Ok(verdict.exit_code().into())
+}
+
+/// What may have kept calls out of the report, apart from what its sessions say of themselves.
+fn doubts(access: &Access, history: &History, report: &Report, request: &Request, skipped: u64) -> Result<Vec<String>> {
+    let mut doubts = access.settings.folders.problems();
+    if let unreadable @ 1.. = watch::unreadable(&access.homes) {
+        doubts.push(format!("{} cannot be read", counted(unreadable as u64, "file")));
+    }
+    let whole = History { store: history.store, context: Context { window: Window::ALL, ..history.context.clone() } };
+    if doubts.is_empty() && report.sessions().is_empty() && Report::new(&whole, request)?.sessions().is_empty() {
+        doubts.push("no session matches, at any time".to_owned());
+    }
+    // The store does not know in which session a line was skipped. Claude Code's own total makes up for lost calls.
+    if skipped > 0
+        && report.sessions().iter().any(|session| session.balance.is_none())
+        && report.sessions().len() == whole.summaries()?.len()
+    {
+        doubts.push(format!("{} could not be read", counted(skipped, "line")));
+    }
+    Ok(doubts)
 }
 
 /// A few, however many models there are.

@@ -42,6 +42,9 @@ pub struct Request {
     /// End it at once, in mid-response or mid-command, without a report
     #[arg(long, conflicts_with = "lift")]
     now: bool,
+    /// With --session: end the main conversation's turn too, and each later one
+    #[arg(long, requires = "session", conflicts_with = "lift")]
+    halt: bool,
     /// List the orders that stand
     #[arg(long, conflicts_with_all = ["id", "session", "reason", "lift", "now"])]
     list: bool,
@@ -83,13 +86,17 @@ fn place(
     let reason = request.reason.as_deref().filter(|reason| !reason.trim().is_empty());
     let order = Order::new(scope, &target, Ban::Work, reason.unwrap_or("the user asked for it"), Time::now());
     let order = Order { now: request.now, ..order };
-    let is_new = orders.place(order.clone())?;
+    let mut is_new = orders.place(order.clone())?;
+    if request.halt {
+        is_new |= orders.place(Order { ban: Ban::Halt, ..order.clone() })?;
+    }
     if let Some(warning) = Reach::of_order(orders, homes, &order).warning(order.now) {
         warn!("{warning}");
     }
     clear_away(orders, homes);
     let whom = match scope {
         Scope::Agent => format!("Agent {target} and all that it started"),
+        Scope::Session if request.halt => format!("The main conversation and the agents of session {target}"),
         Scope::Session => format!("The agents of session {target}"),
     };
     let (are, when) = (if is_new { "are" } else { "were already" }, if order.now { " now" } else { "" });
@@ -114,7 +121,8 @@ fn lift(orders: &Orders, id: Option<&str>, only_sessions: bool) -> Result<String
     }
     orders.lift(&standing, Time::now())?;
     let lines = standing.iter().map(|order| format!("Lifted the order on {} {}.", order.scope.name(), order.target));
-    Ok(lines.reduce(|all, line| format!("{all}\n{line}")).unwrap_or_else(|| "No orders.".to_owned()))
+    let lines: BTreeSet<String> = lines.collect();
+    Ok(lines.into_iter().reduce(|all, line| format!("{all}\n{line}")).unwrap_or_else(|| "No orders.".to_owned()))
 }
 
 fn list(orders: &Orders, homes: &[PathBuf]) -> String {
@@ -154,7 +162,7 @@ fn agent(settings: Result<Settings>, id: &str) -> Result<Str> {
         return Ok(whole.into());
     }
     ensure!(!is_session_id(id), "{id} is a session's id; add --session to stop all of its agents");
-    ensure!(id != "main", "the main conversation is never stopped; --session stops all of a session's agents");
+    ensure!(id != "main", "`stop --session ID --halt` ends a main conversation's turn, and stops all of its agents");
     let sessions = known_sessions(&settings?)?;
     unique(sessions.iter().flat_map(|session| &session.agents).map(|(id, _)| id), id)?.with_context(|| {
         format!("no known agent's id begins with {}; `{PROGRAM} report --session last` shows the ids", quoted(id))

@@ -57,6 +57,30 @@ const USAGES: &[Usage] = &[
         ],
     },
     Usage {
+        command: "run",
+        shared_flags: &[TRANSCRIPTS, LABELS, SPANS, SERIES, OTLP, &["currency"]],
+        examples: [
+            ("run --config budgets.toml -- claude -p 'Fix the tests'", "Hold a job to these budgets"),
+            ("run --otlp-endpoint http://localhost:4318 -- ./review.sh", "Send the traces of a script's sessions"),
+        ],
+    },
+    Usage {
+        command: "notify",
+        shared_flags: &[STORE, &["user"]],
+        examples: [
+            ("notify --test", "Send a test message to each target"),
+            ("notify --flush", "Send what waits after an outage"),
+        ],
+    },
+    Usage {
+        command: "service",
+        shared_flags: &[TRANSCRIPTS],
+        examples: [
+            ("service install", "Start `serve` now and at each login"),
+            ("service install --dry-run", "Show what that would write and run"),
+        ],
+    },
+    Usage {
         command: "backfill",
         shared_flags: &[TRANSCRIPTS, LABELS, &["since", "max-series", "otlp-metrics-set"]],
         examples: [

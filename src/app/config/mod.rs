@@ -22,8 +22,11 @@ use crate::{
         otlp::{self, Endpoint, Signal},
         traces::Style,
     },
-    guard::RecordedLimits,
-    model::{pricing::Prices, text::plain},
+    guard::{
+        Monitor, Orders, RecordedLimits,
+        notify::{Audience, Notifier, WEBHOOK_VARIABLE},
+    },
+    model::{pricing::Prices, text::plain, units::Time},
     present::web::PageSettings,
     view::Currency,
 };
@@ -57,7 +60,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(flags: Options, otel: BTreeMap<String, Secret>) -> Result<Settings> {
         let base = etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")?;
-        let config_file = flags.config.clone().unwrap_or_else(|| base.config_dir().join(PROGRAM).join("config.toml"));
+        let config_file = flags.config.clone().or_else(default_config_file).unwrap_or_default();
         let mut file = if flags.config.is_some() || config_file.exists() {
             read_config(&config_file)?
         } else {
@@ -73,6 +76,7 @@ impl Settings {
         let mut options = flags.over(file);
         fill_with_pairs(&mut options.label, "CLAUDE_AGENT_EXPORTER_LABEL");
         fill_with_pairs(&mut options.otlp.header, "CLAUDE_AGENT_EXPORTER_OTLP_HEADER");
+        options.notify.webhook = env::var(WEBHOOK_VARIABLE).ok().map(Secret).or(options.notify.webhook);
 
         let named = if options.claude_dir.is_empty() { own.clone() } else { options.claude_dir.clone() };
         let named = named.iter().flat_map(|folder| split_list(folder)).map(std::path::absolute);
@@ -98,6 +102,16 @@ impl Settings {
         self.options.currency.clone().unwrap_or_default()
     }
 
+    /// Only work done since `started` trips a budget. A target that is mistyped is reported by whoever sends to it.
+    pub fn monitor(&self, started: Time, now: Time) -> Monitor {
+        let notifier = Notifier::new(&self.options.notify, self.audience(), &self.state_dir, now).ok().flatten();
+        Monitor::new(&self.options.budgets, Orders::at(&self.orders_dir), notifier, started)
+    }
+
+    pub fn audience(&self) -> Audience {
+        Audience { content: self.options.content.unwrap_or_default(), user: self.labels.get("user").cloned() }
+    }
+
     /// What every series has in common.
     pub fn identity(&self, store_id: Option<String>) -> Identity {
         let labels = self.labels.clone().into_iter().chain(store_id.map(|id| ("store_id".to_owned(), id)));
@@ -120,6 +134,7 @@ impl Settings {
             labels: self.labels.clone(),
             no_call_spans: self.options.traces.no_call_spans.unwrap_or(false),
             readable_names: self.options.traces.readable_span_names.unwrap_or(false),
+            parent: None,
         }
     }
 
@@ -143,6 +158,10 @@ impl Settings {
             trace_url: self.options.web.trace_url.clone(),
         }
     }
+}
+
+pub fn default_config_file() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join(PROGRAM).join("config.toml"))
 }
 
 /// It depends on the home folder alone, so that a shell, a service and Claude Code's hook always agree on it.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::{
     base::{When, one_or_more},
     export::{metrics::Metrics, otlp::Otlp, traces::Traces},
-    guard::Budgets,
+    guard::{Budgets, notify::Notify},
     model::{pricing::PriceTable, tree::ProjectNames},
     present::web::Web,
     view::{Content, Currency},
@@ -69,6 +69,8 @@ pub struct Options {
     pub projects: ProjectNames,
     #[arg(skip)]
     pub budgets: Budgets,
+    #[arg(skip)]
+    pub notify: Notify,
 }
 
 impl Options {
@@ -105,7 +107,7 @@ impl Options {
             otlp.proxy,
             otlp.from_env
         );
-        Options { prices: file.prices, projects: file.projects, budgets: file.budgets, ..self }
+        Options { prices: file.prices, projects: file.projects, budgets: file.budgets, notify: file.notify, ..self }
     }
 
     /// Every option that names a file or a folder.

@@ -17,7 +17,7 @@ use crate::{
     },
     export::metrics::{Live, Registry},
     guard,
-    guard::{Enforcer, Orders},
+    guard::{Monitor, Orders},
     model::{
         pricing,
         tree::Context,
@@ -39,7 +39,7 @@ pub struct Follower<'a> {
     registry: &'a Registry,
     bookkeeper: Bookkeeper,
     orders: Orders,
-    enforcer: Option<Enforcer>,
+    monitor: Option<Monitor>,
     publisher: Option<Publisher<'a>>,
     started: Time,
     processes_checked: Time,
@@ -71,7 +71,7 @@ impl<'a> Follower<'a> {
                 .naming(&settings.options.projects)
                 .context,
             orders: Orders::at(&settings.orders_dir),
-            enforcer: None,
+            monitor: None,
             publisher: None,
             processes_checked: Time(0),
             has_posted: false,
@@ -84,10 +84,14 @@ impl<'a> Follower<'a> {
         })
     }
 
+    /// As `serve` does it: for every session, so that the hook need not.
     pub fn enforcing_budgets(self) -> Self {
-        let enforcer =
-            Enforcer::new(&self.settings.options.budgets, Orders::at(&self.settings.orders_dir), self.started);
-        Follower { enforcer: Some(enforcer), ..self }
+        let monitor = self.settings.monitor(self.started, self.started).on_duty();
+        self.monitored(monitor)
+    }
+
+    pub fn monitored(self, monitor: Monitor) -> Self {
+        Follower { monitor: Some(monitor), ..self }
     }
 
     /// From now on, each step answers those who read `trees`.
@@ -109,6 +113,9 @@ impl<'a> Follower<'a> {
             return Ok(());
         }
         self.look_around(now)?;
+        if let Some(monitor) = &mut self.monitor {
+            monitor.prepare(&History { store: self.store, context: self.context.clone() }, &self.ingester.homes)?;
+        }
         if let Some(publisher) = &mut self.publisher {
             self.bookkeeper.watch(self.store, publisher.watched(self.store)?, &self.context)?;
         }
@@ -130,7 +137,7 @@ impl<'a> Follower<'a> {
             }
             let live = Live::of(tree, since, now);
             registry.state().gauges.update(family, live);
-            self.enforcer.as_mut().map_or(Ruling::UNLIMITED, |enforcer| enforcer.enforce(tree, now))
+            self.monitor.as_mut().map_or(Ruling::UNLIMITED, |monitor| monitor.observe(tree, now))
         };
         let mut changed = !self.has_posted;
         while let Some(some_changed) = self.bookkeeper.book_some(self.store, &self.context, &mut on_change)? {
@@ -139,6 +146,7 @@ impl<'a> Follower<'a> {
                 break;
             }
         }
+        self.monitor.iter_mut().for_each(|monitor| monitor.tick(&self.context.clock));
         if go_on(0, 0) { self.post(changed, now) } else { Ok(()) }
     }
 

@@ -27,7 +27,8 @@ use crate::{
         metrics::Registry,
         otlp::{Client, Signal},
     },
-    model::tree::Context,
+    guard::notify::Sender,
+    model::{tree::Context, units::Time},
     present::web::Page,
     store,
     store::Store,
@@ -59,6 +60,7 @@ pub fn run(settings: Settings) -> Result<()> {
     let [traces, metrics] =
         [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
     let (traces, metrics) = (traces?, metrics?);
+    let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
     let metrics_token = settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
     let serve_lock = lock_for_serving(&settings.state_dir)?;
     let listeners = listen(&settings)?;
@@ -91,6 +93,7 @@ pub fn run(settings: Settings) -> Result<()> {
         None => info!("spans go nowhere; to send them, give --otlp-endpoint"),
     }
     metrics.iter().for_each(|client| info!("metrics are pushed to {}", client.endpoint));
+    senders.iter().for_each(|sender| info!("notifications go to the {}", sender.name()));
     settings.ignored_variables().into_iter().for_each(|note| warn!("{note}"));
 
     let waker = events.waker();
@@ -105,6 +108,7 @@ pub fn run(settings: Settings) -> Result<()> {
     let mut threads = vec![spawn(Box::new(move |shared| drop(ended.send(following::run(shared, events, serve_lock)))))];
     threads.extend(traces.map(|client| spawn(Box::new(move |shared| sending::send_traces(shared, &client)))));
     threads.extend(metrics.map(|client| spawn(Box::new(move |shared| sending::push_metrics(shared, &client)))));
+    threads.extend(senders.into_iter().map(|sender| spawn(Box::new(move |shared| notify(shared, sender)))));
     for (listener, address) in listeners.into_iter().zip(addresses) {
         listener.set_nonblocking(true)?;
         let router = http::router(&shared, page.as_ref().filter(|_| address.ip().is_loopback()).map(Page::router));
@@ -125,6 +129,12 @@ pub fn run(settings: Settings) -> Result<()> {
     }
     runtime.shutdown_background();
     outcome.inspect(|()| info!("stopped"))
+}
+
+fn notify(shared: &Shared, mut sender: Sender) {
+    while !shared.stop.wait(Sender::TICK) {
+        sender.step(Time::now());
+    }
 }
 
 /// `None` while the state folder cannot be used; the follower then says so, and tries again.

@@ -7,10 +7,11 @@ use tracing::{info, warn};
 
 use super::Shared;
 use crate::{
+    base::Backoff,
     export::{
         delivery::{Scope, SpanSender},
         metrics::push,
-        otlp::{Backoff, Client, ErrorKind, SendError},
+        otlp::{Client, ErrorKind, SendError},
     },
     model::units::Time,
     store,

@@ -6,7 +6,7 @@ use super::NONE;
 use crate::{
     engine::ledger::Rise,
     model::{
-        tree::{MAIN, Owner, Party, Tree, Trigger, UNKNOWN, Work},
+        tree::{MAIN, Owner, Party, Tree, UNKNOWN},
         units::{Map, Money, Str, Time},
     },
 };
@@ -172,11 +172,8 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
             (id(tree, tree.parent_of(agent)), agent.agent_type.clone(), task, workflow, or_none(agent.phase.as_ref()))
         }
     };
-    let woken_by_agent = |owner: &&Owner| {
-        let Owner::Round(round) = **owner else { return false };
-        let round = &tree.rounds[round];
-        matches!(round.started_by, Party::Agent(_)) && round.work.trigger == Trigger::Message
-    };
+    let woken_by_agent =
+        |owner: &&Owner| matches!(**owner, Owner::Round(round) if tree.rounds[round].is_woken_by_agent());
     Instance {
         id: id(tree, party),
         session: session.id.clone(),
@@ -194,7 +191,7 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
         round_tree_cost: latest.tree_cost,
         rounds: owners.len(),
         context_tokens: works().rev().map(|work| work.context_tokens).find(|&tokens| tokens > 0).unwrap_or(0),
-        repeated_tool_calls: repeats(tree, latest),
+        repeated_tool_calls: tree.repeated_tool_calls(latest),
         lost_messages,
         unpriced_tokens: works().map(|work| work.spend.unpriced_tokens).sum(),
         wakes: owners
@@ -204,14 +201,6 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
             .filter(|&start| start >= recent)
             .collect(),
     }
-}
-
-/// How many of its last tool calls were the same tool with the same input.
-fn repeats(tree: &Tree, work: &Work) -> usize {
-    let tools = &tree.tools[work.tools.clone()];
-    tools.last().map_or(0, |last| {
-        tools.iter().rev().take_while(|tool| (&tool.name, tool.input) == (&last.name, last.input)).count()
-    })
 }
 
 fn id(tree: &Tree, party: Party) -> Str {

@@ -1,7 +1,6 @@
 //! OTLP over HTTP and gRPC: where requests go, and what each answer means for the data in them.
 
 mod answer;
-mod backoff;
 mod client;
 mod endpoint;
 mod grpc;
@@ -9,7 +8,6 @@ mod options;
 mod transport;
 
 pub use answer::{Accepted, ErrorKind, SendError, SendResult};
-pub use backoff::Backoff;
 pub use client::{Client, SpanClient};
 pub use endpoint::{Endpoint, Signal, ignored_variables};
 pub use options::{Compression, MetricsSet, Otlp, Protocol};

@@ -10,11 +10,11 @@ use http::{
     header::{CONTENT_ENCODING, CONTENT_TYPE},
 };
 use http_body_util::{BodyExt, Limited};
-use reqwest::{Certificate, Identity, Proxy, redirect};
+use reqwest::{Certificate, Identity, Proxy};
 
 use super::{Accepted, Compression, Endpoint, ErrorKind, Protocol, SendError, SendResult, answer, grpc};
 use crate::{
-    base::PROGRAM,
+    base::http::client_for,
     model::text::{clipped, plain},
 };
 
@@ -28,24 +28,12 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(endpoint: Endpoint) -> Result<Transport> {
-        // It fails only if a provider is installed already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds on every target with a C compiler alone"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let options = &endpoint.options;
-        // A redirect would take the headers to an address that the user never named.
-        let mut builder = reqwest::Client::builder()
-            .redirect(redirect::Policy::none())
-            .user_agent(format!("{PROGRAM}/{}", env!("CARGO_PKG_VERSION")));
+        let mut builder = client_for(&endpoint.url, options.ca_file.is_some() || options.proxy.is_some());
         if let Some(file) = &options.ca_file {
             let roots = Certificate::from_pem_bundle(&read(file)?).unwrap_or_default();
             ensure!(!roots.is_empty(), "{} holds no certificate in PEM", file.display());
             builder = builder.tls_certs_only(roots);
-        } else if endpoint.url.scheme() == "http" && options.proxy.is_none() {
-            // A container may have no system roots, and needs none for this.
-            builder = builder.tls_certs_only([]);
         }
         ensure!(
             options.client_key_file.is_none() || options.client_cert_file.is_some(),
@@ -58,13 +46,10 @@ impl Transport {
                 format!("{} and its key are not a certificate and an unencrypted key in PEM", file.display())
             })?);
         }
-        let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         if let Some(proxy) = &options.proxy {
             builder = builder.proxy(
                 Proxy::all(&proxy.0).ok().context("--otlp-proxy is no address; write it like http://proxy:3128")?,
             );
-        } else if host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback()) {
-            builder = builder.no_proxy();
         }
         if options.protocol == Some(Protocol::Grpc) {
             builder = builder.http2_prior_knowledge();

@@ -1,6 +1,7 @@
 //! Renders a closed turn as one trace. The same turn always gives the same spans, so a repeat is identical.
 
 mod options;
+mod parent;
 mod plan;
 mod span;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::trace::SpanData;
 pub use options::Traces;
+pub use parent::TraceParent;
 pub use plan::{Plan, TRACE_BUDGET};
 
 use crate::{
@@ -27,6 +29,8 @@ pub struct Style {
     pub labels: BTreeMap<String, String>,
     pub no_call_spans: bool,
     pub readable_names: bool,
+    /// With it, all turns lie in its trace. Without, each is a trace of its own.
+    pub parent: Option<TraceParent>,
 }
 
 pub struct Tracer<'t> {

@@ -29,10 +29,11 @@ struct SpanBuilder<'a> {
 
 pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
     let tree = tracer.tree;
+    let outer_span = tracer.style.parent.map_or(SpanId::INVALID, |parent| parent.span.into());
     let data = SpanData {
-        span_context: context(tree, plan.turn, node.id),
-        parent_span_id: node.parent.map_or(SpanId::INVALID, |parent| plan.nodes[parent].id.0.max(1).into()),
-        parent_span_is_remote: false,
+        span_context: context(tracer, plan.turn, node.id),
+        parent_span_id: node.parent.map_or(outer_span, |parent| plan.nodes[parent].id.0.max(1).into()),
+        parent_span_is_remote: node.parent.is_none() && outer_span != SpanId::INVALID,
         span_kind: SpanKind::Internal,
         name: Cow::default(),
         start_time: node.start.into(),
@@ -291,7 +292,7 @@ impl SpanBuilder<'_> {
 
     fn link(&mut self, to: Option<(usize, Key)>, relation: &'static str) {
         let link = |(turn, span)| {
-            Link::new(context(self.tree, turn, span), vec![KeyValue::new("claude_agent.link", relation)], 0)
+            Link::new(context(self.tracer, turn, span), vec![KeyValue::new("claude_agent.link", relation)], 0)
         };
         self.data.links.links.extend(to.map(link));
     }
@@ -330,8 +331,9 @@ impl SpanBuilder<'_> {
     }
 }
 
-fn context(tree: &Tree, turn: usize, span: Key) -> SpanContext {
-    let trace = TraceId::from(tree.turns[turn].trace_id());
+fn context(tracer: &Tracer, turn: usize, span: Key) -> SpanContext {
+    let trace =
+        TraceId::from(tracer.style.parent.map_or_else(|| tracer.tree.turns[turn].trace_id(), |parent| parent.trace));
     SpanContext::new(trace, span.0.max(1).into(), TraceFlags::SAMPLED, false, TraceState::NONE)
 }
 

@@ -111,6 +111,14 @@ impl Tree {
         counts
     }
 
+    /// How many of its last tool calls were the same tool with the same input.
+    pub fn repeated_tool_calls(&self, work: &Work) -> usize {
+        let tools = &self.tools[work.tools.clone()];
+        tools.last().map_or(0, |last| {
+            tools.iter().rev().take_while(|tool| (&tool.name, tool.input) == (&last.name, last.input)).count()
+        })
+    }
+
     /// Whether it, or anything that it started, worked within the window.
     pub fn in_window(&self, work: &Work) -> bool {
         self.window.overlaps(work.start, work.tree_end)
@@ -132,6 +140,11 @@ impl Round {
     /// Whether its agent began with it.
     pub fn is_spawn(&self) -> bool {
         self.number == 1
+    }
+
+    /// Whether another agent's message began it.
+    pub fn is_woken_by_agent(&self) -> bool {
+        matches!(self.started_by, Party::Agent(_)) && self.work.trigger == Trigger::Message
     }
 }
 

@@ -12,25 +12,16 @@ use super::{
     output::{Block, Table},
 };
 use crate::{
-    engine::history::History,
-    guard::{Amount, Breach, Subject, breaches},
+    guard::{Action, Amount, Hindsight, PastTrip, Rule, Subject},
     model::{
         text::{counted, listed, plain},
-        tree::{Context, Tree},
-        units::{Set, Spend, Window},
+        units::Set,
     },
     view::{Timestamp, Usd},
 };
 
 /// How many trips the table lists, the costliest first.
 const ROWS: usize = 25;
-
-#[derive(Default)]
-struct Hindsight {
-    trips: Vec<TripRow>,
-    /// After any stop. A call that lies past several counts once.
-    spent_after: Spend,
-}
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct TripRow {
@@ -39,8 +30,11 @@ pub struct TripRow {
     budget: Budget,
     /// The figure that passed the limit.
     reached: Figure,
+    /// By the agents that a stop would have ended or prevented.
     spent_after_usd: Usd,
-    /// `spent_after_usd` is known to be too low.
+    /// By the main conversation, which only a halt ends.
+    main_spent_after_usd: Usd,
+    /// What was spent after is known to be too low.
     incomplete: bool,
     session: String,
     project: String,
@@ -77,30 +71,57 @@ struct LimitRow {
     budget: Budget,
     trips: u64,
     spent_after_usd: Usd,
+    main_spent_after_usd: Usd,
     incomplete: bool,
 }
 
 pub fn look_back(report: &Report) -> Result<Vec<Block>> {
-    let Hindsight { mut trips, spent_after } = hindsight(report)?;
+    let hindsight = hindsight(report)?;
+    let mut trips: Vec<TripRow> = hindsight.trips.iter().map(TripRow::new).collect();
     if report.request.is_for_programs() {
         trips.truncate(report.request.rows(ROWS));
         return Ok(vec![trips_table(report, &trips)]);
     }
     if trips.is_empty() {
-        return Ok(vec![Block::Paragraph("No budget would have tripped in these sessions.".into())]);
+        let verdict = Block::Paragraph("No budget would have tripped in these sessions.".into());
+        return Ok([verdict].into_iter().chain(caveats(report, &hindsight)).collect());
     }
-    let (times, after) = (counted(trips.len() as u64, "time"), report.cost_of(spent_after));
+    let (times, after) = (counted(trips.len() as u64, "time"), report.cost_of(hindsight.agents_after));
     let bill = report.cost(report.bill(), report.is_incomplete());
-    let verdict = format!("The budgets would have tripped {times}. Of {bill}, agents spent {after} after a stop.");
+    let mut verdict = format!("The budgets would have tripped {times}. Of {bill}, agents spent {after} after a stop.");
+    if hindsight.trips.iter().any(|trip| trip.breach.action == Action::Halt) {
+        verdict += &format!(" Main conversations spent {} after a halt.", report.cost_of(hindsight.main_after_halt));
+    }
     let (limits, most) = (limits_table(report, &trips), report.request.rows(ROWS));
     let more = (trips.len() > most).then(|| format!("These are the {most} costliest; `--top all` lists all."));
-    trips.sort_by_key(|trip| std::cmp::Reverse(trip.spent_after_usd));
+    trips.sort_by_key(|trip| std::cmp::Reverse(trip.spent_after_usd.0 + trip.main_spent_after_usd.0));
     trips.truncate(most);
     let blocks = [Block::Paragraph(verdict), limits, trips_table(report, &trips)];
-    Ok(blocks.into_iter().chain(more.map(Block::Paragraph)).collect())
+    Ok(blocks.into_iter().chain(more.map(Block::Paragraph)).chain(caveats(report, &hindsight)).collect())
 }
 
-/// Oldest first.
+/// What these budgets cannot stop, and what a look back cannot tell.
+fn caveats(report: &Report, hindsight: &Hindsight) -> impl Iterator<Item = Block> {
+    let (budgets, mut caveats) = (&report.budgets, Vec::new());
+    if hindsight.main_after_stop.calls > 0 {
+        let spent = report.cost_of(hindsight.main_after_stop);
+        caveats
+            .push(format!("A `stop` cannot end a main conversation, and those spent {spent} after one. `halt` can."));
+    } else if budgets.all_limits().all(|limit| limit.action != Action::Halt) {
+        caveats.push("None of these budgets can end a main conversation. Only `halt` can.".into());
+    }
+    if budgets.has_periods() {
+        caveats.push("day_usd, week_usd and month_usd hold only while `serve` or `run` is running.".into());
+    }
+    if budgets.has(Rule::LimitPercent) {
+        caveats.push("limit_percent was not tried, since transcripts hold no usage limits.".into());
+    }
+    if !report.unpriced().is_empty() {
+        caveats.push("No budget in dollars sees the calls of a model that has no price.".into());
+    }
+    caveats.into_iter().map(Block::Paragraph)
+}
+
 fn hindsight(report: &Report) -> Result<Hindsight> {
     let budgets = &report.budgets;
     ensure!(
@@ -114,26 +135,7 @@ fn hindsight(report: &Report) -> Result<Hindsight> {
     if !unused.is_empty() {
         warn!("[budgets.agent_types] names {unused}, and no such agent ran; check its spelling and capitals");
     }
-    let (window, ids) = (report.history.context.window, &report.ids);
-    // What was spent before the window counts towards a limit too.
-    let context = Context { window: Window::ALL, ..report.history.context.clone() };
-    let digest = |tree: &Tree| {
-        let wanted = super::wanted(ids, tree);
-        let mut found = breaches(tree, budgets);
-        found.retain(|breach| wanted[breach.session] && window.contains(breach.time));
-        let stops = found.iter().filter(|breach| breach.action.stops());
-        let calls: Set<usize> = stops.flat_map(|breach| breach.calls_after(tree)).collect();
-        let spent_after = calls.into_iter().map(|call| tree.calls[call].spend()).sum();
-        Hindsight { trips: found.into_iter().map(|breach| TripRow::new(tree, &breach)).collect(), spent_after }
-    };
-    let mut all = Hindsight::default();
-    History { store: report.history.store, context }.digest(report.families(), digest, |_, some| {
-        all.trips.extend(some.trips);
-        all.spent_after += some.spent_after;
-        Ok(())
-    })?;
-    all.trips.sort_by_key(|trip| trip.time);
-    Ok(all)
+    Hindsight::of(report.history, &report.sessions, budgets)
 }
 
 fn limits_table(report: &Report, trips: &[TripRow]) -> Block {
@@ -142,6 +144,7 @@ fn limits_table(report: &Report, trips: &[TripRow]) -> Block {
         let row = limits.entry(trip.budget).or_insert(LimitRow { budget: trip.budget, ..LimitRow::default() });
         row.trips += 1;
         row.spent_after_usd.0 += trip.spent_after_usd.0;
+        row.main_spent_after_usd.0 += trip.main_spent_after_usd.0;
         row.incomplete |= trip.incomplete;
     }
     Table::of("limits", &limits.into_values().collect::<Vec<_>>())
@@ -149,7 +152,8 @@ fn limits_table(report: &Report, trips: &[TripRow]) -> Block {
         .word("action", |row| row.budget.action.into())
         .figure("limit", |row| row.budget.limit.shown(report))
         .figure("trips", |row| row.trips.to_string())
-        .figure("spent after", |row| report.cost(row.spent_after_usd.0, row.incomplete))
+        .figure("agents after", |row| report.cost(row.spent_after_usd.0, row.incomplete))
+        .figure("main after", |row| report.cost(row.main_spent_after_usd.0, row.incomplete))
         .finish()
 }
 
@@ -164,39 +168,35 @@ fn trips_table(report: &Report, trips: &[TripRow]) -> Block {
         .word("budget", |row| row.budget.rule.into())
         .word("action", |row| row.budget.action.into())
         .figure("reached", |row| row.reached.shown(report))
-        .figure("spent after", |row| report.cost(row.spent_after_usd.0, row.incomplete))
+        .figure("agents after", |row| report.cost(row.spent_after_usd.0, row.incomplete))
+        .figure("main after", |row| report.cost(row.main_spent_after_usd.0, row.incomplete))
         .finish()
 }
 
 impl TripRow {
-    fn new(tree: &Tree, breach: &Breach) -> TripRow {
-        let (session, agent) = (&tree.sessions[breach.session], breach.subject.agent(tree));
-        let (turn, round) = match breach.subject {
-            Subject::Round(round) => (Some(tree.rounds[round].turn), Some(tree.rounds[round].number)),
-            Subject::Turn(turn) => (Some(turn), None),
-            Subject::Agent(_) | Subject::Session => (None, None),
-        };
-        let turn = turn.map(|turn| tree.turns[turn].number);
-        let subject = match (agent, turn) {
+    fn new(trip: &PastTrip) -> TripRow {
+        let PastTrip { breach, after, turn, round, .. } = trip;
+        let subject = match (&trip.agent, turn) {
             (Some(agent), _) => {
-                let task = agent.description.as_deref().unwrap_or_default();
+                let task = agent.task.as_deref().unwrap_or_default();
                 format!("{} {} {task}", format::short(&agent.id), agent.agent_type)
             }
             (None, Some(turn)) => format!("turn {turn}"),
-            (None, None) => "session".to_owned(),
+            (None, None) if breach.subject == Subject::Session => "session".to_owned(),
+            (None, None) => "all sessions".to_owned(),
         };
-        let after: Spend = breach.calls_after(tree).map(|call| tree.calls[call].spend()).sum();
         TripRow {
             time: Timestamp(breach.time),
             budget: Budget { rule: breach.rule.name(), action: breach.action.name(), limit: breach.limit.into() },
             reached: breach.reached.into(),
-            spent_after_usd: Usd(after.cost),
-            incomplete: after.is_incomplete(),
-            session: session.id.to_string(),
-            project: session.project.to_string(),
-            turn,
-            agent: agent.map(|agent| agent.id.to_string()),
-            round,
+            spent_after_usd: Usd(after.agents.cost),
+            main_spent_after_usd: Usd(after.main.cost),
+            incomplete: after.agents.is_incomplete() || after.main.is_incomplete(),
+            session: trip.session.to_string(),
+            project: trip.project.to_string(),
+            turn: *turn,
+            agent: trip.agent.as_ref().map(|agent| agent.id.to_string()),
+            round: *round,
             subject,
         }
     }

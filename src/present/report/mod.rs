@@ -1,6 +1,7 @@
 //! `report`: tables and trees as text, Markdown or CSV, or JSON. Always at today's prices.
 
 mod budgets;
+mod ceiling;
 mod definitions;
 pub mod format;
 mod groups;
@@ -17,6 +18,7 @@ mod tree;
 use std::{collections::BTreeSet, io::Write};
 
 use anyhow::{Context, Result, anyhow};
+pub use ceiling::{Ceiling, Verdict};
 pub use groups::By;
 pub use json::schema;
 pub use output::Presentation;

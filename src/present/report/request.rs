@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
 
-use super::By;
+use super::{By, Ceiling};
 use crate::base::When;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -42,6 +42,9 @@ pub struct Request {
     /// Only the table of this name, for a CSV of a report that has several
     #[arg(long, value_name = "NAME")]
     pub table: Option<String>,
+    /// Exit with 3 if the cost is over this many dollars, and with 4 if it cannot be trusted
+    #[arg(long, value_name = "USD")]
+    pub fail_over: Option<Ceiling>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

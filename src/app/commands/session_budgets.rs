@@ -1,0 +1,96 @@
+//! Enforces a session's own budgets from within the hook, where no `serve` does.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use clap::{Args, FromArgMatches};
+
+use crate::{
+    app::config::{Options, Settings, default_config_file},
+    base::{PROGRAM, read_head},
+    claude::{self, HookEvent, HookInput, SessionPaths},
+    engine::ingest::SessionFollower,
+    guard::Orders,
+    model::{
+        tree::{Context, Detail},
+        units::{Clock, Time},
+    },
+    store::Store,
+};
+
+const LARGEST_CONFIG: u64 = 1 << 20;
+
+/// It looks once for each response and prompt, and only if the config file mentions budgets.
+pub fn enforce(input: &HookInput, orders: &Orders, now: Time) -> Option<()> {
+    matches!(input.event.as_ref()?, HookEvent::AfterResponse(_) | HookEvent::Prompt).then_some(())?;
+    let named = env::var_os("CLAUDE_AGENT_EXPORTER_CONFIG").filter(|named| !named.is_empty());
+    let config_file = named.map(Into::into).or_else(default_config_file)?;
+    memchr::memmem::find(&read_head(&config_file, LARGEST_CONFIG)?, b"budgets")?;
+
+    let settings = match settings() {
+        Ok(settings) => settings,
+        Err(error) => {
+            let warning =
+                format!("{PROGRAM} cannot read its settings, so only a running `serve` holds budgets: {error:#}");
+            return orders.warn_once(&input.session, &warning, now);
+        }
+    };
+    let transcript = input.transcript.as_deref()?;
+    let paths = SessionPaths(transcript);
+    let (home, budgets) = (paths.home()?, &settings.options.budgets);
+    if budgets.is_empty() || orders.has_enforcer(budgets, home) {
+        return None;
+    }
+    if let Err(error) = settings.options.notify.targets() {
+        orders.warn_once(&input.session, &format!("{PROGRAM} can notify nobody: {error:#}"), now);
+    }
+    if budgets.has_periods() {
+        let warning = format!(
+            "day_usd, week_usd and month_usd hold only while `{PROGRAM} serve` runs with them, and none does. \
+             `{PROGRAM} service install` starts it."
+        );
+        orders.warn_once(&input.session, &warning, now);
+    }
+    check(&settings, transcript, &input.session, home, now)
+}
+
+/// Those of the config file and the variables, since a hook is given no flags.
+fn settings() -> anyhow::Result<Settings> {
+    let command = Options::augment_args(clap::Command::new(PROGRAM));
+    let matches =
+        command.try_get_matches_from([PROGRAM]).map_err(|_| anyhow::anyhow!("a variable has a wrong value"))?;
+    Settings::new(Options::from_arg_matches(&matches)?, BTreeMap::new())
+}
+
+fn check(settings: &Settings, transcript: &Path, session: &str, home: &Path, now: Time) -> Option<()> {
+    let is_followed = settings.folders.homes().iter().any(|followed| followed == home);
+    let store = is_followed.then(|| Store::open(&settings.state_dir).ok()).flatten();
+    let open = |store| SessionFollower::open(transcript, session, store, Detail::Figures);
+    let mut follower = open(store.as_ref()).or_else(|_| open(None)).ok()?;
+    let context = Context {
+        clock: Clock { now, ..Clock::default() },
+        prices: settings.prices.clone(),
+        processes: claude::processes(&[home.to_owned()]).into(),
+        ..Context::default()
+    };
+    // Each call of the hook is a new process, so all recent work counts as current.
+    let mut monitor = settings.monitor(Time(0), now);
+    monitor.enforce(&follower.refresh(&context).tree, now);
+    if monitor.needs_sender() {
+        start_sender();
+    }
+    follower.keep(&store?, &settings.folders, now).ok()
+}
+
+/// Claude Code waits for the hook, and a webhook may be slow or down.
+fn start_sender() -> Option<()> {
+    let mut command = Command::new(env::current_exe().ok()?);
+    command.args(["notify", "--background"]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.spawn().ok().map(drop)
+}

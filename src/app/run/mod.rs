@@ -1,0 +1,218 @@
+//! `run`: wraps one command, as in a CI job. It keeps a store of its own, which ends with it.
+
+mod child;
+pub mod roster;
+mod sessions;
+
+use std::{
+    env,
+    ffi::OsString,
+    io::ErrorKind,
+    path::Path,
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context as _, Result};
+use child::Child;
+use clap::Args;
+use roster::Roster;
+use sessions::Sessions;
+use tracing::{error, info, warn};
+
+use crate::{
+    app::{
+        commands::{access::Access, export},
+        config::Settings,
+        serve::Follower,
+    },
+    base::{Lock, PROGRAM},
+    claude,
+    engine::history::History,
+    export::{
+        delivery::SpanSender,
+        metrics::Registry,
+        otlp::{Client, Signal},
+        traces::{Style, TraceParent},
+    },
+    guard::{
+        Monitor,
+        notify::{Sender, WEBHOOK_VARIABLE},
+    },
+    model::{
+        text::counted,
+        tree::{Context, Liveness, Process, QUIET},
+        units::{Money, Time, Window},
+    },
+    store::{self, Store},
+    view::format::short,
+};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// How long the notifications get once the command has ended.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// A shell's exit codes for a command that it cannot start.
+const CANNOT_EXECUTE: i32 = 126;
+const NOT_FOUND: i32 = 127;
+
+#[derive(Args, Clone, Debug)]
+pub struct Request {
+    /// Put the turns below this span, given in W3C's form [default: $TRACEPARENT]
+    #[arg(long, value_name = "00-TRACE-SPAN-01")]
+    traceparent: Option<TraceParent>,
+    /// The command and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// Returns the command's exit code. Once the command has started, no failure of ours ends it or changes that code.
+pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
+    let [traces, metrics] =
+        [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
+    let (traces, metrics) = (traces?, metrics?);
+    let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
+    settings.ignored_variables().into_iter().for_each(|note| warn!("{note}"));
+    let style = Style { parent: request.traceparent.or_else(inherited_parent), ..settings.span_style() };
+
+    let folder = tempfile::Builder::new().prefix("claude-agent-run-").tempdir();
+    let folder = folder.context("cannot make a temporary folder")?;
+    let (store, registry, started) = (Store::open(&folder.path().join("store"))?, settings.registry(), Time::now());
+    let (roster, duty) = Roster::create(folder.path())?;
+    let follower = Follower::new(&store, settings, &registry, started)?.monitored(monitor(settings, started)?);
+    let mut sessions = Sessions::new(follower, settings, &roster, started);
+    let child = match Child::start(&mut command(settings, request, folder.path())?) {
+        Ok(child) => child,
+        Err(failure) => {
+            error!("cannot run {}: {failure}", request.command[0].display());
+            return Ok(if failure.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE });
+        }
+    };
+
+    let has_ended = AtomicBool::new(false);
+    thread::scope(|scope| {
+        for sender in senders {
+            scope.spawn(|| notify(sender, &has_ended));
+        }
+        let code = follow(child, &mut sessions, duty);
+        let context = conclude(&mut sessions, &store, settings, started);
+        has_ended.store(true, Ordering::Relaxed);
+        let sent = context.and_then(|context| send(&store, &context, &registry, style, started, [traces, metrics]));
+        sent.unwrap_or_else(|failure| error!("{}", store::explain(&failure)));
+        code
+    })
+}
+
+/// W3C asks that a malformed parent be ignored.
+fn inherited_parent() -> Option<TraceParent> {
+    let text = env::var("TRACEPARENT").ok().filter(|text| !text.trim().is_empty())?;
+    text.parse().inspect_err(|why| warn!("TRACEPARENT is ignored: {why}")).ok()
+}
+
+/// The budgets over all sessions begin from what this machine has spent so far.
+fn monitor(settings: &Settings, now: Time) -> Result<Monitor> {
+    let mut monitor = settings.monitor(now, now);
+    if monitor.needs_history() {
+        let mut access = Access::to_look(settings)?;
+        access.catch_up()?;
+        monitor.prepare(&access.history()?, &[])?;
+    }
+    Ok(monitor)
+}
+
+fn command(settings: &Settings, request: &Request, folder: &Path) -> Result<Command> {
+    let program = env::current_exe().context("cannot find this program's own path")?;
+    let plugin = claude::inject_hooks(&folder.join("plugin"), &program, &["hook", roster::FLAG]);
+    let mut command = Command::new(&request.command[0]);
+    command.args(&request.command[1..]).envs([plugin.context("cannot write the hooks for Claude Code")?]);
+    command.env(roster::VARIABLE, folder).env_remove(WEBHOOK_VARIABLE);
+    // They were taken out of this process's environment at its start, and may be meant for Claude Code.
+    command.envs(settings.otel.iter().map(|(name, value)| (name, &value.0)));
+    // Should this process die, the hook goes on with the same budgets.
+    if settings.config_file.exists() {
+        command.env("CLAUDE_AGENT_EXPORTER_CONFIG", std::path::absolute(&settings.config_file)?);
+    }
+    Ok(command)
+}
+
+/// Returns when the command has ended.
+fn follow(mut child: Child, sessions: &mut Sessions, duty: Lock) -> Result<i32> {
+    let mut duty = Some(duty);
+    loop {
+        let (began, code) = (Instant::now(), child.poll().context("cannot wait for the command")?);
+        sessions.look_at_processes(&mut child, Time::now());
+        if duty.is_some()
+            && let Err(failure) = sessions.step(Time::now())
+        {
+            error!("{}. The command goes on, and its hooks hold the budgets", store::explain(&failure));
+            duty = None;
+        }
+        if let Some(code) = code {
+            child.stop_catching();
+            return Ok(code);
+        }
+        thread::sleep((4 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+    }
+}
+
+fn notify(mut sender: Sender, has_ended: &AtomicBool) {
+    while !has_ended.load(Ordering::Relaxed) {
+        sender.step(Time::now());
+        thread::sleep(Sender::TICK);
+    }
+    if !sender.drain(PATIENCE, true) {
+        warn!("notifications still wait for the {}; `{PROGRAM} notify --flush` tries again", sender.name());
+    }
+}
+
+/// Says what the command cost, and returns the context in which all of its work has closed.
+fn conclude(sessions: &mut Sessions, store: &Store, settings: &Settings, started: Time) -> Result<Context> {
+    // No line is on its way any more, so the usual wait for one is skipped.
+    let last_line =
+        History { store, context: sessions.follower.context.clone() }.summaries()?.iter().map(|one| one.end).max();
+    sessions.step(Time::now().max(last_line.unwrap_or_default()) + QUIET + Duration::from_secs(1))?;
+    let mut history = History { store, context: sessions.follower.context.clone() };
+    // Work can be left without an ending, and without a process that would tell that it is over.
+    let open = claude::processes(&sessions.follower.ingester.homes);
+    let mut unfinished = history.summaries()?;
+    unfinished.retain(|session| session.busy && open.iter().all(|process| process.session != session.id));
+    let gone =
+        unfinished.into_iter().map(|one| Process { session: one.id, started: Time(0), liveness: Liveness::Gone });
+    history.context.processes = gone.chain(open).collect();
+
+    let own = Context { window: Window { since: started, ..Window::ALL }, ..history.context.clone() };
+    let summaries = History { store, context: own }.summaries()?;
+    if summaries.is_empty() {
+        warn!("the command left no transcript of a Claude Code session, so nothing was followed");
+    } else {
+        let (bill, turns): (Money, u64) =
+            (summaries.iter().map(|one| one.bill()).sum(), summaries.iter().map(|one| one.turns).sum());
+        let cost = settings.currency().cost(bill, summaries.iter().any(|one| one.incomplete));
+        info!("{} in {} cost {cost}", counted(turns, "turn"), counted(summaries.len() as u64, "session"));
+    }
+    for session in sessions.without_hooks().filter(|_| !settings.options.budgets.is_empty()) {
+        warn!(
+            "Claude Code ran none of this command's hooks in session {}, so only `halt` could act there",
+            short(session)
+        );
+    }
+    Ok(history.context)
+}
+
+fn send(
+    store: &Store,
+    context: &Context,
+    registry: &Registry,
+    style: Style,
+    started: Time,
+    [traces, metrics]: [Option<Client>; 2],
+) -> Result<()> {
+    if let Some(client) = traces {
+        let sender = SpanSender::new(store, &client, style, started);
+        export::send_traces(sender, context, &client, "`export` can send them from the transcripts")?;
+    }
+    metrics.inspect(|client| _ = export::push_metrics(registry, client));
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Follows the sessions of one `run`, and no others.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::{child::Child, roster::Roster};
+use crate::{
+    app::{config::Settings, serve::Follower},
+    claude::{self, SessionPaths},
+    guard::{Ban, Orders, Reach},
+    model::units::{Str, Time},
+    view::format::short,
+};
+
+/// A process's start, as Claude Code notes it, can lie this much before ours.
+const SLACK: Duration = Duration::from_secs(1);
+
+pub struct Sessions<'a> {
+    pub follower: Follower<'a>,
+    settings: &'a Settings,
+    roster: &'a Roster,
+    started: Time,
+    /// Their main transcripts, by id. One that was found by its process may have none yet.
+    pub transcripts: BTreeMap<Str, Option<PathBuf>>,
+    interrupted: BTreeSet<Str>,
+}
+
+impl<'a> Sessions<'a> {
+    pub fn new(follower: Follower<'a>, settings: &'a Settings, roster: &'a Roster, started: Time) -> Sessions<'a> {
+        Sessions { follower, settings, roster, started, transcripts: BTreeMap::new(), interrupted: BTreeSet::new() }
+    }
+
+    /// Finds the sessions in which no hook runs, as under `--bare`, by their processes. A halt interrupts those.
+    pub fn look_at_processes(&mut self, child: &mut Child, now: Time) {
+        let orders = Orders::at(&self.settings.orders_dir);
+        for home in self.settings.claude_homes() {
+            for open in claude::open_sessions(&home) {
+                if self.roster.has(&open.id)
+                    || open.started + SLACK < self.started
+                    || !child.is_or_started(open.process)
+                {
+                    continue;
+                }
+                self.transcripts.entry(open.id.clone()).or_default();
+                let mut halts =
+                    [Ban::Halt, Ban::HaltUntilPrompt].into_iter().filter_map(|ban| orders.find(&open.id, ban));
+                if halts.any(|halt| halt.holds(now))
+                    && !matches!(Reach::of_open(&orders, &home, &open), Reach::Mod | Reach::Hooks)
+                    && self.interrupted.insert(open.id.clone())
+                {
+                    warn!("no hook runs in session {}, so its Claude Code is interrupted", short(&open.id));
+                    child.interrupt(open.process);
+                }
+            }
+        }
+    }
+
+    /// Reads what is new, and enforces the budgets.
+    pub fn step(&mut self, now: Time) -> Result<()> {
+        self.transcripts.extend(self.roster.sessions().map(|(id, transcript)| (id, Some(transcript))));
+        for (id, transcript) in self.transcripts.iter_mut().filter(|(_, transcript)| transcript.is_none()) {
+            *transcript = self.settings.claude_homes().iter().find_map(|home| claude::transcript_of_session(home, id));
+        }
+        let sessions = || self.transcripts.values().flatten().map(|transcript| SessionPaths(transcript));
+        let homes: BTreeSet<PathBuf> = sessions().filter_map(|session| session.home().map(Into::into)).collect();
+        let paths = sessions().flat_map(|session| [session.0.to_owned(), session.folder()]).collect();
+        self.follower.ingester.homes = homes.into_iter().collect();
+        let found = self.follower.ingester.scan(&paths);
+        self.follower.step(&found, now, &mut |_, _| true)
+    }
+
+    /// Those in which only a halt had any effect.
+    pub fn without_hooks(&self) -> impl Iterator<Item = &Str> {
+        self.transcripts.keys().filter(|id| !self.roster.has(id))
+    }
+}

@@ -1,0 +1,30 @@
+//! What every outgoing request has in common.
+
+use std::net::IpAddr;
+
+use reqwest::{ClientBuilder, Url, redirect};
+
+use super::PROGRAM;
+
+/// A client for one address that the user named. `has_own_route` says that the caller will add a CA or a proxy.
+pub fn client_for(url: &Url, has_own_route: bool) -> ClientBuilder {
+    // It fails only if a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds on every target with a C compiler alone"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would take the request to an address that the user never named.
+    let mut builder = reqwest::Client::builder()
+        .redirect(redirect::Policy::none())
+        .user_agent(format!("{PROGRAM}/{}", env!("CARGO_PKG_VERSION")));
+    if url.scheme() == "http" && !has_own_route {
+        // A container may have no system roots, and needs none for this.
+        builder = builder.tls_certs_only([]);
+    }
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    builder
+}

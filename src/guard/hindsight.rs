@@ -1,0 +1,186 @@
+//! Tries the budgets on history: where they would have tripped, and what was spent afterwards.
+
+use std::{collections::BTreeSet, ops::AddAssign, time::Duration};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::{
+    Action, Breach, Budgets, Subject, breaches,
+    periods::{Crossing, Payment, crossings, earliest_counted},
+};
+use crate::{
+    engine::history::{History, Summary},
+    model::{
+        tree::{Context, Tree},
+        units::{Key, Map, Set, Spend, Str, Time, Window},
+    },
+    store::FamilyId,
+};
+
+/// In the sums, a call that lies past several trips counts once.
+#[derive(Default)]
+pub struct Hindsight {
+    /// Oldest first.
+    pub trips: Vec<PastTrip>,
+    /// By the agents that a stop or a halt would have ended or prevented.
+    pub agents_after: Spend,
+    /// By main conversations that a halt would have ended.
+    pub main_after_halt: Spend,
+    /// By main conversations after a stop, which would have let them go on.
+    pub main_after_stop: Spend,
+}
+
+pub struct PastTrip {
+    pub breach: Breach,
+    /// For a budget over all sessions, the first that worked past it.
+    pub session: Str,
+    pub project: Str,
+    pub turn: Option<usize>,
+    pub round: Option<usize>,
+    pub agent: Option<PastAgent>,
+    pub after: SpentAfter,
+}
+
+pub struct PastAgent {
+    pub id: Str,
+    pub agent_type: Str,
+    pub task: Option<Str>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SpentAfter {
+    pub agents: Spend,
+    pub main: Spend,
+}
+
+impl Hindsight {
+    /// The trips of these sessions within the history's window.
+    pub fn of(history: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Hindsight> {
+        let window = history.context.window;
+        // What was spent before the window counts towards a limit too.
+        let whole =
+            History { store: history.store, context: Context { window: Window::ALL, ..history.context.clone() } };
+        let mut crossings = past_crossings(&whole, sessions, budgets)?;
+        crossings.retain(|crossing| window.contains(crossing.time));
+        let ids: Set<&str> = sessions.iter().map(|session| &*session.id).collect();
+        let digest = |tree: &Tree| {
+            let mut found = breaches(tree, budgets);
+            found.extend(crossings.iter().flat_map(|crossing| crossing.in_sessions(tree)));
+            found.retain(|breach| ids.contains(&*tree.sessions[breach.session].id) && window.contains(breach.time));
+            Hindsight::of_tree(tree, found)
+        };
+        let (mut all, mut by_cause) = (Hindsight::default(), Map::<Key, PastTrip>::default());
+        whole.digest(families(sessions), digest, |_, some| {
+            all.agents_after += some.agents_after;
+            all.main_after_halt += some.main_after_halt;
+            all.main_after_stop += some.main_after_stop;
+            for trip in some.trips {
+                match by_cause.get_mut(&trip.breach.cause) {
+                    Some(first) => first.after += trip.after,
+                    None => drop(by_cause.insert(trip.breach.cause, trip)),
+                }
+            }
+            Ok(())
+        })?;
+        all.trips = by_cause.into_values().collect();
+        all.trips.sort_by_key(|trip| (trip.breach.time, trip.breach.rule, trip.breach.action, trip.breach.key));
+        Ok(all)
+    }
+
+    fn of_tree(tree: &Tree, found: Vec<Breach>) -> Hindsight {
+        let with = |action| found.iter().filter(move |breach| breach.action == action);
+        let stops = with(Action::Stop).chain(with(Action::Halt));
+        let agents: Set<usize> = stops.flat_map(|breach| breach.calls_after(tree)).collect();
+        let [stopped, halted] = [Action::Stop, Action::Halt]
+            .map(|action| with(action).flat_map(|breach| breach.main_calls_after(tree)).collect::<Set<usize>>());
+        Hindsight {
+            agents_after: spend(tree, agents),
+            main_after_stop: spend(tree, stopped.difference(&halted).copied()),
+            main_after_halt: spend(tree, halted),
+            trips: found.into_iter().map(|breach| PastTrip::new(tree, breach)).collect(),
+        }
+    }
+}
+
+impl PastTrip {
+    fn new(tree: &Tree, breach: Breach) -> PastTrip {
+        let (session, agent) = (&tree.sessions[breach.session], breach.subject.agent(tree));
+        let (turn, round) = match breach.subject {
+            Subject::Round(round) => (Some(tree.rounds[round].turn), Some(tree.rounds[round].number)),
+            Subject::Turn(turn) => (Some(turn), None),
+            _ => (None, None),
+        };
+        PastTrip {
+            session: session.id.clone(),
+            project: session.project.clone(),
+            turn: turn.map(|turn| tree.turns[turn].number),
+            round,
+            agent: agent.map(|agent| PastAgent {
+                id: agent.id.clone(),
+                agent_type: agent.agent_type.clone(),
+                task: agent.description.clone(),
+            }),
+            after: SpentAfter {
+                agents: spend(tree, breach.calls_after(tree)),
+                main: spend(tree, breach.main_calls_after(tree)),
+            },
+            breach: Breach { rounds: Vec::new(), turns: Vec::new(), ..breach },
+        }
+    }
+}
+
+impl Crossing {
+    /// Its breach in each session that made the crossing call, or a later one within the period.
+    fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
+        let until = self.breach.subject.until().unwrap_or(Time::NEVER);
+        if tree.sessions.iter().all(|session| session.end < self.time || session.start >= until) {
+            return Vec::new();
+        }
+        let mut found = self.breach.in_sessions(tree);
+        found.retain_mut(|breach| {
+            // The crossing call counts as work here, though not as spend after it.
+            breach.time = self.time - Duration::from_millis(1);
+            let has_worked = breach.calls_after(tree).chain(breach.main_calls_after(tree)).next().is_some();
+            breach.time = self.time;
+            has_worked
+        });
+        found
+    }
+}
+
+impl AddAssign for SpentAfter {
+    fn add_assign(&mut self, other: SpentAfter) {
+        self.agents += other.agents;
+        self.main += other.main;
+    }
+}
+
+/// Every session counts towards these budgets, also those that the report leaves out.
+fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Vec<Crossing>> {
+    let Some(first) = sessions.iter().map(|session| session.start).min().filter(|_| budgets.has_periods()) else {
+        return Ok(Vec::new());
+    };
+    let zone = TimeZone::system();
+    let (earliest, mut all, mut payments) = (earliest_counted(first, &zone), whole.summaries()?, Vec::new());
+    all.retain(|session| session.end >= earliest);
+    let digest = |tree: &Tree| -> Vec<Payment> {
+        let calls = tree.owners().flat_map(|owner| tree.calls_of(tree.work(owner)));
+        calls.map(|call| Payment { time: call.time, cost: call.cost }).collect()
+    };
+    whole.digest(families(&all), digest, |_, some| {
+        payments.extend(some);
+        Ok(())
+    })?;
+    Ok(crossings(payments, budgets, &zone))
+}
+
+/// In the order of their first sessions.
+fn families(sessions: &[Summary]) -> Vec<FamilyId> {
+    let mut seen = BTreeSet::new();
+    sessions.iter().map(|session| session.family).filter(|&family| seen.insert(family)).collect()
+}
+
+fn spend(tree: &Tree, calls: impl IntoIterator<Item = usize>) -> Spend {
+    calls.into_iter().map(|call| tree.calls[call].spend()).sum()
+}

@@ -1,0 +1,125 @@
+//! Budgets and notifications together, as `serve`, `run` and the hook use them.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::{
+    Budgets, Enforcer, Orders, RecordedLimits, Rule, Spending, breach::usage_breaches, enforcer::Handling,
+    notify::Notifier,
+};
+use crate::{
+    base::Lock,
+    engine::{history::History, ledger::Ruling},
+    model::{
+        tree::Tree,
+        units::{Clock, Map, Time},
+    },
+};
+
+/// How often orders whose time has passed are cleared away.
+const SWEEPS: Duration = Duration::from_secs(60);
+const LIMIT_CHECKS: Duration = Duration::from_millis(500);
+
+pub struct Monitor {
+    budgets: Budgets,
+    orders: Orders,
+    enforcer: Enforcer,
+    notifier: Option<Notifier>,
+    /// By Claude Code folder, if it is on duty.
+    duties: Option<Map<PathBuf, Lock>>,
+    swept: Time,
+    limits_read: Time,
+}
+
+impl Monitor {
+    /// Only work done since `started` trips a budget, though what it spent before counts too.
+    pub fn new(budgets: &Budgets, orders: Orders, notifier: Option<Notifier>, started: Time) -> Monitor {
+        let enforcer = Enforcer::new(budgets, orders.clone(), started);
+        Monitor {
+            budgets: budgets.clone(),
+            orders,
+            enforcer,
+            notifier,
+            duties: None,
+            swept: Time(0),
+            limits_read: Time(0),
+        }
+    }
+
+    /// It will see every session in the folders that it is prepared with. While it lives, the hook leaves the budgets to it.
+    pub fn on_duty(self) -> Monitor {
+        Monitor { duties: Some(Map::default()), ..self }
+    }
+
+    /// Whether it has a budget over all sessions, and has not counted yet what they have spent.
+    pub fn needs_history(&self) -> bool {
+        self.budgets.has_periods() && self.enforcer.spending.is_none()
+    }
+
+    /// Call it before each round of trees. `homes` are the Claude Code folders that they come from.
+    pub fn prepare(&mut self, history: &History, homes: &[PathBuf]) -> Result<()> {
+        if self.needs_history() {
+            let spending = Spending::new(&history.summaries()?, TimeZone::system(), history.context.clock.now);
+            self.enforcer.spending = Some(spending);
+        }
+        if let Some(duties) = self.duties.as_mut().filter(|_| !self.budgets.is_empty()) {
+            homes.clone_into(&mut self.enforcer.homes);
+            for home in homes {
+                if !duties.contains_key(home) {
+                    duties.extend(self.orders.take_duty(&self.budgets, home).map(|lock| (home.clone(), lock)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Enforces the budgets, and looks for signs of a runaway.
+    pub fn observe(&mut self, tree: &Tree, now: Time) -> Ruling {
+        let headroom = self.notifier.as_mut().map(|notifier| notifier.note_signs(tree, now));
+        let ruling = self.enforce(tree, now);
+        Ruling { headroom: headroom.map_or(ruling.headroom, |headroom| headroom.min(ruling.headroom)), ..ruling }
+    }
+
+    /// The budgets alone.
+    pub fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
+        self.read_limits(now);
+        let Some(notifier) = &mut self.notifier else { return self.enforcer.enforce(tree, now) };
+        let mut tell = |breach: &_, handling: Handling| notifier.note_trip(tree, breach, &handling, now);
+        let ruling = self.enforcer.enforce_telling(tree, now, &mut tell);
+        // Before the store notes that this tree was seen, so that a crash in between loses no event.
+        notifier.queue(now);
+        ruling
+    }
+
+    /// Does what is due by the clock alone. Call it about once a second.
+    pub fn tick(&mut self, clock: &Clock) {
+        self.read_limits(clock.now);
+        if let Some(notifier) = &mut self.notifier {
+            notifier.note_overruns(clock);
+            notifier.queue(clock.now);
+        }
+        if !self.budgets.is_empty() && !(self.swept..self.swept + SWEEPS).contains(&clock.now) {
+            self.swept = clock.now;
+            let mut expired = self.orders.standing();
+            expired.retain(|order| !order.holds(clock.now));
+            // They have no effect any more, so one that stays does no harm.
+            let _ = self.orders.retire(&expired, clock.now);
+        }
+    }
+
+    /// Whether notifications wait that no process is sending.
+    pub fn needs_sender(&self) -> bool {
+        self.notifier.as_ref().is_some_and(Notifier::needs_sender)
+    }
+
+    fn read_limits(&mut self, now: Time) {
+        let is_wanted = self.notifier.is_some() || self.budgets.has(Rule::LimitPercent);
+        if is_wanted && !(self.limits_read..self.limits_read + LIMIT_CHECKS).contains(&now) {
+            let limits = RecordedLimits::at(&self.orders.folder).current(now);
+            (self.enforcer.usage_breaches, self.limits_read) = (usage_breaches(&limits, &self.budgets), now);
+            self.notifier.iter_mut().for_each(|notifier| notifier.note_limits(&limits, now));
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! One thing that the user is told of. It holds only what `--content` lets leave the machine.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    base::PROGRAM,
+    guard::{
+        Action, Amount, Ban, Breach, Scope, Subject, breach::window_key, enforcer::Handling, orders::is_file_name,
+        remedy::Remedy, wording,
+    },
+    model::{
+        limits::UsageLimit,
+        text::clipped,
+        tree::{Party, Tree},
+        units::{Key, Map, Money, Time},
+    },
+    view::{
+        Content,
+        format::{local, short},
+    },
+};
+
+const LONGEST_TASK: usize = 80;
+
+/// Webhooks and commands get it as JSON, so its fields are public names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    /// The same however often, and by whichever process, the event is found.
+    pub id: String,
+    /// RFC 3339.
+    pub time: String,
+    /// `budget`, `limit`, `runaway` or `test`.
+    pub kind: String,
+    /// The budget's or the sign's key in the config.
+    pub rule: String,
+    /// A budget's `warn`, `stop` or `halt`.
+    pub action: Option<String>,
+    pub figure: serde_json::Value,
+    pub threshold: serde_json::Value,
+    /// What happened, and what was done about it.
+    pub summary: String,
+    /// How to stop it, or how to go on.
+    pub advice: String,
+    pub user: Option<String>,
+    pub project: Option<String>,
+    pub session: Option<String>,
+    pub agent: Option<EventAgent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EventAgent {
+    /// `main` for the main conversation.
+    pub id: String,
+    #[serde(rename = "type")]
+    pub agent_type: String,
+    pub task: Option<String>,
+}
+
+/// How events are worded for those who get them.
+#[derive(Clone, Debug, Default)]
+pub struct Audience {
+    pub content: Content,
+    /// `--user`.
+    pub user: Option<String>,
+}
+
+/// A runaway sign that a tree shows.
+pub struct Sign {
+    pub key: Key,
+    pub rule: &'static str,
+    pub party: Party,
+    /// The sign is one of the whole session's, and `party` only its largest part.
+    pub is_of_session: bool,
+    pub figure: Amount,
+    pub threshold: Amount,
+    /// What the party or the session did, without the subject.
+    pub deed: String,
+}
+
+impl Audience {
+    pub(super) fn trip(&self, tree: &Tree, breach: &Breach, handling: &Handling, now: Time) -> Event {
+        let party = match breach.subject {
+            Subject::Round(round) => Party::Agent(tree.rounds[round].agent),
+            Subject::Agent(agent) => Party::Agent(agent),
+            _ => costliest(tree, breach),
+        };
+        let session = &tree.sessions[breach.session].id;
+        let (outcome, placed) = match handling {
+            Handling::Placed(placed) => (wording::outcome(tree, breach, placed, self.content), *placed),
+            Handling::Unheard => (
+                format!("nothing will be stopped, since the plugin does not run there; `{PROGRAM} doctor` says why"),
+                &[][..],
+            ),
+            Handling::Failed => ("nothing was stopped, since the order could not be written".to_owned(), &[][..]),
+            Handling::TooLate if breach.action == Action::Warn => ("this budget only warns".to_owned(), &[][..]),
+            Handling::TooLate => {
+                ("the exporter was not running then, and acts if the work goes on".to_owned(), &[][..])
+            }
+        };
+        let has = |ban: Ban| placed.iter().any(|remedy: &Remedy| remedy.ban == ban && remedy.scope == Scope::Session);
+        let is_of_session = breach.subject.agent(tree).is_none();
+        let advice = match breach.action {
+            _ if matches!(handling, Handling::Unheard) => "To stop it, press Esc in that Claude Code.".to_owned(),
+            _ if has(Ban::Halt) => format!("To go on: {PROGRAM} stop --lift --session {session}"),
+            _ if has(Ban::HaltUntilPrompt) => "To go on, send the session another prompt.".to_owned(),
+            Action::Stop if !placed.is_empty() => {
+                format!("To end the main conversation's turn too: {PROGRAM} stop --session {session} --halt")
+            }
+            _ => self.how_to_stop(tree, party, is_of_session),
+        };
+        Event {
+            action: Some(breach.action.name().to_owned()),
+            figure: breach.reached.number(),
+            threshold: breach.limit.number(),
+            summary: format!("{}: {outcome}.", capitalized(&wording::reason(tree, breach, self.content))),
+            advice,
+            ..self.about(tree, party, self.event(breach.cause, "budget", breach.rule.name(), now))
+        }
+    }
+
+    pub(super) fn sign(&self, tree: &Tree, sign: &Sign, now: Time) -> Event {
+        let subject = match sign.party {
+            party if sign.is_of_session => format!("Session {}", short(&tree.sessions[tree.session_of(party)].id)),
+            Party::Main(_) => "The main conversation".to_owned(),
+            party => format!("Agent {}", self.content.agent_id(tree.id_of(party))),
+        };
+        Event {
+            figure: sign.figure.number(),
+            threshold: sign.threshold.number(),
+            summary: format!("{subject} {}.", sign.deed),
+            advice: self.how_to_stop(tree, sign.party, sign.is_of_session),
+            ..self.about(tree, sign.party, self.event(sign.key.with(sign.rule), "runaway", sign.rule, now))
+        }
+    }
+
+    /// The fields that name a party, and the way to stop its session.
+    pub(super) fn spender(&self, tree: &Tree, party: Party) -> Event {
+        self.about(tree, party, Event { advice: self.how_to_stop(tree, party, true), ..Event::default() })
+    }
+
+    /// `spender` is whoever has spent most of late, if anybody has on this machine.
+    pub(super) fn usage_limit(
+        &self,
+        limit: &UsageLimit,
+        threshold: Amount,
+        spender: Option<&Event>,
+        now: Time,
+    ) -> Event {
+        let (name, used, resets) = (limit.window.adjective(), Amount::share(limit.used), local(limit.resets));
+        let summary = match limit.runs_out.filter(|_| limit.used < 1.0) {
+            Some(end) => format!(
+                "The {name} limit is {used} used. At this pace it runs out at {}, and it resets at {resets}.",
+                local(end)
+            ),
+            None => format!("The {name} limit is used up, and resets at {resets}."),
+        };
+        let nobody = Event { advice: format!("`{PROGRAM} report --limits` shows who used it."), ..Event::default() };
+        let Event { advice, project, session, agent, .. } = spender.cloned().unwrap_or(nobody);
+        let event = self.event(window_key(limit.window, limit.resets), "limit", limit.window.name(), now);
+        Event {
+            figure: used.number(),
+            threshold: threshold.number(),
+            summary,
+            advice,
+            project,
+            session,
+            agent,
+            ..event
+        }
+    }
+
+    pub fn test(&self, now: Time) -> Event {
+        Event {
+            summary: "This is a test: notifications reach you here.".to_owned(),
+            advice: "There is nothing to stop.".to_owned(),
+            ..self.event(Key::of("test").and(now.0 as u64), "test", "test", now)
+        }
+    }
+
+    fn event(&self, key: Key, kind: &str, rule: &str, now: Time) -> Event {
+        let (id, time, user) = (key.to_string(), now.to_string(), self.user.clone());
+        Event { id, time, kind: kind.to_owned(), rule: rule.to_owned(), user, ..Event::default() }
+    }
+
+    fn about(&self, tree: &Tree, party: Party, event: Event) -> Event {
+        let session = &tree.sessions[tree.session_of(party)];
+        let task = if let Party::Agent(agent) = party { tree.agents[agent].description.as_deref() } else { None };
+        let agent = EventAgent {
+            id: self.content.agent_id(tree.id_of(party)).into_owned(),
+            agent_type: self.content.agent_type(tree.type_of(party)).into_owned(),
+            task: self.content.description(task).map(|task| clipped(task, LONGEST_TASK).into_owned()),
+        };
+        let project = self.content.name(&session.project).into_owned();
+        Event { project: Some(project), session: Some(session.id.to_string()), agent: Some(agent), ..event }
+    }
+
+    fn how_to_stop(&self, tree: &Tree, party: Party, is_of_session: bool) -> String {
+        let (session, id) = (&tree.sessions[tree.session_of(party)].id, tree.id_of(party));
+        // The command is there to be pasted into a shell, and `stop` knows no hashed id.
+        let can_be_named = self.content.agent_id(id) == id && is_file_name(id);
+        match party {
+            Party::Agent(_) if can_be_named && !is_of_session => format!("To stop it: {PROGRAM} stop {id}"),
+            Party::Agent(_) if !is_of_session => format!("To stop it: {PROGRAM} stop --session {session}"),
+            _ => format!("To stop it: {PROGRAM} stop --session {session} --halt"),
+        }
+    }
+}
+
+/// Who has spent most, of the breach's turns and rounds.
+fn costliest(tree: &Tree, breach: &Breach) -> Party {
+    let mut spent: Map<Party, Money> = Map::default();
+    for &turn in &breach.turns {
+        *spent.entry(Party::Main(breach.session)).or_default() += tree.turns[turn].work.spend.cost;
+    }
+    for round in breach.rounds.iter().map(|&round| &tree.rounds[round]) {
+        *spent.entry(Party::Agent(round.agent)).or_default() += round.work.spend.cost;
+    }
+    largest(spent).unwrap_or(Party::Main(breach.session))
+}
+
+/// Of equals, the main conversation or the oldest agent.
+pub(super) fn largest<T: Ord>(shares: Map<Party, T>) -> Option<Party> {
+    shares.into_iter().max_by(|one, other| one.1.cmp(&other.1).then(other.0.cmp(&one.0))).map(|(party, _)| party)
+}
+
+fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

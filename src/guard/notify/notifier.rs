@@ -1,0 +1,153 @@
+//! Finds events in trees, and queues each once for every target.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::{
+    Audience, Event, Notify, Thresholds,
+    options::Threshold,
+    outbox::Outbox,
+    signs::{FIVE_MINUTES, signs},
+};
+use crate::{
+    guard::{
+        Amount, Breach,
+        breach::{MINUTE, window_key},
+        enforcer::{Handling, RECENT},
+    },
+    model::{
+        limits::UsageLimit,
+        tree::Tree,
+        units::{Clock, Key, Map, Money, Set, Str, Time},
+    },
+};
+
+const USAGE_LIMIT: Threshold = Threshold(Some(80.0));
+
+pub struct Notifier {
+    audience: Audience,
+    thresholds: Thresholds,
+    usage_limit: Threshold,
+    outboxes: Vec<Outbox>,
+    /// When notifications were first turned on. Work before that is history.
+    began: Time,
+    /// The events that this process has found, so that it asks the disk about each only once.
+    known: Set<Key>,
+    /// Found, and not on disk yet.
+    unqueued: Vec<Event>,
+    /// By session, the event that each round at work becomes if it lasts.
+    rounds_at_work: Map<Str, Vec<Overrun>>,
+    /// By session, for an event about a usage limit to name.
+    spenders: Map<Str, Spender>,
+    has_failed: bool,
+}
+
+struct Spender {
+    seen: Time,
+    spent: Money,
+    names: Event,
+}
+
+struct Overrun {
+    key: Key,
+    start: Time,
+    event: Event,
+}
+
+impl Notifier {
+    /// `None` if the user has named no target.
+    pub fn new(options: &Notify, audience: Audience, state_dir: &Path, began: Time) -> Result<Option<Notifier>> {
+        let outboxes: Vec<Outbox> =
+            options.targets()?.iter().map(|target| Outbox::of(state_dir, target.name())).collect();
+        Ok(outboxes.iter().map(|outbox| outbox.began(began)).min().map(|began| Notifier {
+            audience,
+            thresholds: options.runaway,
+            usage_limit: options.usage_limit.unwrap_or(USAGE_LIMIT),
+            outboxes,
+            spenders: Map::default(),
+            began,
+            known: Set::default(),
+            unqueued: Vec::new(),
+            rounds_at_work: Map::default(),
+            has_failed: false,
+        }))
+    }
+
+    pub(in crate::guard) fn note_trip(&mut self, tree: &Tree, breach: &Breach, handling: &Handling, now: Time) {
+        let is_history = matches!(handling, Handling::TooLate) && breach.latest < self.since(now);
+        if !is_history && self.known.insert(breach.cause) {
+            self.unqueued.push(self.audience.trip(tree, breach, handling, now));
+        }
+    }
+
+    /// Returns how much can be spent before a sign may show.
+    pub(in crate::guard) fn note_signs(&mut self, tree: &Tree, now: Time) -> Money {
+        let found = signs(tree, &self.thresholds, self.audience.content, self.since(now), now);
+        for sign in found.signs.iter().filter(|sign| self.known.insert(sign.key.with(sign.rule))) {
+            self.unqueued.push(self.audience.sign(tree, sign, now));
+        }
+        tree.sessions.iter().for_each(|session| _ = self.rounds_at_work.remove(&session.id));
+        for round in found.rounds_at_work {
+            let (key, event) = (round.sign.key.with(round.sign.rule), self.audience.sign(tree, &round.sign, now));
+            let session = tree.sessions[tree.session_of(round.sign.party)].id.clone();
+            self.rounds_at_work.entry(session).or_default().push(Overrun { key, start: round.start, event });
+        }
+        self.spenders.retain(|_, spender| now.since(spender.seen) < FIVE_MINUTES);
+        for (party, spent) in found.spenders {
+            let spender = Spender { seen: now, spent, names: self.audience.spender(tree, party) };
+            self.spenders.insert(tree.sessions[tree.session_of(party)].id.clone(), spender);
+        }
+        found.headroom.unwrap_or(Money::MAX)
+    }
+
+    pub(in crate::guard) fn note_limits(&mut self, limits: &[UsageLimit], now: Time) {
+        let Some(threshold) = self.usage_limit.0.map(|percent| Amount::share(percent / 100.0)) else { return };
+        for limit in limits.iter().filter(|limit| limit.runs_out.is_some() && Amount::share(limit.used) >= threshold) {
+            if limit.read >= self.since(now) && self.known.insert(window_key(limit.window, limit.resets)) {
+                let recent = self.spenders.values().filter(|spender| now.since(spender.seen) < FIVE_MINUTES);
+                let spender = recent.max_by_key(|spender| spender.spent).map(|spender| &spender.names);
+                self.unqueued.push(self.audience.usage_limit(limit, threshold, spender, now));
+            }
+        }
+    }
+
+    /// A round can overrun without writing a line.
+    pub(in crate::guard) fn note_overruns(&mut self, clock: &Clock) {
+        let Some(minutes) = self.thresholds.endless_round.count() else { return };
+        for round in self.rounds_at_work.values().flatten() {
+            let age = clock.awake(round.start, clock.now);
+            if age > MINUTE * minutes as u32 && self.known.insert(round.key) {
+                let (time, figure) = (clock.now.to_string(), (age.as_secs() / 60).into());
+                self.unqueued.push(Event { time, figure, ..round.event.clone() });
+            }
+        }
+    }
+
+    /// Writes what was found to every target's queue. What cannot be written is tried again at the next call.
+    pub(in crate::guard) fn queue(&mut self, now: Time) {
+        if self.unqueued.is_empty() {
+            return;
+        }
+        let outcomes: Vec<Result<()>> = self.outboxes.iter().map(|outbox| outbox.add(&self.unqueued, now)).collect();
+        match outcomes.into_iter().find_map(Result::err) {
+            None => (self.unqueued, self.has_failed) = (Vec::new(), false),
+            Some(_) if self.has_failed => {}
+            Some(error) => {
+                warn!("{error:#}; the notifications wait in memory");
+                self.has_failed = true;
+            }
+        }
+    }
+
+    /// Whether events wait for a target that no process is sending to.
+    pub(in crate::guard) fn needs_sender(&self) -> bool {
+        self.outboxes.iter().any(|outbox| !outbox.is_empty() && !outbox.has_sender())
+    }
+
+    /// A restart loses nothing that is this recent.
+    fn since(&self, now: Time) -> Time {
+        self.began.max(now - RECENT)
+    }
+}

@@ -1,0 +1,207 @@
+//! The signs of a runaway: those that the alert rules name, read straight from a tree.
+//!
+//! Each has a key that makes it one event for its round or its turn, however long it goes on.
+
+use std::time::Duration;
+
+use super::{
+    Thresholds,
+    event::{Sign, largest},
+};
+use crate::{
+    guard::{Amount, breach::MINUTE},
+    model::{
+        text::counted,
+        tree::{Owner, Party, Tree, Turn},
+        units::{Key, Map, Money, Time},
+    },
+    view::{Content, format},
+};
+
+pub const FIVE_MINUTES: Duration = Duration::from_secs(5 * 60);
+/// An agent that is often woken is in a loop only if it has sent this many messages to one recipient.
+const PING_PONG_MESSAGES: usize = 5;
+/// From this many equal tool calls on, every line of a large session is looked at.
+const SUSPICIOUS_REPEATS: usize = 3;
+
+#[derive(Default)]
+pub struct Findings {
+    pub signs: Vec<Sign>,
+    /// The rounds at work, each with its start. They become signs by the clock alone, without a new line.
+    pub rounds_at_work: Vec<RoundAtWork>,
+    /// For each session at work, who has spent most in the last five minutes, and what the session has.
+    pub spenders: Vec<(Party, Money)>,
+    /// How much can be spent before a sign may show. `None` if any amount can.
+    pub headroom: Option<Money>,
+}
+
+pub struct RoundAtWork {
+    pub start: Time,
+    pub sign: Sign,
+}
+
+struct Search<'a> {
+    tree: &'a Tree,
+    thresholds: &'a Thresholds,
+    content: Content,
+    since: Time,
+    now: Time,
+    found: Findings,
+}
+
+/// Work whose last line lies before `since` shows none.
+pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time, now: Time) -> Findings {
+    let mut search = Search { tree, thresholds, content, since, now, found: Findings::default() };
+    for owner in tree.owners().filter(|&owner| tree.work(owner).busy) {
+        if tree.work(owner).tree_end >= since {
+            search.spend(owner);
+            search.repeated_tool_call(owner);
+        }
+        search.endless_round(owner);
+    }
+    let latest: Map<usize, &Turn> =
+        tree.turns.iter().filter(|turn| turn.work.tree_end >= since).map(|turn| (turn.session, turn)).collect();
+    for turn in latest.into_values() {
+        search.session_burn(turn);
+        search.spawn_burst(turn);
+        search.depth(turn);
+    }
+    search.ping_pong();
+    search.lost_messages();
+    search.found
+}
+
+impl Search<'_> {
+    /// What a runaway below it has spent is left out, so that one runaway is one event.
+    fn spend(&mut self, owner: Owner) -> Option<()> {
+        let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.spend.usd()?);
+        let below = work.started.iter().map(|&round| tree.rounds[round].work.tree_cost);
+        let own = work.tree_cost - below.filter(|&cost| cost > limit).sum();
+        self.is_past(own, limit).then_some(())?;
+        let unit = if let Owner::Turn(_) = owner { "turn" } else { "round" };
+        let deed = format!("has spent {} in one {unit} and is still running", work.tree_cost);
+        self.add("spend", work.key, tree.party(owner), [work.tree_cost, limit].map(Amount::Usd), deed)
+    }
+
+    fn repeated_tool_call(&mut self, owner: Owner) -> Option<()> {
+        let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.repeated_tool_call.count()?);
+        let repeats = tree.repeated_tool_calls(work);
+        if (SUSPICIOUS_REPEATS..limit).contains(&repeats) {
+            self.found.headroom = Some(Money::ZERO);
+        }
+        let tool = tree.tools[work.tools.clone()].last().filter(|_| repeats >= limit)?;
+        let deed = format!("has made the same {} call {repeats} times in a row", self.content.tool(tool.name.as_str()));
+        self.add("repeated_tool_call", work.key, tree.party(owner), [repeats, limit].map(Amount::Count), deed)
+    }
+
+    /// The main conversation is left out: it may be waiting for its user.
+    fn endless_round(&mut self, owner: Owner) -> Option<()> {
+        let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.endless_round.count()?);
+        let is_waiting = work.started.iter().any(|&round| tree.rounds[round].work.busy);
+        (matches!(owner, Owner::Round(_)) && !(is_waiting && work.ended().is_some())).then_some(())?;
+        let deed = format!("has been in one round for over {}", format::duration(MINUTE * limit as u32));
+        let sign = sign("endless_round", work.key, tree.party(owner), [limit; 2].map(Amount::Count), deed);
+        self.found.rounds_at_work.push(RoundAtWork { start: work.start, sign });
+        Some(())
+    }
+
+    fn session_burn(&mut self, turn: &Turn) -> Option<()> {
+        let (tree, from) = (self.tree, self.now - FIVE_MINUTES);
+        let mut shares: Map<Party, Money> = Map::default();
+        for owner in tree.owners().filter(|&owner| tree.session_of(tree.party(owner)) == turn.session) {
+            let calls = tree.calls_of(tree.work(owner)).rev().take_while(|call| call.end >= from);
+            calls.for_each(|call| *shares.entry(tree.party(owner)).or_default() += call.cost);
+        }
+        let (spent, spender) = (shares.values().copied().sum(), largest(shares));
+        self.found.spenders.extend(spender.map(|party| (party, spent)));
+        let limit = self.thresholds.session_burn.usd()?;
+        self.is_past(spent, limit).then_some(())?;
+        let deed = format!("spent {spent} in five minutes");
+        self.add_for_session("session_burn", turn, spender?, [spent, limit].map(Amount::Usd), deed)
+    }
+
+    fn spawn_burst(&mut self, turn: &Turn) -> Option<()> {
+        let (tree, limit) = (self.tree, self.thresholds.spawn_burst.count()?);
+        let spawns = tree.rounds.iter().filter(|round| round.is_spawn() && round.work.start >= self.now - MINUTE);
+        let mut shares: Map<Party, usize> = Map::default();
+        for round in spawns.filter(|round| tree.agents[round.agent].session == turn.session) {
+            *shares.entry(round.started_by).or_default() += 1;
+        }
+        let count = Some(shares.values().sum()).filter(|&count| count > limit)?;
+        let deed = format!("spawned {count} agents in one minute");
+        self.add_for_session("spawn_burst", turn, largest(shares)?, [count, limit].map(Amount::Count), deed)
+    }
+
+    fn depth(&mut self, turn: &Turn) -> Option<()> {
+        let (tree, limit) = (self.tree, self.thresholds.depth.count()?);
+        let running = tree.agents.iter().enumerate().filter(|(_, agent)| agent.session == turn.session && agent.busy);
+        let (index, agent) = running.max_by_key(|(_, agent)| agent.depth).filter(|(_, agent)| agent.depth > limit)?;
+        let deed = format!("has agents nested {} deep", agent.depth);
+        self.add_for_session("depth", turn, Party::Agent(index), [agent.depth, limit].map(Amount::Count), deed)
+    }
+
+    fn ping_pong(&mut self) -> Option<()> {
+        let (tree, limit) = (self.tree, self.thresholds.ping_pong.count()?);
+        for (index, agent) in tree.agents.iter().enumerate().filter(|(_, agent)| agent.rounds.len() >= limit) {
+            let recent = tree.rounds_of(agent).filter(|round| round.work.start >= self.now - FIVE_MINUTES);
+            let (wakes, last) = (recent.filter(|round| round.is_woken_by_agent()).count(), tree.last_round(agent));
+            if wakes < limit || last.work.end < self.since {
+                continue;
+            }
+            let mut sent: Map<Party, usize> = Map::default();
+            let own = tree.messages.iter().filter(|message| message.from == Party::Agent(index) && message.delivered);
+            own.filter_map(|message| message.to).for_each(|to| *sent.entry(to).or_default() += 1);
+            sent.retain(|_, count| *count >= PING_PONG_MESSAGES);
+            if let Some(to) = largest(sent) {
+                let to = self.content.agent_id(tree.id_of(to));
+                let deed = format!("was woken {wakes} times in five minutes and keeps writing to {to}");
+                let key = tree.turns[last.turn].work.key.with(&agent.id);
+                self.add("ping_pong", key, Party::Agent(index), [wakes, limit].map(Amount::Count), deed);
+            }
+        }
+        Some(())
+    }
+
+    fn lost_messages(&mut self) -> Option<()> {
+        let (tree, limit) = (self.tree, self.thresholds.lost_messages.count()?);
+        let mut lost: Map<(usize, Party), usize> = Map::default();
+        for message in tree.messages.iter().filter(|message| !message.delivered && message.time >= self.since) {
+            *lost.entry((tree.turn_of(message.sent_in), message.from)).or_default() += 1;
+        }
+        for ((turn, sender), count) in lost.into_iter().filter(|&(_, count)| count >= limit) {
+            let deed = format!("sent {} that reached nobody", counted(count as u64, "message"));
+            let key = tree.turns[turn].work.key.with(tree.id_of(sender));
+            self.add("lost_messages", key, sender, [count, limit].map(Amount::Count), deed);
+        }
+        Some(())
+    }
+
+    /// If not, it notes how much is left.
+    fn is_past(&mut self, spent: Money, limit: Money) -> bool {
+        if spent <= limit {
+            self.found.headroom = Some(self.found.headroom.unwrap_or(Money::MAX).min(limit - spent));
+        }
+        spent > limit
+    }
+
+    fn add(&mut self, rule: &'static str, key: Key, party: Party, figures: [Amount; 2], deed: String) -> Option<()> {
+        self.found.signs.push(sign(rule, key, party, figures, deed));
+        Some(())
+    }
+
+    fn add_for_session(
+        &mut self,
+        rule: &'static str,
+        turn: &Turn,
+        party: Party,
+        figures: [Amount; 2],
+        deed: String,
+    ) -> Option<()> {
+        self.found.signs.push(Sign { is_of_session: true, ..sign(rule, turn.work.key, party, figures, deed) });
+        Some(())
+    }
+}
+
+fn sign(rule: &'static str, key: Key, party: Party, [figure, threshold]: [Amount; 2], deed: String) -> Sign {
+    Sign { key, rule, party, is_of_session: false, figure, threshold, deed }
+}

@@ -1,0 +1,101 @@
+//! Which orders a breach calls for, and which of its orders have served their time.
+
+use std::{collections::BTreeSet, iter::successors};
+
+use super::{Action, Ban, Breach, Order, Orders, Rule, Scope, Subject, breach::MINUTE};
+use crate::model::{
+    tree::{Agent, Round, Status, Tree, Trigger},
+    units::{Set, Time},
+};
+
+/// An order that a breach calls for.
+#[derive(Clone, Copy)]
+pub struct Remedy<'t> {
+    pub scope: Scope,
+    pub target: &'t str,
+    pub ban: Ban,
+}
+
+/// `noticed` is when spawns were first denied for this breach.
+pub fn remedies<'t>(tree: &'t Tree, breach: &Breach, noticed: Time, now: Time) -> Vec<Remedy<'t>> {
+    let on_session = |ban| Remedy { scope: Scope::Session, target: &tree.sessions[breach.session].id, ban };
+    let on_agent = |ban| move |agent: &'t Agent| Remedy { scope: Scope::Agent, target: &agent.id, ban };
+    if breach.action == Action::Warn {
+        return Vec::new();
+    }
+    let covers_session = breach.rule == Rule::SessionUsd || breach.subject.until().is_some();
+    let mut wanted = match (breach.rule, breach.subject) {
+        (_, Subject::UsageLimit { resets, .. }) => vec![on_session(Ban::SpawnsUntil(resets))],
+        _ if covers_session => vec![on_session(Ban::Work)],
+        (Rule::SpawnsPerMinute, _) if breach.time + MINUTE > now => {
+            vec![on_session(Ban::SpawnsUntil(breach.time + MINUTE))]
+        }
+        (_, Subject::Turn(turn)) if is_latest(tree, turn) => vec![on_session(Ban::SpawnsThisTurn)],
+        // The main conversation has moved on, but this turn's agents have not.
+        (Rule::SpawnsPerTurn, Subject::Turn(turn)) => topmost(tree, &tree.turns[turn].rounds, |round| round.work.busy)
+            .map(on_agent(Ban::SpawnsThisTurn))
+            .collect(),
+        _ => Vec::new(),
+    };
+    let is_about_spawns = matches!(breach.rule, Rule::SpawnsPerMinute | Rule::SpawnsPerTurn);
+    let must_stop = |round: &Round| {
+        // No hook is asked before a workflow starts an agent, so the nearest thing to a denial is to stop it.
+        let evaded = || tree.agents[round.agent].workflow.is_some() && round.work.start > noticed;
+        if is_about_spawns { round.work.status == Status::Running && evaded() } else { round.work.busy }
+    };
+    if !covers_session {
+        wanted.extend(topmost(tree, &breach.rounds, must_stop).map(on_agent(Ban::Work)));
+    }
+    if breach.action == Action::Halt && covers_session {
+        wanted.push(on_session(Ban::Halt));
+    } else if breach.action == Action::Halt && is_unanswered(tree, breach) {
+        wanted.push(on_session(Ban::HaltUntilPrompt));
+    }
+    wanted
+}
+
+/// The standing orders of this breach whose minute or turn has passed.
+pub fn outdated(tree: &Tree, breach: &Breach, orders: &Orders, now: Time) -> Vec<Order> {
+    let session = &*tree.sessions[breach.session].id;
+    let is_own = |order: &Order| order.trip == Some(breach.key.to_string());
+    let mut passed = Vec::new();
+    if breach.action == Action::Halt && breach.turns.iter().all(|&turn| has_later_prompt(tree, turn)) {
+        passed.extend(orders.find(session, Ban::HaltUntilPrompt).filter(is_own));
+    }
+    match breach.subject {
+        _ if breach.action == Action::Warn => {}
+        Subject::Turn(turn) if is_latest(tree, turn) => {}
+        Subject::Turn(turn) => {
+            let rounds = || tree.turns[turn].rounds.iter().map(|&round| &tree.rounds[round]);
+            let busy: Set<usize> = rounds().filter(|round| round.work.busy).map(|round| round.agent).collect();
+            let idle = rounds().filter(|round| !busy.contains(&round.agent)).map(|round| &*tree.agents[round.agent].id);
+            let bans = idle.chain([session]).filter_map(|target| orders.find(target, Ban::SpawnsThisTurn));
+            passed.extend(bans.filter(is_own));
+        }
+        _ => passed.extend(orders.find(session, Ban::SpawnsUntil(now)).filter(|order| !order.holds(now))),
+    }
+    passed
+}
+
+/// Whether one of the breach's turns is still at work, and the user has sent no prompt since it began.
+fn is_unanswered(tree: &Tree, breach: &Breach) -> bool {
+    breach.turns.iter().any(|&turn| tree.turns[turn].work.busy && !has_later_prompt(tree, turn))
+}
+
+/// The agents of the chosen rounds, without those that an order on an ancestor reaches anyway.
+fn topmost<'t>(tree: &'t Tree, rounds: &[usize], chosen: impl Fn(&Round) -> bool) -> impl Iterator<Item = &'t Agent> {
+    let rounds = rounds.iter().map(|&round| &tree.rounds[round]);
+    let agents: BTreeSet<usize> = rounds.filter(|round| chosen(round)).map(|round| round.agent).collect();
+    let ancestors = |agent: usize| successors(tree.agents[agent].parent, |&parent| tree.agents[parent].parent);
+    let tops = agents.iter().filter(|&&agent| !ancestors(agent).any(|ancestor| agents.contains(&ancestor)));
+    tops.map(|&agent| &tree.agents[agent]).collect::<Vec<_>>().into_iter()
+}
+
+fn is_latest(tree: &Tree, turn: usize) -> bool {
+    tree.turns[turn + 1..].iter().all(|later| later.session != tree.turns[turn].session)
+}
+
+fn has_later_prompt(tree: &Tree, turn: usize) -> bool {
+    let session = tree.turns[turn].session;
+    tree.turns[turn + 1..].iter().any(|later| later.session == session && later.work.trigger == Trigger::Prompt)
+}

@@ -1,0 +1,78 @@
+//! How a breach, and what was done about it, is put in the log, in Claude Code and in notifications.
+
+use super::{Action, Ban, Breach, Rule, Scope, Subject, remedy::Remedy};
+use crate::{
+    model::tree::Tree,
+    view::{
+        Content,
+        format::{local, short},
+    },
+};
+
+/// It names nothing that a model chose, since the hook hands it to a model.
+pub fn reason(tree: &Tree, breach: &Breach, content: Content) -> String {
+    let session = short(&tree.sessions[breach.session].id);
+    let agent = |agent: usize| content.agent_id(&tree.agents[agent].id);
+    let subject = match breach.subject {
+        Subject::Round(round) => {
+            format!("round {} of agent {}", tree.rounds[round].number, agent(tree.rounds[round].agent))
+        }
+        Subject::Agent(index) => format!("agent {}", agent(index)),
+        Subject::Turn(turn) => format!("turn {} of session {session}", tree.turns[turn].number),
+        Subject::Session => format!("session {session}"),
+        Subject::Period(_) => format!("{}'s spend", period(breach.rule)),
+        Subject::UsageLimit { window, .. } => format!("the use of the {} limit", window.adjective()),
+    };
+    let unit = match breach.rule {
+        Rule::SpawnsPerMinute | Rule::SpawnsPerTurn => " spawns",
+        Rule::RoundsPerAgent => " rounds",
+        _ => "",
+    };
+    format!("{subject} reached {}{unit}, past the budget {} of {}", breach.reached, breach.rule.name(), breach.limit)
+}
+
+/// What the orders in `placed` do, and what they leave going.
+pub fn outcome(tree: &Tree, breach: &Breach, placed: &[Remedy], content: Content) -> String {
+    let deeds: Vec<String> = placed.iter().map(|remedy| deed(tree, breach, remedy, content)).collect();
+    let mut outcome = match breach.action {
+        Action::Warn => return "this budget only warns".to_owned(),
+        _ if deeds.is_empty() => "no new order is needed".to_owned(),
+        _ => deeds.join(", "),
+    };
+    if let Some(until) = breach.subject.until().filter(|_| !deeds.is_empty()) {
+        outcome += &format!(", until {}", local(until));
+    }
+    if breach.action == Action::Stop && breach.rule.counts_main() {
+        outcome += "; the main conversation goes on, since only `halt` ends it";
+    }
+    outcome
+}
+
+/// The calendar period of a rule that has one.
+fn period(rule: Rule) -> &'static str {
+    match rule {
+        Rule::WeekUsd => "the week",
+        Rule::MonthUsd => "the month",
+        _ => "the day",
+    }
+}
+
+fn deed(tree: &Tree, breach: &Breach, remedy: &Remedy, content: Content) -> String {
+    let agent = content.agent_id(remedy.target);
+    // A shared budget's reason names no session.
+    let session = match breach.subject.until() {
+        Some(_) => format!("session {}", short(remedy.target)),
+        None => "the session".to_owned(),
+    };
+    let has_agents = breach.rounds.iter().any(|&round| tree.rounds[round].work.busy);
+    match (remedy.ban, remedy.scope) {
+        (Ban::Work, Scope::Agent) => format!("stopping agent {agent}"),
+        (Ban::Work, Scope::Session) if has_agents => format!("stopping {session}'s agents"),
+        (Ban::Work, Scope::Session) => format!("denying {session}'s spawns (no agent is running)"),
+        (Ban::SpawnsUntil(_), _) if breach.rule == Rule::SpawnsPerMinute => "denying spawns for a minute".to_owned(),
+        (Ban::SpawnsUntil(_), _) => format!("denying {session}'s spawns"),
+        (Ban::SpawnsThisTurn, Scope::Agent) => format!("denying the spawns of agent {agent}"),
+        (Ban::SpawnsThisTurn, Scope::Session) => "denying spawns for the rest of the turn".to_owned(),
+        (Ban::Halt | Ban::HaltUntilPrompt, _) => "ending the main conversation's turn".to_owned(),
+    }
+}
