@@ -1,16 +1,26 @@
 import { execSync } from 'node:child_process';
 import { defineConfig } from '@playwright/test';
 
+const installed = (program: string) => execSync(`command -v ${program}`, { encoding: 'utf8' }).trim();
+
 export default defineConfig({
   testDir: 'tests',
   workers: 1,
   forbidOnly: true,
   reporter: 'list',
-  timeout: 90_000,
+  timeout: 150_000,
   expect: { timeout: 20_000 },
-  use: {
-    viewport: { width: 1440, height: 900 },
-    reducedMotion: 'reduce',
-    launchOptions: { executablePath: execSync('command -v chromium', { encoding: 'utf8' }).trim() },
-  },
+  use: { viewport: { width: 1440, height: 900 }, actionTimeout: 30_000 },
+  projects: [
+    { name: 'chromium', use: { reducedMotion: 'reduce', launchOptions: { executablePath: installed('chromium') } } },
+    {
+      // A stock Firefox, over WebDriver BiDi. From 1.65, Playwright sends a command that Firefox 153 does not know.
+      name: 'firefox',
+      use: {
+        browserName: 'firefox',
+        channel: 'moz-firefox',
+        launchOptions: { executablePath: installed('firefox-esr'), firefoxUserPrefs: { 'ui.prefersReducedMotion': 1 } },
+      },
+    },
+  ],
 });

@@ -2,7 +2,7 @@
 
 import { createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
-import type { Excerpts } from './api';
+import type { Excerpts } from './excerpts';
 import type { Session } from './model';
 import { extend, href, type Place, type Trail } from './trail';
 

@@ -1,10 +1,11 @@
 // Figures as text.
 
-import type { Origin, Trigger } from './wire';
+import type { Cost } from './model';
+import type { Currency, Origin, Stretch, Trigger } from './view';
 
 const number = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat('en-US', options).format;
-const dollars = (digits: number) => number({ style: 'currency', currency: 'USD', minimumFractionDigits: digits });
-const [cents, mills] = [dollars(2), dollars(3)];
+const fixed = (places: number) => number({ minimumFractionDigits: places, maximumFractionDigits: places });
+const [cents, mills] = [fixed(2), fixed(3)];
 const date = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options).format;
 
 export const exact = number({});
@@ -14,12 +15,26 @@ export const shortClock = date({ timeStyle: 'short', hourCycle: 'h23' });
 export const day = date({ month: 'short', day: 'numeric' });
 export const moment = date({ dateStyle: 'medium', timeStyle: 'short', hourCycle: 'h23' });
 
-/** A plus marks a cost that leaves out tokens without a price. */
-export function money(usd: number, unpriced = 0): string {
-  if (unpriced > 0) return usd > 0 ? `${money(usd)}+` : 'no price';
-  if (usd > 0 && usd < 0.0005) return '<$0.001';
-  return usd > 0 && usd < 0.1 ? mills(usd) : cents(usd);
+let currency: Currency = { code: 'USD', symbol: '$', rate: 1 };
+
+export function setCurrency(chosen: Currency): void {
+  currency = chosen;
 }
+
+/** Dollars, in the user's currency. */
+export function usd(dollars: number): string {
+  const amount = dollars * currency.rate;
+  if (amount > 0 && amount < 0.0005) return `<${currency.symbol}0.001`;
+  return `${currency.symbol}${(amount > 0 && amount < 0.1 ? mills : cents)(amount)}`;
+}
+
+/** Stands behind a cost that is known to be too low, as in the terminal. */
+export const TOO_LOW = '+?';
+export const money = (cost: Cost): string => `${usd(cost.cost_usd)}${cost.incomplete ? TOO_LOW : ''}`;
+export const conversion = (): string | undefined =>
+  currency.code === 'USD' ? undefined : `1 USD = ${currency.rate} ${currency.code}`;
+
+export const lengthOf = ({ start, end }: Stretch): number => Date.parse(end) - Date.parse(start);
 
 export function duration(milliseconds: number): string {
   const seconds = Math.round(milliseconds / 1000);
@@ -41,6 +56,8 @@ export const ORIGIN_NAMES: Record<Origin, string> = {
   plugin: 'Plugin',
   custom: 'Custom',
 };
+
+export const ORIGINS = Object.keys(ORIGIN_NAMES) as Origin[];
 
 /** What began a turn or round, and the words before the name of who did. */
 export const TRIGGERS: Record<Trigger, { opening: string; by: string }> = {

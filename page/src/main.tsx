@@ -1,10 +1,30 @@
 import { render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { takeToken } from './api';
+import { takeFromAddress, unlock } from './access';
+import { RETRY } from './api';
+import { LiveContext, useFollowing } from './live';
 import { applyTheme } from './parts/header';
 import { parse } from './trail';
+import { FrontPage } from './views/front';
+import { Locked } from './views/locked';
 import { SessionPage } from './views/session';
-import { Sessions } from './views/sessions';
+
+function Gate() {
+  const [access, setAccess] = useState<'unknown' | 'open' | 'locked'>('unknown');
+  useEffect(() => {
+    const check = (given?: string) => {
+      unlock(given).then(
+        (isOpen) => setAccess(isOpen ? 'open' : 'locked'),
+        () => setTimeout(check, RETRY, given),
+      );
+    };
+    check(takeFromAddress());
+    // Another `serve` has taken the port, and one of the other tokens may be its own.
+    addEventListener('locked', () => check());
+  }, []);
+  if (access === 'unknown') return null;
+  return access === 'open' ? <App /> : <Locked onOpen={() => setAccess('open')} />;
+}
 
 function App() {
   const [hash, setHash] = useState(location.hash);
@@ -14,14 +34,17 @@ function App() {
     addEventListener('hashchange', update);
     return () => removeEventListener('hashchange', update);
   }, []);
-  const { session, steps, search } = parse(hash);
-  return session ? <SessionPage key={session} id={session} steps={steps} /> : <Sessions search={search} />;
+  const { session, steps, query } = parse(hash);
+  const live = useFollowing(session);
+  // The first answer names the currency.
+  if (!live.state && !live.trouble) return null;
+  return (
+    <LiveContext.Provider value={live}>
+      {session ? <SessionPage key={session} id={session} steps={steps} /> : <FrontPage steps={steps} query={query} />}
+    </LiveContext.Provider>
+  );
 }
 
 applyTheme();
-// While #app is empty, index.html says how to get the link.
-const app = document.getElementById('app');
-if (app && takeToken()) {
-  render(<App />, app);
-  addEventListener('locked', () => render(null, app));
-}
+history.scrollRestoration = 'manual';
+render(<Gate />, document.body);

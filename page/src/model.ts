@@ -1,31 +1,44 @@
-// A session as the views read it: the server's flat lists, linked up.
+// A session as the views read it: the server's flat lists linked up, with times in milliseconds.
 
-import type * as wire from './wire';
+import type * as view from './view';
+
+export type Span = [start: number, end: number];
+type Times = 'start' | 'end' | 'last_active' | 'tree_last_active' | 'stretches' | 'pauses';
+
+interface Timed {
+  start: number;
+  /** Its own last sign of life. */
+  end: number;
+  treeEnd: number;
+  stretches: Span[];
+  pauses: Span[];
+}
 
 /** A session's main conversation. */
-export interface Main extends wire.Session {
+export interface Main extends view.Session {
   kind: 'main';
   turns: Turn[];
 }
 
-export interface Turn extends Omit<wire.Turn, 'session' | 'previous'> {
+export interface Turn extends Omit<view.Turn, Times | 'session' | 'previous'>, Timed {
   kind: 'turn';
   session: Main;
   previous?: Turn;
   rounds: Round[];
 }
 
-export interface Agent extends Omit<wire.Agent, 'session' | 'parent' | 'workflow' | 'phase'> {
+export interface Agent extends Omit<view.Agent, 'session' | 'parent' | 'phase' | 'rounds'> {
   kind: 'agent';
   title: string;
-  status: wire.Status;
+  /** The one whose bill it is on. */
+  session: Main;
   parent: Party;
   children: Agent[];
   phase?: Phase;
   rounds: Round[];
 }
 
-export interface Round extends Omit<wire.Round, 'agent' | 'turn' | 'parent' | 'startedBy'> {
+export interface Round extends Omit<view.Round, Times | 'turn' | 'parent' | 'started_by'>, Timed {
   kind: 'round';
   agent: Agent;
   turn: Turn;
@@ -48,7 +61,8 @@ export interface Phase {
   agents: Agent[];
 }
 
-export interface Message extends Pick<wire.Message, 'key' | 'time' | 'delivered'> {
+export interface Message extends Pick<view.Message, 'id' | 'delivered'> {
+  time: number;
   from: Party;
   to?: Party;
   sentIn: Work;
@@ -63,118 +77,151 @@ export interface Session {
   /** Those that worked in this session, and their ancestors. A parent comes before its children. */
   agents: Agent[];
   workflows: Workflow[];
+  /** Those that were sent or received in this session. */
   messages: Message[];
-  /** Related sessions' too. */
-  allTurns: Turn[];
-  allAgents: Agent[];
-  installed: wire.Family['installed'];
+  /** By id, with those of related sessions. */
+  allAgents: Map<string, Agent>;
+  allWorks: Map<string, Work>;
+  allMessages: Message[];
   unpricedModels: string[];
 }
 
-export function link(family: wire.Family): Session {
-  const sessions = family.sessions.map((session): Main => ({ ...session, kind: 'main', turns: [] }));
-  const workflows = family.workflows.map((flow): Workflow => ({ ...flow, kind: 'workflow', phases: [] }));
-  const lists = { sessions, turns: [] as Turn[], agents: [] as Agent[], rounds: [] as Round[] };
-  const party = ([list, index]: wire.PartyLink) => at<Party>(lists[list], index);
-  const work = ([list, index]: wire.OwnerLink) => at<Work>(lists[list], index);
+/** `undefined` if the family does not hold the session. */
+export function link(family: view.Family, id: string): Session | undefined {
+  const mains = new Map(family.sessions.map((sent): [string, Main] => [sent.id, { ...sent, kind: 'main', turns: [] }]));
+  const main = mains.get(id);
+  if (!main) return undefined;
+  const agents = new Map<string, Agent>();
+  const works = new Map<string, Work>();
+  const workflows = new Map<string, Workflow>();
+  const party = (name: string, session: Main) => agents.get(name) ?? session;
 
-  for (const sent of family.turns) {
-    const previous = lists.turns[sent.previous ?? -1];
-    const turn: Turn = { ...sent, kind: 'turn', session: at(sessions, sent.session), previous, rounds: [] };
-    lists.turns.push(turn);
-    turn.session.turns.push(turn);
+  for (const sent of family.turns.toSorted((one, other) => one.number - other.number)) {
+    const session = known(mains.get(sent.session));
+    const turn: Turn = { ...sent, ...timesOf(sent), kind: 'turn', session, previous: session.turns.at(-1), rounds: [] };
+    works.set(turn.id, turn);
+    session.turns.push(turn);
   }
-  for (const sent of family.agents) {
-    const workflow = workflows[sent.workflow ?? -1];
-    const agent: Agent = {
-      ...sent,
-      kind: 'agent',
-      title: sent.task ?? sent.name ?? sent.type,
-      status: 'running',
-      parent: lists.agents[sent.parent ?? -1] ?? at(sessions, sent.session),
-      phase: workflow && phaseOf(workflow, sent.phase ?? 'No phase'),
-      children: [],
-      rounds: [],
-    };
-    lists.agents.push(agent);
+  for (const sent of family.agents.toSorted((one, other) => one.depth - other.depth)) {
+    const session = known(mains.get(sent.session));
+    const title = sent.description ?? sent.name ?? sent.type;
+    const links = { session, parent: party(sent.parent, session), phase: phaseOf(sent, workflows) };
+    const agent: Agent = { ...sent, ...links, kind: 'agent', title, children: [], rounds: [] };
+    agents.set(agent.id, agent);
     agent.phase?.agents.push(agent);
     if (agent.parent.kind === 'agent') agent.parent.children.push(agent);
   }
-  for (const sent of family.rounds) {
-    const [agent, turn] = [at(lists.agents, sent.agent), at(lists.turns, sent.turn)];
-    const links = { agent, turn, parent: work(sent.parent), startedBy: party(sent.startedBy) };
-    const round: Round = { ...sent, ...links, kind: 'round' };
-    lists.rounds.push(round);
-    agent.rounds.push(round);
-    turn.rounds.push(round);
+  const parents = new Map<Round, string>();
+  for (const { id, rounds } of family.agents) {
+    const agent = known(agents.get(id));
+    for (const sent of rounds.toSorted((one, other) => one.number - other.number)) {
+      const turn = known(works.get(sent.turn)) as Turn;
+      const links = { agent, turn, parent: turn, startedBy: party(sent.started_by, turn.session) };
+      const round: Round = { ...sent, ...timesOf(sent), ...links, kind: 'round' };
+      works.set(round.id, round);
+      parents.set(round, sent.parent);
+      agent.rounds.push(round);
+      turn.rounds.push(round);
+    }
   }
-  for (const agent of lists.agents) {
-    agent.rounds.sort((one, other) => one.number - other.number);
-    agent.status = lastRound(agent).status;
-  }
-  const messages = family.messages.map(
-    (sent): Message => ({
+  for (const [round, parent] of parents) round.parent = works.get(parent) ?? round.turn;
+  const allMessages = family.messages.map((sent): Message => {
+    const session = known(mains.get(sent.session));
+    return {
       ...sent,
-      from: party(sent.from),
-      to: sent.to ? party(sent.to) : undefined,
-      sentIn: work(sent.sentIn),
-      receivedIn: sent.receivedIn ? work(sent.receivedIn) : undefined,
-    }),
-  );
+      time: Date.parse(sent.time),
+      from: party(sent.from, session),
+      to: sent.to === null ? undefined : party(sent.to, mains.get(sent.to_session ?? '') ?? session),
+      sentIn: known(works.get(sent.sent_in)),
+      receivedIn: works.get(sent.received_in ?? ''),
+    };
+  });
+  allMessages.sort((one, other) => one.time - other.time);
 
-  const main = at(sessions, family.session);
   const own = new Set<Party>(main.turns.flatMap((turn) => turn.rounds.map((round) => round.agent)));
-  for (const agent of lists.agents.toReversed()) if (own.has(agent)) own.add(agent.parent);
+  for (const agent of [...agents.values()].toReversed()) if (own.has(agent)) own.add(agent.parent);
+  const isOwn = (work?: Work) => work && turnOf(work).session === main;
   return {
     main,
-    agents: lists.agents.filter((agent) => own.has(agent)),
-    workflows: workflows.filter((flow) => agentsOf(flow).some((agent) => own.has(agent))),
-    messages,
-    allTurns: lists.turns,
-    allAgents: lists.agents,
-    installed: family.installed,
-    unpricedModels: family.unpricedModels,
+    agents: [...agents.values()].filter((agent) => own.has(agent)),
+    workflows: [...workflows.values()].filter((flow) => agentsOf(flow).some((agent) => own.has(agent))),
+    messages: allMessages.filter((message) => isOwn(message.sentIn) || isOwn(message.receivedIn)),
+    allAgents: agents,
+    allWorks: works,
+    allMessages,
+    unpricedModels: family.unpriced_models,
   };
 }
 
-function phaseOf(workflow: Workflow, name: string): Phase {
-  const known = workflow.phases.find((phase) => phase.name === name);
-  if (known) return known;
-  const phase: Phase = { kind: 'phase', id: `${workflow.run}/${name}`, name, workflow, agents: [] };
-  workflow.phases.push(phase);
-  return phase;
+function timesOf(work: view.Turn | view.Round): Timed {
+  const span = ({ start, end }: view.Stretch): Span => [Date.parse(start), Date.parse(end)];
+  return {
+    start: Date.parse(work.start),
+    end: Date.parse(work.last_active),
+    treeEnd: Date.parse(work.tree_last_active),
+    stretches: work.stretches.map(span),
+    pauses: work.pauses.map(span),
+  };
 }
 
-function at<T>(list: readonly T[], index: number): T {
-  const item = list.at(index);
-  if (item === undefined) throw new Error('the server sent a tree with a part missing');
-  return item;
+function phaseOf(agent: view.Agent, workflows: Map<string, Workflow>): Phase | undefined {
+  const run = agent.workflow_run;
+  if (run === null) return undefined;
+  const workflow: Workflow = workflows.get(run) ?? { kind: 'workflow', run, name: agent.workflow ?? run, phases: [] };
+  workflows.set(run, workflow);
+  const name = agent.phase ?? 'No phase';
+  const phase: Phase = { kind: 'phase', id: `${run}/${name}`, name, workflow, agents: [] };
+  return workflow.phases.find(({ id }) => id === phase.id) ?? workflow.phases[workflow.phases.push(phase) - 1];
 }
 
-export const firstRound = (agent: Agent): Round => at(agent.rounds, 0);
-export const lastRound = (agent: Agent): Round => at(agent.rounds, -1);
+function known<T>(part: T | undefined): T {
+  if (part === undefined) throw new Error('the server sent a tree with a part missing');
+  return part;
+}
+
+export const lastRound = (agent: Agent): Round => known(agent.rounds.at(-1));
+export const turnOf = (work: Work): Turn => (work.kind === 'turn' ? work : work.turn);
 export const agentsOf = (workflow: Workflow): Agent[] => workflow.phases.flatMap((phase) => phase.agents);
 export const worksOf = (party: Party): Work[] => (party.kind === 'main' ? party.turns : party.rounds);
-export const isFailure = (status: wire.Status): boolean => status === 'failed' || status === 'abandoned';
+export const isFailure = (status: view.Status): boolean => status === 'failed' || status === 'abandoned';
 export const finished = (agents: Agent[]): number => agents.filter((agent) => agent.status !== 'running').length;
-export const endOf = (work: wire.Work, now: number): number =>
-  work.status === 'running' ? Math.max(now, work.end) : work.end;
-export const treeEndOf = (work: wire.Work, now: number): number =>
-  work.busy ? Math.max(now, work.treeEnd) : work.treeEnd;
+/** Without what it started. */
+export const ownStatus = (work: Work): view.Status => (work.kind === 'turn' ? work.main_status : work.status);
+export const endOf = (work: Work, now: number): number =>
+  ownStatus(work) === 'running' ? Math.max(now, work.end) : work.end;
+export const treeEndOf = (work: Work, now: number): number => (work.busy ? Math.max(now, work.treeEnd) : work.treeEnd);
 export const timeOf = (works: Work[], now: number): number => sum(works, (work) => endOf(work, now) - work.start);
-export const tokensOf = (figures: wire.Figures): number => sum(Object.values(figures.tokens), (count) => count);
+export const tokensOf = (figures: view.Figures): number => sum(Object.values(figures.tokens), (count) => count);
 
 export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
 }
 
+/** An amount of dollars, and whether it is known to be too low. */
+export type Cost = Pick<view.Figures, 'cost_usd' | 'incomplete'>;
+
+export const treeCost = (part: Agent | Work): Cost => ({
+  cost_usd: part.tree_cost_usd,
+  incomplete: part.tree_incomplete,
+});
+export const totalCost = (costs: Cost[]): Cost => ({
+  cost_usd: sum(costs, (cost) => cost.cost_usd),
+  incomplete: costs.some((cost) => cost.incomplete),
+});
+/** With what no transcript holds. */
+export const billOf = (session: view.Session | view.ListedSession): Cost => ({
+  cost_usd: session.cost_usd + session.unattributed_cost_usd,
+  incomplete: session.incomplete,
+});
+
 /** Running while any of them is, and then the worst. */
-export function statusOfAll(agents: Agent[]): wire.Status {
+export function statusOfAll(agents: Agent[]): view.Status {
   const order = ['running', 'failed', 'abandoned', 'stopped'] as const;
   return order.find((status) => agents.some((agent) => agent.status === status)) ?? 'completed';
 }
 
 export function nameOf(party: Party, session: Session): string {
   if (party.kind === 'agent') return party.title;
-  return party === session.main ? 'Main conversation' : `Session ${party.id.slice(0, 8)}`;
+  if (party === session.main) return 'Main conversation';
+  return party.title ? `Main conversation of “${party.title}”` : `Main conversation of session ${party.id.slice(0, 8)}`;
 }

@@ -2,25 +2,28 @@
 
 import { type Agent, agentsOf, type Round, type Session, type Turn, type Work, type Workflow } from './model';
 
-export type Place = { kind: 'turns' } | Turn | Workflow | Agent | Round;
+export type Place = { kind: 'turns' } | { kind: 'changes' } | Turn | Workflow | Agent | Round;
 export type Trail = Place[];
 
 export const TURNS: Place = { kind: 'turns' };
+export const CHANGES: Place = { kind: 'changes' };
+/** The places that an address names without an id. */
+const TABS: Record<string, Place> = { turns: TURNS, changes: CHANGES };
+
+/** Where the reader last was in the list of sessions, for the way back. */
+export const lastList = { address: '#/', scrolled: 0 };
 
 export interface Address {
   session?: string;
   steps: string[];
-  search: string;
+  query: URLSearchParams;
 }
 
 export function parse(hash: string): Address {
   const [path = '', query] = hash.replace(/^#\/?/, '').split('?');
-  const [first, session, ...steps] = path.split('/').filter(Boolean).map(decode);
-  return {
-    session: first === 'session' ? session : undefined,
-    steps,
-    search: new URLSearchParams(query).get('q') ?? '',
-  };
+  const parts = path.split('/').filter(Boolean).map(decode);
+  const session = parts[0] === 'session' ? parts[1] : undefined;
+  return { session, steps: session ? parts.slice(2) : parts, query: new URLSearchParams(query) };
 }
 
 function decode(part: string): string {
@@ -39,16 +42,16 @@ export function href(session: string, trail: Trail = []): string {
 
 function stepsOf(place: Place): string[] {
   switch (place.kind) {
-    case 'turns':
-      return ['turns'];
     case 'turn':
-      return ['turn', place.key];
+      return ['turn', place.id];
     case 'workflow':
       return ['workflow', place.run];
     case 'agent':
       return ['agent', place.id];
     case 'round':
       return ['round', String(place.number)];
+    default:
+      return [place.kind];
   }
 }
 
@@ -57,24 +60,21 @@ export function follow(session: Session, steps: string[]): { trail: Trail; lost?
   const trail: Trail = [];
   const rest = [...steps];
   for (let kind = rest.shift(); kind; kind = rest.shift()) {
-    const id = kind === 'turns' ? undefined : rest.shift();
-    const place = find(session, kind, id, trail.at(-1));
+    const place = Object.hasOwn(TABS, kind) ? TABS[kind] : find(session, kind, rest.shift() ?? '', trail.at(-1));
     if (!place) return { trail, lost: kind };
     trail.push(place);
   }
   return { trail };
 }
 
-function find(session: Session, kind: string, id?: string, before?: Place): Place | undefined {
+function find(session: Session, kind: string, id: string, before?: Place): Place | undefined {
   switch (kind) {
-    case 'turns':
-      return TURNS;
     case 'turn':
-      return session.allTurns.find((turn) => turn.key === id);
+      return session.allWorks.get(id);
     case 'workflow':
       return session.workflows.find((workflow) => workflow.run === id);
     case 'agent':
-      return session.allAgents.find((agent) => agent.id === id);
+      return session.allAgents.get(id);
     case 'round':
       return before?.kind === 'agent' ? before.rounds.find((round) => String(round.number) === id) : undefined;
   }
@@ -107,13 +107,13 @@ export function worksAt(session: Session, trail: Trail): Work[] {
 /** An agent's rounds in a turn or workflow, or those that had to do with the agent or round that it was reached from. */
 export function roundsVia(session: Session, way: Trail, agent: Agent): Round[] {
   const from = way.at(-1);
-  if (!from || from.kind === 'turns') return agent.rounds;
+  if (!from || Object.hasOwn(TABS, from.kind)) return agent.rounds;
   const there = new Set(worksAt(session, way));
   if (from.kind === 'turn' || from.kind === 'workflow') return agent.rounds.filter((round) => there.has(round));
 
   const touched = new Set<Work | undefined>();
   for (const work of there) if (work.kind === 'round') touched.add(work.parent);
-  for (const { sentIn, receivedIn } of session.messages) {
+  for (const { sentIn, receivedIn } of session.allMessages) {
     if (there.has(sentIn)) touched.add(receivedIn);
     if (receivedIn && there.has(receivedIn)) touched.add(sentIn);
   }
@@ -124,6 +124,8 @@ export function labelOf(place: Place): string {
   switch (place.kind) {
     case 'turns':
       return 'Turns';
+    case 'changes':
+      return 'Changes';
     case 'turn':
       return `Turn ${place.number}`;
     case 'workflow':

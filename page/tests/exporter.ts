@@ -1,11 +1,16 @@
 // Runs the real binary in a home folder of its own, and fails any test whose page throws or reaches elsewhere.
 
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test as base, expect, type Page } from '@playwright/test';
+
+function binary(): string {
+  if (!process.env.EXPORTER_BIN) throw new Error('set EXPORTER_BIN to a built claude-agent-exporter');
+  return process.env.EXPORTER_BIN;
+}
 
 export class Exporter {
   readonly home = mkdtempSync(join(tmpdir(), 'page-test-'));
@@ -14,11 +19,9 @@ export class Exporter {
 
   /** Returns the link that it prints, once it has read the folder. */
   async start(...args: string[]): Promise<string> {
-    const binary = process.env.EXPORTER_BIN;
-    if (!binary) throw new Error('set EXPORTER_BIN to a built claude-agent-exporter');
     const address = args.includes('--web.listen-address') ? [] : ['--web.listen-address', '127.0.0.1:0'];
     this.log = '';
-    this.child = spawn(binary, [...args, ...address], { env: { HOME: this.home } });
+    this.child = spawn(binary(), [...args, ...address], { env: { HOME: this.home } });
     for (const stream of [this.child.stdout, this.child.stderr]) stream?.on('data', (text) => (this.log += text));
     await expect.poll(() => this.log).toContain('token=');
     const link = this.log.match(/http\S+token=\w+/)?.[0] ?? '';
@@ -26,8 +29,18 @@ export class Exporter {
     return link;
   }
 
-  async stop(): Promise<void> {
-    if (this.child?.kill()) await once(this.child, 'exit');
+  /** Runs another command to its end, and returns what it printed. */
+  run(args: string[], env: Record<string, string> = {}): string {
+    return execFileSync(binary(), args, { env: { HOME: this.home, ...env }, encoding: 'utf8', stdio: 'pipe' });
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.child?.kill(signal);
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {
+    this.signal('SIGCONT');
+    if (this.child?.kill(signal)) await once(this.child, 'exit');
   }
 }
 
@@ -51,6 +64,9 @@ export function partsOf(page: Page) {
   const named = (name: string) => `dt:text-is("${name}") + dd`;
   return {
     panel,
+    pulse: page.getByRole('banner').getByRole('status'),
+    orders: page.getByRole('region', { name: 'Stop orders' }),
+    list: page.getByRole('region', { name: 'Sessions' }).getByRole('listitem'),
     graph,
     timeline: page.getByRole('region', { name: 'Timeline' }),
     crumbs: page.getByRole('navigation', { name: 'Breadcrumb' }).getByRole('link'),

@@ -4,7 +4,7 @@ import { expect } from '@playwright/test';
 import { partsOf, test } from './exporter';
 import { Conversation, SESSION } from './transcript';
 
-test('new lines show without losing the place, and Stop turns to Stopping', async ({ page, exporter }) => {
+test('new lines show without losing the place', async ({ page, exporter }) => {
   const agent = Conversation.main(exporter.home).prompt('Look around.').spawn('Read everything');
   for (let file = 0; file < 20; file++) agent.tool('Read', { file_path: `file-${file}.txt` }, `Content ${file}`);
   await page.goto(`${await exporter.start()}#/session/${SESSION}/agent/${agent.id}/round/1`);
@@ -23,42 +23,39 @@ test('new lines show without losing the place, and Stop turns to Stopping', asyn
   await expect(total('Running')).toHaveText('2');
   await expect(graph.locator('.spawn.running')).toHaveCount(2);
   expect(Math.abs(((await opened.boundingBox())?.y ?? 0) - (place?.y ?? 99))).toBeLessThan(2);
-
-  await panel.getByRole('button', { name: 'Stop', exact: true }).click();
-  await expect(panel.getByRole('alert')).toContainText('plugin is not installed');
-  await expect(node('Read the rest')).toContainText('Stopping…');
-  await page.reload();
-  await expect(panel.getByRole('button', { name: 'Stopping…' })).toBeVisible();
-  agent.now().answer('I was stopped.');
-  await expect(panel.locator('.badge')).toHaveText('stopped');
 });
 
-test('the page needs its token, and goes on after a restart', async ({ page, exporter }) => {
-  const main = Conversation.main(exporter.home).prompt('A private prompt');
-  const link = new URL(await exporter.start());
-  for (const address of [link.origin, `${link.origin}/?token=wrong`]) {
-    await page.goto(address);
-    await expect(page.getByRole('heading', { name: 'This page needs its link' })).toBeVisible();
-    await expect(page.getByText('A private prompt')).toHaveCount(0);
-  }
-  await page.goto(link.href);
-  await expect(page.getByText('A private prompt')).toBeVisible();
-  await exporter.stop();
-  await expect(page.getByRole('status')).toContainText('does not answer');
-  main.answer('Ten cents.');
-  await exporter.start('--web.listen-address', link.host);
-  await expect(page.getByText('$0.10')).toBeVisible();
-  await expect(page.getByRole('status')).toHaveText('Live');
+test('a quiet page asks seldom, and a new call costs it little', async ({ page, exporter }) => {
+  const main = Conversation.main(exporter.home, 600).prompt('Many jobs.');
+  for (let job = 0; job < 100; job++) main.spawn(`Job ${job}`).answer('Done.');
+  const last = main.now().spawn('The last job');
+  await page.goto(`${await exporter.start()}#/session/${SESSION}`);
+  const { total } = partsOf(page);
+  await expect(total('Agents')).toHaveText('$10.00');
+  await page.evaluate(() => performance.clearResourceTimings());
+  last.tool('Read', { file_path: 'a' }, 'A.');
+  await expect(total('Agents')).toHaveText('$10.10');
+  const sizes = await page.evaluate(() =>
+    (performance.getEntriesByType('resource') as PerformanceResourceTiming[]).map((entry) => entry.encodedBodySize),
+  );
+  expect(sizes.reduce((all, size) => all + size)).toBeLessThan(20_000);
+
+  // The server holds a request until there is news, or for some seconds.
+  const longest = () => Math.max(...performance.getEntriesByType('resource').map((entry) => entry.duration));
+  await expect.poll(() => page.evaluate(longest)).toBeGreaterThan(3000);
 });
 
-test('the demo has a workflow and a runaway that Stop ends, and leaves nothing behind', async ({ page, exporter }) => {
+test('the demo has a workflow and a runaway that Stop ends, and leaves nothing behind when its terminal closes', async ({
+  page,
+  exporter,
+}) => {
   const link = await exporter.start('demo');
   await page.goto(link);
-  const { node, panel, section, total, crumbs, timeline } = partsOf(page);
-  await expect(page.getByRole('main').getByRole('listitem')).toContainText([/web-shop/, /stock-service/, /docs-site/]);
+  const { node, panel, section, total, crumbs, timeline, list } = partsOf(page);
+  await expect(list).toContainText([/web-shop/, /stock-service/, /docs-site/]);
   await page.getByRole('searchbox').pressSequentially('FLAKY');
-  await expect(page.getByRole('main').getByRole('listitem')).toHaveText([/Fix the flaky test/]);
-  await page.getByText('Some customers are charged twice').click();
+  await expect(list).toHaveText([/get the flaky end-to-end test/]);
+  await list.click();
   await expect(total('Unattributed')).toHaveText('$0.046');
   await expect(section('Installed agents').locator('.unused')).toHaveText(['Plan', 'db-migrator', 'docs-writer']);
   await section('Installed agents').getByRole('link', { name: 'code-reviewer 1' }).click();
@@ -74,13 +71,13 @@ test('the demo has a workflow and a runaway that Stop ends, and leaves nothing b
   await expect(timeline.getByText('Main conversation')).toBeHidden();
 
   await node('Fix the flaky test').click();
-  await panel.getByRole('button', { name: 'Stop', exact: true }).click();
+  await panel.getByRole('button', { name: 'Stop “Fix the flaky test”' }).click();
   await expect(panel.locator('.badge')).toHaveText('stopped');
   await section('Rounds').getByRole('link').click();
   await expect(section('Answer')).toContainText('I was stopped.');
   expect(await (await fetch(new URL('/metrics', link))).text()).toMatch(/cost_usd_total\{.*agent_type="code-reviewer"/);
 
   const folder = dirname(exporter.log.match(/watching (\S+)/)?.[1] ?? '');
-  await exporter.stop();
+  await exporter.stop('SIGHUP');
   expect([existsSync(folder), readdirSync(exporter.home)]).toEqual([false, []]);
 });

@@ -7,17 +7,24 @@ export const SESSION = '00000000-0000-4000-8000-000000000001';
 /** At $1 and $5 for a million tokens. */
 const CALL = { model: 'claude-haiku-4-5', usage: { input_tokens: 50_000, output_tokens: 10_000 } };
 
+const PLACE = { cwd: '/nowhere/shop', gitBranch: 'stock-count' };
+
+/** Ids are unique across a test's sessions, or one would pass for a copy of another. */
+let serial = 0;
+
+export const sessionId = (number: number): string => SESSION.slice(0, -6) + String(number).padStart(6, '0');
+
 export class Conversation {
   private constructor(
-    private readonly shared: { folder: string; time: number; serial: number },
+    private readonly shared: { session: string; folder: string; time: number },
     readonly file: string,
     readonly id?: string,
   ) {}
 
-  static main(home: string, secondsAgo = 300): Conversation {
-    const folder = join(home, '.claude/projects/shop', SESSION);
+  static main(home: string, secondsAgo = 300, session = SESSION): Conversation {
+    const folder = join(home, '.claude/projects/shop', session);
     mkdirSync(dirname(folder), { recursive: true });
-    return new Conversation({ folder, time: Date.now() - secondsAgo * 1000, serial: 0 }, `${folder}.jsonl`);
+    return new Conversation({ session, folder, time: Date.now() - secondsAgo * 1000 }, `${folder}.jsonl`);
   }
 
   now(): this {
@@ -25,32 +32,39 @@ export class Conversation {
     return this;
   }
 
-  prompt(content: string, origin: object = { kind: 'human' }): this {
+  wait(seconds: number): this {
+    this.shared.time += seconds * 1000;
+    return this;
+  }
+
+  prompt(content: string | object[], origin: object = { kind: 'human' }): this {
     return this.line({ type: 'user', origin, message: { content } });
   }
 
-  answer(text: string): this {
-    return this.reply({ type: 'text', text }, 'end_turn');
+  /** `call` overrides the usual model or usage. */
+  answer(text: string, call: object = {}): this {
+    return this.reply({ type: 'text', text }, 'end_turn', call);
   }
 
-  fail(): this {
-    return this.line({ type: 'assistant', isApiErrorMessage: true, message: { model: '<synthetic>', content: [] } });
+  fail(text = 'API Error: 529 Overloaded'): this {
+    const content = [{ type: 'text', text }];
+    return this.line({ type: 'assistant', isApiErrorMessage: true, message: { model: '<synthetic>', content } });
   }
 
-  tool(name: string, input: object, content: string, failed = false, toolUseResult?: object): this {
-    const id = `toolu_${this.shared.serial++}`;
+  tool(name: string, input: object, content: string, failed = false, toolUseResult?: object, seconds = 0.5): this {
+    const id = `toolu_${serial++}`;
     this.reply({ type: 'tool_use', id, name, input }, 'tool_use');
-    this.shared.time += 500;
+    this.wait(seconds);
     const result = { type: 'tool_result', tool_use_id: id, is_error: failed, content };
     return this.line({ type: 'user', toolUseResult, message: { content: [result] } });
   }
 
   spawn(description: string, prompt = 'Go ahead.'): Conversation {
-    const agentId = `a${String(this.shared.serial).padStart(16, '0')}`;
+    const agentId = `a${serial.toString(16).padStart(16, '0')}`;
     const meta = {
       agentType: 'Explore',
       description,
-      toolUseId: `toolu_${this.shared.serial}`,
+      toolUseId: `toolu_${serial}`,
       parentAgentId: this.id,
     };
     this.tool('Agent', { description, prompt }, 'Started.', false, { status: 'async_launched', agentId });
@@ -66,16 +80,53 @@ export class Conversation {
     return this;
   }
 
-  private reply(block: object, stop_reason: string): this {
-    const id = this.shared.serial++;
+  private reply(block: object, stop_reason: string, call: object = {}): this {
+    const id = serial++;
     this.shared.time += 1000;
-    const message = { ...CALL, id: `msg_${id}`, stop_reason, content: [block] };
+    const message = { ...CALL, ...call, id: `msg_${id}`, stop_reason, content: [block] };
     return this.line({ type: 'assistant', requestId: `req_${id}`, message });
   }
 
-  private line(line: object): this {
-    const stamp = { uuid: `line-${this.shared.serial++}`, timestamp: new Date(this.shared.time++).toISOString() };
-    appendFileSync(this.file, `${JSON.stringify({ ...line, ...stamp, sessionId: SESSION, cwd: '/nowhere/shop' })}\n`);
+  line(line: object): this {
+    const stamp = { uuid: `line-${serial++}`, timestamp: new Date(this.shared.time++).toISOString() };
+    appendFileSync(this.file, `${JSON.stringify({ ...line, ...stamp, sessionId: this.shared.session, ...PLACE })}\n`);
     return this;
   }
+}
+
+export const OVERVIEW = `#/session/${SESSION}`;
+
+/** The counter works in three rounds: one in each turn, and one for the checker. */
+export function twoTurns(home: string) {
+  const main = Conversation.main(home).prompt('Count the stock.');
+  const counter = main.spawn('Count the shelves', 'Count **every** shelf.');
+  main.answer('Counting.');
+  counter
+    .tool('Bash', { command: 'wc -l stock.csv' }, 'Exit code 2\nno such file', true)
+    .tool('Edit', { file_path: 'count.sh', old_string: 'set -e\nwc stock', new_string: 'set -e\nwc shelves' }, 'Done.')
+    .answer('Twelve shelves.');
+
+  main.prompt('Count again, and have it checked.').wake(counter, 'Once more, please.');
+  counter.answer('Still twelve.');
+  const checker = main.spawn('Check the count');
+  main.answer('It is being checked.');
+  checker.wake(counter, 'Did you count the cellar?').answer('I asked.');
+  counter.wake(checker, 'Yes, the cellar too.').answer('I replied.');
+  checker.tool('SendMessage', { to: 'ghost', message: 'Anyone there?' }, 'No.', false, { success: false }).fail();
+  return { main, counter };
+}
+
+/** Forty agents with 24 children each. One of those fails, and another is by far the costliest. */
+export function thousandAgents(home: string): void {
+  const main = Conversation.main(home, 7200).prompt('Survey everything.');
+  for (let floor = 0; floor < 40; floor++) {
+    const lead = main.spawn(`Floor ${floor}`);
+    for (let shelf = 0; shelf < 24; shelf++) {
+      const agent = lead.spawn(`Shelf ${floor}.${shelf}`).tool('Read', { file_path: 'shelf.csv' }, 'Full.');
+      if (floor === 33 && shelf === 7) agent.fail();
+      else agent.answer('Full.', floor === 20 && shelf === 3 ? { usage: { output_tokens: 1_020_000 } } : {});
+    }
+    lead.answer('All full.');
+  }
+  main.answer('Done.');
 }

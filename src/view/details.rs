@@ -1,18 +1,18 @@
 //! The calls of a turn or round, and what was said in them. Texts are read from the transcript when they are asked for.
 
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Figures, Id, Reader, Timestamp};
+use super::{
+    Figures, Id, Reader, Timestamp, ToolCall, Usd,
+    text::{excerpt, readable},
+};
 use crate::model::{
-    text::clipped,
-    tree::{self, Owner, Status, ToolOutcome, Tree},
+    tree::{self, CallIndex, Owner, Status, ToolOutcome, Tree},
     units::{Key, Map},
 };
-
-/// In characters. A browser would stall on much more.
-const LONGEST_TEXT: usize = 200_000;
-const LONGEST_EXCERPT: usize = 280;
 
 /// A turn's or round's opening, calls and answer.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -20,15 +20,36 @@ pub struct WorkDetails<'t> {
     /// The prompt, task or message that began it.
     pub opening: Option<String>,
     pub answer: Option<String>,
+    /// Those that were asked for.
     pub calls: Vec<Call<'t>>,
+    /// Among all its calls, if it has several.
+    pub costliest_call: Option<CostliestCall>,
+    /// Over all its calls, the most used first.
+    pub tools: Vec<ToolTotal<'t>>,
     /// Why a text could not be read, if one could not.
     pub missing: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CostliestCall {
+    pub number: usize,
+    pub cost_usd: Usd,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ToolTotal<'t> {
+    pub name: &'t str,
+    pub uses: u64,
+    pub failures: u64,
+    pub seconds: f64,
 }
 
 /// One model response.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Call<'t> {
     pub id: Id,
+    /// From 1, within its turn or round.
+    pub number: usize,
     pub model: &'t str,
     pub start: Timestamp,
     pub end: Timestamp,
@@ -37,46 +58,6 @@ pub struct Call<'t> {
     pub compaction: bool,
     pub text: String,
     pub tools: Vec<ToolCall<'t>>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ToolCall<'t> {
-    pub id: Id,
-    pub name: &'t str,
-    /// What it is about, such as its file or command.
-    pub gist: String,
-    pub start: Timestamp,
-    pub end: Timestamp,
-    /// Null while it has no result.
-    pub outcome: Option<ToolOutcome>,
-}
-
-/// A tool call's input and output.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ToolCallDetails {
-    pub command: Option<String>,
-    /// An agent's task, a message, or a report.
-    pub message: Option<String>,
-    pub edits: Vec<Edit>,
-    /// The rest of its input.
-    pub fields: Vec<Field>,
-    pub output: Option<String>,
-    /// Only a command that failed has one.
-    pub exit_code: Option<i32>,
-    /// Why a text could not be read, if one could not.
-    pub missing: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Edit {
-    pub before: String,
-    pub after: String,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Field {
-    pub name: String,
-    pub value: String,
 }
 
 /// The start of a turn's or round's opening, or of a message.
@@ -88,69 +69,49 @@ pub struct Excerpt {
 }
 
 impl<'t> WorkDetails<'t> {
-    /// The tree must have full detail.
+    /// With all its calls. The tree must have full detail.
     pub fn of(tree: &'t Tree, id: Key, reader: &mut Reader) -> Option<WorkDetails<'t>> {
-        let owner = tree.owners().find(|&owner| tree.work(owner).key == id)?;
+        WorkDetails::with_calls(tree, id, 0..usize::MAX, reader)
+    }
+
+    /// `calls` counts from 0.
+    pub fn with_calls(tree: &'t Tree, id: Key, calls: Range<usize>, reader: &mut Reader) -> Option<WorkDetails<'t>> {
+        let owner = owner_of(tree, id)?;
         let work = tree.work(owner);
-        let mut tools = tree.tools[work.tools.clone()].iter().peekable();
-        let (mut calls, mut answer) = (Vec::new(), None);
-        for index in work.calls.clone() {
-            let call = &tree.calls[index];
-            let text = text_of(call, reader);
-            let (mut rows, mut handed_in) = (Vec::new(), None);
-            while let Some(tool) = tools.next_if(|tool| tool.call as usize == index) {
-                let input = reader.input(tool).unwrap_or_default();
-                let (start, end) = (Timestamp(tool.start), Timestamp(tool.end));
-                rows.push(ToolCall {
-                    id: Id(tool.key),
-                    name: &tool.name,
-                    gist: excerpt(&input.gist),
-                    start,
-                    end,
-                    outcome: tool.outcome,
-                });
-                handed_in = input.message.filter(|_| input.is_answer).or(handed_in);
-            }
-            if !call.compaction {
-                answer = handed_in.or_else(|| (rows.is_empty() && !text.is_empty()).then(|| text.clone()));
-            }
-            calls.push(Call {
-                id: Id(call.key),
-                model: &call.model,
-                start: Timestamp(call.start),
-                end: Timestamp(call.end),
-                figures: call.spend().into(),
-                compaction: call.compaction,
-                text: bounded(&text),
-                tools: rows,
-            });
-        }
+        let costliest = tree.calls_of(work).zip(1..).max_by_key(|(call, _)| call.cost).filter(|_| work.calls.len() > 1);
         Some(WorkDetails {
-            opening: opening(tree, owner, reader).as_deref().map(bounded),
-            answer: answer.filter(|_| work.status != Status::Running).as_deref().map(bounded),
-            calls,
+            opening: opening(tree, owner, reader).as_deref().map(readable),
+            answer: answer(tree, owner, reader).as_deref().map(readable),
+            calls: Call::list(tree, id, calls, reader)?,
+            costliest_call: costliest.map(|(call, number)| CostliestCall { number, cost_usd: Usd(call.cost) }),
+            tools: tool_totals(tree, work),
             missing: reader.missing.take(),
         })
     }
 }
 
-impl ToolCallDetails {
-    pub fn of(tree: &Tree, id: Key, reader: &mut Reader) -> Option<ToolCallDetails> {
-        let tool = tree.tools.iter().find(|tool| tool.key == id)?;
-        let (input, output) = (reader.input(tool).unwrap_or_default(), reader.output(tool));
-        Some(ToolCallDetails {
-            command: input.command.as_deref().map(bounded),
-            message: input.message.as_deref().map(bounded),
-            edits: input
-                .edits
-                .iter()
-                .map(|edit| Edit { before: bounded(&edit.before), after: bounded(&edit.after) })
-                .collect(),
-            fields: input.fields.into_iter().map(|(name, value)| Field { name, value: bounded(&value) }).collect(),
-            output: output.as_ref().map(|output| bounded(&output.text)),
-            exit_code: output.and_then(|output| output.exit_code),
-            missing: reader.missing.take(),
-        })
+impl<'t> Call<'t> {
+    /// Some calls of a turn or round, counted from 0.
+    pub fn list(tree: &'t Tree, work: Key, wanted: Range<usize>, reader: &mut Reader) -> Option<Vec<Call<'t>>> {
+        let owner = owner_of(tree, work)?;
+        let work = tree.work(owner);
+        let directory = tree.sessions[tree.turns[tree.turn_of(owner)].session].directory.as_deref();
+        let each = work.calls.clone().zip(1..).skip(wanted.start).take(wanted.len()).map(|(index, number)| {
+            let call = &tree.calls[index];
+            let row = |tool| ToolCall::of(tool, &reader.input(tool).unwrap_or_default(), directory);
+            Call {
+                id: Id(call.key),
+                number,
+                model: &call.model,
+                start: Timestamp(call.start),
+                end: Timestamp(call.end),
+                figures: call.spend().into(),
+                compaction: call.compaction,
+                tools: tools_of_call(tree, work, index).iter().map(row).collect(),
+                text: readable(&text_of(call, reader)),
+            }
+        });
+        Some(each.collect())
     }
 }
 
@@ -172,10 +133,45 @@ impl Excerpt {
     }
 }
 
-/// The start of a text, on one line.
-pub fn excerpt(text: &str) -> String {
-    let words: Vec<&str> = text.split_whitespace().take(LONGEST_EXCERPT).collect();
-    clipped(&words.join(" "), LONGEST_EXCERPT).into_owned()
+fn owner_of(tree: &Tree, id: Key) -> Option<Owner> {
+    tree.owners().find(|&owner| tree.work(owner).key == id)
+}
+
+fn tools_of_call<'t>(tree: &'t Tree, work: &tree::Work, call: CallIndex) -> &'t [tree::Tool] {
+    let tools = &tree.tools[work.tools.clone()];
+    let first_of = |call| tools.partition_point(|tool| (tool.call as CallIndex) < call);
+    &tools[first_of(call)..first_of(call + 1)]
+}
+
+fn tool_totals<'t>(tree: &'t Tree, work: &tree::Work) -> Vec<ToolTotal<'t>> {
+    let mut totals: BTreeMap<&str, ToolTotal> = BTreeMap::new();
+    for tool in tree.tools_of(work) {
+        let total = totals.entry(&tool.name).or_insert(ToolTotal { name: &tool.name, ..ToolTotal::default() });
+        total.uses += 1;
+        total.failures += u64::from(tool.outcome == Some(ToolOutcome::Error));
+        total.seconds += tool.end.since(tool.start).as_secs_f64();
+    }
+    let mut totals: Vec<ToolTotal> = totals.into_values().collect();
+    totals.sort_by_key(|total| Reverse(total.uses));
+    totals
+}
+
+/// What its last call handed in, or said without calling a tool. Of an absent agent, what its parent was told.
+fn answer(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
+    let work = Some(tree.work(owner)).filter(|work| work.status != Status::Running)?;
+    if let Owner::Round(round) = owner
+        && let Some(reported) = &tree.rounds[round].reported
+    {
+        return match reported.notice {
+            Some(notice) => Some(reader.line(notice)?.text),
+            None => Some(reader.output(&tree.tools[tree.rounds[round].tool?])?.text),
+        };
+    }
+    let last = work.calls.clone().rfind(|&call| !tree.calls[call].compaction)?;
+    match tools_of_call(tree, work, last) {
+        [] => Some(text_of(&tree.calls[last], reader)).filter(|text| !text.is_empty()),
+        tools => tools.iter().rev().filter_map(|tool| reader.input(tool)).find(|input| input.is_answer)?.message,
+    }
 }
 
 /// The sender's own words are best: the recipient gets them wrapped in Claude Code's.
@@ -192,13 +188,4 @@ fn text_of(call: &tree::Call, reader: &mut Reader) -> String {
     let mut parts: Vec<String> = places.filter_map(|&place| Some(reader.line(place)?.text)).collect();
     parts.dedup();
     parts.join("\n\n").trim().to_owned()
-}
-
-fn bounded(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_TEXT) {
-        Some((end, _)) => {
-            format!("{}\n\n… {} more characters are in the transcript.", &text[..end], text[end..].chars().count())
-        }
-        None => text.to_owned(),
-    }
 }

@@ -1,6 +1,9 @@
 //! Sessions, turns, agents, rounds and messages, in figures. They hold no prompt, answer or message.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +11,7 @@ use serde::Serialize;
 use super::{Id, Timestamp, Usd};
 use crate::model::{
     tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
-    units::{Spend, Tokens},
+    units::{Spend, Time, Tokens},
 };
 
 /// What some calls add up to.
@@ -75,6 +78,8 @@ pub struct Work<'t> {
     pub closed: bool,
     /// When it worked, without the waits between.
     pub stretches: Vec<Stretch>,
+    /// The spans of a minute or more without a call, such as a wait for a permission or for a long command.
+    pub pauses: Vec<Stretch>,
     #[serde(flatten)]
     pub figures: Figures,
     /// Its own cost and that of all that it started.
@@ -243,7 +248,7 @@ fn installed<'t>(session: &'t tree::Session, definitions: &'t Definitions) -> BT
 
 impl<'t> Work<'t> {
     fn of(tree: &'t Tree, work: &tree::Work) -> Work<'t> {
-        let stretch = |&(start, end)| Stretch { start: Timestamp(start), end: Timestamp(end) };
+        let stretch = |(start, end)| Stretch { start: Timestamp(start), end: Timestamp(end) };
         Work {
             id: Id(work.key),
             trigger: work.trigger,
@@ -252,7 +257,8 @@ impl<'t> Work<'t> {
             tree_last_active: Timestamp(work.tree_end),
             busy: work.busy,
             closed: work.closed,
-            stretches: work.stretches.iter().map(stretch).collect(),
+            stretches: work.stretches.iter().copied().map(stretch).collect(),
+            pauses: pauses(tree, work).map(stretch).collect(),
             figures: work.spend.into(),
             tree_cost_usd: Usd(work.tree_cost),
             tree_incomplete: work.tree_incomplete,
@@ -262,6 +268,12 @@ impl<'t> Work<'t> {
             pending_tool_calls: tree.tools_of(work).filter(|tool| tool.outcome.is_none()).count() as u64,
         }
     }
+}
+
+fn pauses(tree: &Tree, work: &tree::Work) -> impl Iterator<Item = (Time, Time)> {
+    let ends = [work.start].into_iter().chain(tree.calls_of(work).map(|call| call.end));
+    let starts = tree.calls_of(work).map(|call| call.start).chain([work.end]);
+    ends.zip(starts).filter(|&(end, next)| next.since(end) >= Duration::from_secs(60))
 }
 
 impl<'t> Turn<'t> {

@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 
-use super::{Excerpt, Family, ToolCallDetails, WorkDetails};
+use super::{Changes, Currency, Excerpt, Family, Health, SessionList, ToolCallDetails, WorkDetails};
 
 /// Each kind of document that the view has.
 #[derive(JsonSchema)]
@@ -12,6 +12,10 @@ struct View<'t> {
     work_details: WorkDetails<'t>,
     tool_call_details: ToolCallDetails,
     excerpt: Excerpt,
+    changes: Changes<'t>,
+    session_list: SessionList<'t>,
+    health: Health,
+    currency: Currency,
 }
 
 pub fn schema() -> Schema {

@@ -2,17 +2,16 @@
 
 import { useMemo, useState } from 'preact/hooks';
 import { useHere } from '../context';
-import { ORIGIN_NAMES } from '../format';
+import { ORIGIN_NAMES, ORIGINS } from '../format';
 import { type Agent, isFailure, type Work } from '../model';
 import { type Trail, worksAt } from '../trail';
-import { ORIGINS } from '../wire';
-import { Outline } from './folding';
 import { Graph } from './graph';
+import { Outline } from './outline';
 import { Timeline } from './timeline';
 
 const FILTERS = {
   All: () => true,
-  Running: (agent: Agent) => agent.status === 'running',
+  Running: (agent: Agent) => agent.busy,
   Failed: (agent: Agent) => isFailure(agent.status),
 };
 type Filter = keyof typeof FILTERS;
@@ -58,7 +57,7 @@ export function Board() {
             ))}
           </fieldset>
         </header>
-        <Graph key={filter} outline={outline} focus={focus} />
+        <Graph filter={filter} outline={outline} focus={focus} />
         {outline.parents.size === 0 && <p class="nobody">{NONE[filter]}</p>}
         <footer class="legend">
           <span class="key-line">Spawn</span>

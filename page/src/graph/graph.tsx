@@ -1,6 +1,6 @@
 // Who called whom.
 
-import { useMemo, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useHere } from '../context';
 import { counted, exact } from '../format';
 import { type Message, nameOf } from '../model';
@@ -8,30 +8,68 @@ import { FullScreen } from '../parts/full-screen';
 import { Icon, IconButton } from '../parts/icons';
 import { Messages } from '../parts/messages';
 import type { Focus } from './board';
-import { Folding, type Outline } from './folding';
-import { type Layout, layOut, NODE, type Node, type Point } from './layout';
+import type { Point } from './curves';
+import { NODE } from './curves';
+import { Folding, notable } from './folding';
+import { type Layout, layOut, type Node, rowsIn } from './layout';
+import { type News, useNews } from './news';
 import { Card, isOutside } from './node';
-import { useViewport } from './viewport';
+import type { Outline } from './outline';
+import { READABLE, Viewport } from './viewport';
 
+const FEWEST_ROWS = 8;
 const MOST_IN_A_TIP = 4;
 
 interface Tip {
-  messages: Message[];
-  /** The label that it belongs to. */
+  /** The id of its label. The messages are looked up at each drawing, so that a tip that is open stays current. */
+  of: string;
   box: DOMRect;
 }
 
-export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
+export function Graph({ outline, focus, filter }: { outline: Outline; focus: Focus; filter: string }) {
   const { session } = useHere();
-  const [{ folding }, setFolding] = useState(() => ({ folding: new Folding() }));
+  const frame = useRef<HTMLDivElement>(null);
+  const canvas = useRef<HTMLDivElement>(null);
+  const [view, setView] = useState<Viewport>();
+  const [size, setSize] = useState<DOMRect>();
+  useLayoutEffect(() => {
+    if (!frame.current || !canvas.current) return;
+    setView(new Viewport(frame.current, canvas.current));
+    const measure = () => setSize(frame.current?.getBoundingClientRect());
+    measure();
+    const observer = new ResizeObserver(measure);
+    observer.observe(frame.current);
+    return () => observer.disconnect();
+  }, []);
+
+  // Each filter has a folding of its own. `folds` counts the reader's changes to them.
+  const [foldings] = useState(() => new Map<string, Folding>());
+  const folding = foldings.get(filter) ?? new Folding();
+  foldings.set(filter, folding);
   const [folds, setFolds] = useState(0);
-  const [tip, setTip] = useState<Tip>();
-  // `folds` counts the changes to `folding`.
+  const room = size && Math.max(FEWEST_ROWS, rowsIn(size.height / READABLE));
   const layout = useMemo(() => {
-    folding.update(outline, focus.selected);
+    if (room) folding.update(outline, room, focus.selected);
     return layOut(outline, folding);
-  }, [outline, folding, folds, focus.selected]);
-  const view = useViewport(layout.bounds, focus.selected && layout.places.get(focus.selected));
+  }, [outline, folding, folds, room, focus.selected]);
+
+  const news = useNews(session.agents);
+  const [missed, setMissed] = useState<News>();
+  const newsAgent = session.agents.find((agent) => agent.id === news?.agent);
+  const newsNode = newsAgent && layout.places.get(newsAgent);
+  useLayoutEffect(() => {
+    const keptInView = [...(newsAgent ? [newsAgent] : []), ...notable(outline)];
+    const nodes = keptInView.flatMap((agent) => layout.places.get(agent) ?? []);
+    view?.update(layout, focus.selected && layout.places.get(focus.selected), nodes);
+  }, [view, layout, size]);
+  // The view does not leave what the reader has zoomed in on or selected. A button then offers the way.
+  useLayoutEffect(() => setMissed(newsNode && !view?.shows(newsNode) ? news : undefined), [news]);
+
+  const [tip, setTip] = useState<Tip>();
+  const tipped =
+    tip &&
+    (layout.talks.find(({ id }) => id === tip.of)?.messages ??
+      layout.nodes.find((node) => lostLabel(node) === tip.of)?.lost);
   const hidden = layout.nodes.reduce((count, node) => count + node.folded.length, 0);
   const litAgent = session.agents.find((agent) => agent.id === focus.lit);
   const lit = litAgent && layout.places.get(litAgent);
@@ -42,7 +80,7 @@ export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
   };
   const toggle = (node: Node) => refold(() => folding[node.folded.length > 0 ? 'unfold' : 'fold'](outline, node.item));
   const label = (id: string, place: Point, kind: string, name: string, messages: Message[]) => {
-    const show = (event: Event) => setTip({ messages, box: (event.currentTarget as Element).getBoundingClientRect() });
+    const show = (event: Event) => setTip({ of: id, box: (event.currentTarget as Element).getBoundingClientRect() });
     const hide = () => setTip(undefined);
     return (
       <button
@@ -56,7 +94,7 @@ export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
         onPointerLeave={hide}
         onClick={show}
         onFocus={(event) => {
-          view.reveal(place);
+          view?.reveal(place);
           show(event);
         }}
         onBlur={hide}
@@ -73,11 +111,18 @@ export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
 
   return (
     <div class="stage">
-      <div class={layout.isRadial ? 'frame radial' : 'frame'} ref={view.frame}>
-        <div class="canvas" ref={view.canvas}>
+      <div class={layout.isRadial ? 'frame radial' : 'frame'} ref={frame}>
+        <div class="canvas" ref={canvas}>
           <Lines layout={layout} focus={focus} lit={lit} onTip={setTip} />
           {layout.nodes.map((node) => (
-            <Card key={node.id} node={node} focus={focus} isLit={node === lit} toggle={toggle} reveal={view.reveal} />
+            <Card
+              key={node.id}
+              node={node}
+              focus={focus}
+              isLit={node === lit}
+              toggle={toggle}
+              reveal={(point) => view?.reveal(point)}
+            />
           ))}
           {layout.talks.map((talk) => {
             const between = `${counted(talk.messages.length, 'message')} between ${name(talk.from)} and ${name(talk.to)}`;
@@ -90,15 +135,15 @@ export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
               y: node.y - NODE.height / 2,
             };
             const from = `${counted(node.lost.length, 'lost message')} from ${name(node)}`;
-            return node.lost.length > 0 && label(`lost:${node.id}`, edge, 'lost', from, node.lost);
+            return node.lost.length > 0 && label(lostLabel(node), edge, 'lost', from, node.lost);
           })}
         </div>
       </div>
       <div class="controls">
-        <IconButton icon="plus" label="Zoom in" onClick={() => view.scale(1.3)} />
-        <IconButton icon="minus" label="Zoom out" onClick={() => view.scale(1 / 1.3)} />
-        <IconButton icon="fit" label="Fit to view" onClick={view.fitAll} />
-        <FullScreen />
+        <IconButton icon="plus" label="Zoom in" onClick={() => view?.zoomBy(1.3)} />
+        <IconButton icon="minus" label="Zoom out" onClick={() => view?.zoomBy(1 / 1.3)} />
+        <IconButton icon="fit" label="Fit to view" onClick={() => view?.fitAll()} />
+        <FullScreen part="graph" />
       </div>
       <div class="folds">
         {hidden > 0 && (
@@ -110,18 +155,32 @@ export function Graph({ outline, focus }: { outline: Outline; focus: Focus }) {
           <button
             type="button"
             onClick={() => {
-              setFolding({ folding: new Folding() });
+              foldings.clear();
               setFolds(0);
             }}
           >
             Reset folding
           </button>
         )}
+        {missed && newsAgent && newsNode && (
+          <button
+            type="button"
+            class={`news ${newsAgent.status}`}
+            onClick={() => {
+              view?.goTo(newsNode);
+              setMissed(undefined);
+            }}
+          >
+            {newsAgent.title} has {missed.kind}. Show it
+          </button>
+        )}
       </div>
-      {tip && <Passed {...tip} />}
+      {tip && tipped && <MessageTip messages={tipped} box={tip.box} />}
     </div>
   );
 }
+
+const lostLabel = (node: Node) => `lost:${node.id}`;
 
 function isInScope(messages: Message[], { scope }: Focus): boolean {
   return !scope || messages.some(({ sentIn, receivedIn = sentIn }) => scope.has(sentIn) || scope.has(receivedIn));
@@ -163,9 +222,7 @@ function Lines(props: { layout: Layout; focus: Focus; lit?: Node; onTip: (tip?: 
           <path
             d={path}
             class="reach"
-            onPointerEnter={({ clientX, clientY }) =>
-              onTip({ messages, box: new DOMRect(clientX, clientY - 8, 0, 16) })
-            }
+            onPointerEnter={({ clientX, clientY }) => onTip({ of: id, box: new DOMRect(clientX, clientY - 8, 0, 16) })}
             onPointerLeave={() => onTip()}
           />
         </g>
@@ -174,14 +231,14 @@ function Lines(props: { layout: Layout; focus: Focus; lit?: Node; onTip: (tip?: 
   );
 }
 
-function Passed({ messages, box }: Tip) {
+function MessageTip({ messages, box }: { messages: Message[]; box: DOMRect }) {
   const earlier = messages.length - MOST_IN_A_TIP;
   const side =
     box.top > innerHeight / 2 ? { bottom: `${innerHeight - box.top + 6}px` } : { top: `${box.bottom + 6}px` };
   return (
     <div class="tip card" role="tooltip" style={{ '--centre': `${box.left + box.width / 2}px`, ...side }}>
       {earlier > 0 && <p class="muted">Open either agent for {counted(earlier, 'earlier message')}.</p>}
-      <Messages messages={messages.slice(-MOST_IN_A_TIP)} />
+      <Messages brief messages={messages.slice(-MOST_IN_A_TIP)} />
     </div>
   );
 }

@@ -2,11 +2,13 @@
 
 import { useHere } from '../context';
 import { counted, exact, money, ORIGIN_NAMES } from '../format';
-import { type Agent, finished, isFailure, lastRound, nameOf, statusOfAll, sum, worksOf } from '../model';
+import { type Agent, finished, isFailure, nameOf, statusOfAll, totalCost, worksOf } from '../model';
 import { Icon, Mark } from '../parts/icons';
+import { stateOf, useOrderOn } from '../parts/stop';
 import { href } from '../trail';
 import type { Focus } from './board';
-import { NODE, type Node, type Point } from './layout';
+import { NODE, type Point } from './curves';
+import type { Node } from './layout';
 
 interface Props {
   node: Node;
@@ -54,7 +56,11 @@ export function Card({ node, focus, isLit, toggle, reveal }: Props) {
           type="button"
           class={`fold ${statusOfAll(folded)}`}
           aria-expanded={folded.length === 0}
-          aria-label={folded.length > 0 ? `Unfold ${counted(folded.length, 'agent')}` : 'Fold'}
+          aria-label={
+            folded.length > 0
+              ? `Unfold ${counted(folded.length, 'agent')}`
+              : `Fold the agents under ${item.kind === 'agent' ? item.title : 'this phase'}`
+          }
           title={folded.length > 0 ? `${summary(folded)} · ${costOf(folded)}` : undefined}
           onClick={() => toggle(node)}
         >
@@ -66,15 +72,15 @@ export function Card({ node, focus, isLit, toggle, reveal }: Props) {
 }
 
 function Face({ node: { item, role }, focus }: { node: Node; focus: Focus }) {
-  const { session, via, direct } = useHere();
+  const { session, direct } = useHere();
   switch (item.kind) {
     case 'main':
       return (
-        <a class={role === 'abroad' ? 'face rest' : 'face main'} href={href(item.id)}>
-          <Icon name={item.turns.at(-1)?.status === 'running' ? 'running' : 'main'} />
+        <a class={role === 'foreign' ? 'face rest' : 'face main'} href={href(item.id)}>
+          <Icon name={item.turns.at(-1)?.main_status === 'running' ? 'running' : 'main'} />
           <b>{nameOf(item, session)}</b>
           <small>{counted(item.turns.length, 'turn')}</small>
-          <small class="figure">{money(item.main.cost, item.main.unpriced)}</small>
+          <small class="figure">{money(item.main)}</small>
         </a>
       );
     case 'phase':
@@ -88,30 +94,30 @@ function Face({ node: { item, role }, focus }: { node: Node; focus: Focus }) {
           </small>
         </a>
       );
-    case 'agent': {
-      const kind = lastRound(item).stopRequested ? 'Stopping…' : item.type;
-      return (
-        <a
-          class={`face ${item.status} ${item.origin}`}
-          href={via(focus.wayTo(item.rounds), item)}
-          aria-current={item === focus.selected ? 'true' : undefined}
-          title={`${item.title}\n${item.type} (${ORIGIN_NAMES[item.origin]}), ${counted(item.rounds.length, 'round')}`}
-        >
-          <Mark status={item.status} />
-          <b>{item.title}</b>
-          <small>{item.rounds.length > 1 ? `${item.rounds.length} rounds · ${kind}` : kind}</small>
-          <small class="figure">{money(item.figures.cost, item.figures.unpriced)}</small>
-        </a>
-      );
-    }
+    case 'agent':
+      return <AgentFace agent={item} focus={focus} />;
   }
 }
 
-function costOf(agents: Agent[]): string {
-  const unpriced = sum(agents, (agent) => agent.figures.unpriced);
-  const spent = sum(agents, (agent) => agent.figures.cost);
-  return money(spent, unpriced);
+function AgentFace({ agent, focus }: { agent: Agent; focus: Focus }) {
+  const order = useOrderOn(agent);
+  const kind = order ? stateOf(order) : agent.absent ? `${agent.type} · no transcript` : agent.type;
+  return (
+    <a
+      class={`face ${agent.status} ${agent.origin}`}
+      href={useHere().via(focus.wayTo(agent.rounds), agent)}
+      aria-current={agent === focus.selected ? 'true' : undefined}
+      title={`${agent.title}\n${agent.type} (${ORIGIN_NAMES[agent.origin]}), ${counted(agent.rounds.length, 'round')}`}
+    >
+      <Mark status={agent.status} />
+      <b>{agent.title}</b>
+      <small>{agent.rounds.length > 1 && !order ? `${agent.rounds.length} rounds · ${kind}` : kind}</small>
+      <small class="figure">{money(agent)}</small>
+    </a>
+  );
 }
+
+const costOf = (agents: Agent[]) => money(totalCost(agents));
 
 function summary(agents: Agent[]): string {
   const running = agents.length - finished(agents);

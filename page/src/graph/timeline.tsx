@@ -3,23 +3,24 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useHere, useNow } from '../context';
 import { clock, duration, exact, money } from '../format';
-import { type Agent, endOf, type Work } from '../model';
+import { type Agent, endOf, ownStatus, type Span, type Work } from '../model';
 import { FullScreen } from '../parts/full-screen';
-import { Icon, Mark } from '../parts/icons';
+import { Icon, IconButton, Mark } from '../parts/icons';
 import { labelOf, TURNS } from '../trail';
 import type { Focus } from './board';
-import type { Outline } from './folding';
-import { rulerOf, type Span } from './ruler';
+import type { Outline } from './outline';
+import { rulerOf, Scale } from './ruler';
+import { useTimeZoom } from './time-zoom';
 
 /** In pixels. Only the lanes in view, and a few around them, are drawn. */
 const LANE = 19;
 const SPARE_LANES = 20;
-const LABEL = 84;
+const LABEL = 64;
 const CAPTION = { letter: 6.7, padding: 7 };
 
 export function Timeline({ outline, focus }: { outline: Outline; focus: Focus }) {
   const { session, trail, via, direct } = useHere();
-  const now = useNow(session.allTurns.some((turn) => turn.busy));
+  const now = useNow(session.main.busy || session.agents.some((agent) => agent.busy));
   const scroller = useRef<HTMLDivElement>(null);
   const [view, setView] = useState({ first: 0, count: 0, end: Infinity, width: 600 });
   const { scope, selected } = focus;
@@ -39,27 +40,35 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
     const own: Span[] = work.stretches.length > 0 ? work.stretches : [[work.start, work.end]];
     return own.map(([start, end], index) => [
       start,
-      index === own.length - 1 && work.status === 'running' ? endOf(work, now) : end,
+      index === own.length - 1 && ownStatus(work) === 'running' ? endOf(work, now) : end,
     ]);
   };
   const mainBars = session.main.turns
     .filter(inScope)
     .flatMap((turn) => stretches(turn).map((span, index) => ({ turn, span, isFirst: index === 0 })));
-  const spans = lanes.flatMap((lane) => lane.rounds.map((round): Span => [round.start, endOf(round, now)]));
-  const ruler = rulerOf([...mainBars.map((bar) => bar.span), ...spans], Math.max(2, view.width / LABEL));
+  const works = [...session.main.turns.filter(inScope), ...lanes.flatMap((lane) => lane.rounds)];
+  const scale = new Scale(works.flatMap((work) => activityOf(work, now)));
+  const zoom = useTimeZoom(scale);
+  const ruler = rulerOf(scale, zoom.zoomed, Math.max(2, view.width / LABEL));
+  const isInView = ([start, end]: Span) => ruler.place(end) >= 0 && ruler.place(start) <= 1;
+  const placeInView = (time: number) => Math.max(0, Math.min(1, ruler.place(time)));
   const percent = (share: number) => `${share * 100}%`;
   const across = ([start, end]: Span) => ({
-    left: percent(ruler.place(start)),
-    width: percent(ruler.place(end) - ruler.place(start)),
+    left: percent(placeInView(start)),
+    width: percent(placeInView(end) - placeInView(start)),
+  });
+  const hatched = ({ at, width }: { at: number; width: number }) => ({
+    left: percent(Math.max(0, at)),
+    right: percent(Math.max(0, 1 - at - width)),
   });
   /** In the bar, or else after it, or nowhere if it would reach past `limit`. */
   const caption = (text: string, [start, end]: Span, limit = Infinity) => {
     const needed = text.length * CAPTION.letter + CAPTION.padding;
-    const fits = (from: number, to: number) => (ruler.place(to) - ruler.place(from)) * view.width >= needed;
+    const fits = (from: number, to: number) => (placeInView(to) - placeInView(from)) * view.width >= needed;
     return fits(start, end) ? <span>{text}</span> : fits(end, limit) && <span class="beside">{text}</span>;
   };
   const describe = (work: Work, name: string, [start, end]: Span) =>
-    `${name}: ${work.status}, ${clock(start)}, ${duration(end - start)}, ${money(work.figures.cost, work.figures.unpriced)}`;
+    `${name}: ${ownStatus(work)}, ${clock(start)}, ${duration(end - start)}, ${money(work)}`;
 
   const measure = () => {
     const { scrollTop = 0, clientHeight = 0 } = scroller.current ?? {};
@@ -74,7 +83,10 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
     return () => observer.disconnect();
   }, []);
   const place = trail.findLast((step) => step.kind === 'turn' || step.kind === 'workflow');
-  useLayoutEffect(() => scroller.current?.scrollTo(0, 0), [place && direct(place)]);
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo(0, 0);
+    zoom.reset();
+  }, [place && direct(place)]);
   // Only a new selection scrolls.
   useLayoutEffect(() => {
     const [element, top] = [scroller.current, lanes.findIndex((lane) => lane.agent === selected) * LANE];
@@ -88,10 +100,23 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
   const shade = (agent: Agent) => `${agent.id === focus.lit ? 'lit' : ''} ${agent === selected ? 'selected' : ''}`;
   return (
     <section class="timeline card" aria-label="Timeline" style={{ '--lane': `${LANE}px` }}>
-      <div class="lanes" ref={scroller} onScroll={measure}>
+      <header>
+        <h2>Timeline{place && <span class="muted"> of {labelOf(place)}</span>}</h2>
+        {zoom.zoomed && (
+          <>
+            <IconButton icon="left" label="Earlier" onClick={() => zoom.panBy(-0.5)} />
+            <IconButton icon="right" label="Later" onClick={() => zoom.panBy(0.5)} />
+            <IconButton icon="fit" label="Show the whole time" onClick={zoom.reset} />
+          </>
+        )}
+        <IconButton icon="plus" label="Zoom in" onClick={() => zoom.zoomBy(2)} />
+        <IconButton icon="minus" label="Zoom out" onClick={() => zoom.zoomBy(1 / 2)} />
+        <FullScreen part="timeline" />
+      </header>
+      <div class={zoom.zoomed ? 'lanes zoomed' : 'lanes'} ref={scroller} onScroll={measure} {...zoom.handlers}>
         <div class="lanes-head">
           <div class="lane ruler">
-            <h2>Timeline{place && <span class="muted"> of {labelOf(place)}</span>}</h2>
+            <div />
             <div class="track">
               {ruler.ticks.map(({ at, label }) => (
                 <time key={at} style={{ left: percent(at) }}>
@@ -99,7 +124,6 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
                 </time>
               ))}
             </div>
-            <FullScreen />
           </div>
           <div class="lane" hidden={mainBars.length + ruler.pauses.length === 0}>
             <a href={direct(TURNS)} class="lane-name">
@@ -107,25 +131,24 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
               <span>Main conversation</span>
             </a>
             <div class="track">
-              {ruler.pauses.map(({ at, width, length }) => (
-                <i
-                  key={at}
-                  class="pause"
-                  title={`A pause of ${duration(length)}`}
-                  style={{ left: percent(at), width: percent(width) }}
-                />
-              ))}
-              {mainBars.map(({ turn, span, isFirst }, index) => (
-                <a
-                  key={`${turn.key}/${span[0]}`}
-                  class="bar main"
-                  href={direct(TURNS, turn)}
-                  style={across(span)}
-                  tabIndex={isFirst ? undefined : -1}
-                  title={describe(turn, labelOf(turn), span)}
-                >
-                  {isFirst && caption(labelOf(turn), span, mainBars[index + 1]?.span[0])}
-                </a>
+              {mainBars.map(
+                ({ turn, span, isFirst }, index) =>
+                  isInView(span) && (
+                    <a
+                      key={`${turn.id}/${span[0]}`}
+                      class="bar main"
+                      href={direct(TURNS, turn)}
+                      style={across(span)}
+                      tabIndex={isFirst ? undefined : -1}
+                      aria-label={describe(turn, labelOf(turn), span)}
+                      title={describe(turn, labelOf(turn), span)}
+                    >
+                      {isFirst && caption(labelOf(turn), span, mainBars[index + 1]?.span[0])}
+                    </a>
+                  ),
+              )}
+              {ruler.pauses.map((pause) => (
+                <i key={pause.at} class="pause" title={`A pause of ${duration(pause.length)}`} style={hatched(pause)} />
               ))}
             </div>
           </div>
@@ -135,8 +158,8 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
             {ruler.ticks.map(({ at }) => (
               <i key={at} style={{ left: percent(at) }} />
             ))}
-            {ruler.pauses.map(({ at, width }) => (
-              <i key={at} class="pause" style={{ left: percent(at), width: percent(width) }} />
+            {ruler.pauses.map((pause) => (
+              <i key={pause.at} class="pause" style={hatched(pause)} />
             ))}
           </div>
           {lanes.slice(first, first + view.count + 2 * SPARE_LANES).map(({ agent, depth, rounds }) => (
@@ -158,17 +181,19 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
                   // After one of several bars, a cost would read as the lane's total.
                   const limit = rounds.length > 1 ? span[1] : Infinity;
                   return (
-                    <a
-                      key={round.key}
-                      class={`bar ${round.status}`}
-                      href={via(focus.wayTo([round]), round)}
-                      style={across(span)}
-                      aria-current={round === trail.at(-1) ? 'true' : undefined}
-                      aria-label={describe(round, `${agent.title}, round ${round.number}`, span)}
-                      title={describe(round, labelOf(round), span)}
-                    >
-                      {caption(money(round.figures.cost, round.figures.unpriced), span, limit)}
-                    </a>
+                    isInView(span) && (
+                      <a
+                        key={round.id}
+                        class={`bar ${round.status}`}
+                        href={via(focus.wayTo([round]), round)}
+                        style={across(span)}
+                        aria-current={round === trail.at(-1) ? 'true' : undefined}
+                        aria-label={describe(round, `${agent.title}, round ${round.number}`, span)}
+                        title={describe(round, labelOf(round), span)}
+                      >
+                        {caption(money(round), span, limit)}
+                      </a>
+                    )
                   );
                 })}
               </div>
@@ -183,4 +208,11 @@ export function Timeline({ outline, focus }: { outline: Outline; focus: Focus })
       )}
     </section>
   );
+}
+
+/** Its time without its pauses. A wait that is still going on is a pause too. */
+function activityOf(work: Work, now: number): Span[] {
+  const starts = [work.start, ...work.pauses.map(([, end]) => end)];
+  const latest = endOf(work, now);
+  return [...starts.map((start, place): Span => [start, work.pauses[place]?.[0] ?? work.end]), [latest, latest]];
 }

@@ -3,11 +3,12 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { useHere } from '../context';
-import { compact, counted, exact, money } from '../format';
-import { type Agent, nameOf, type Party, tokensOf } from '../model';
+import { compact, counted, exact, money, TOO_LOW } from '../format';
+import { type Agent, type Cost, nameOf, type Party, sum, tokensOf } from '../model';
 import { href, type Place } from '../trail';
-import type { Figures, Excerpt as Loaded, Status } from '../wire';
+import type { Figures, Excerpt as Loaded, Status } from '../view';
 import { Badge, Icon, Mark } from './icons';
+import { useSteady } from './steady';
 
 const PAGE = 50;
 
@@ -51,7 +52,10 @@ export function Stats({ of }: { of: Record<string, string | [string, string]> })
 }
 
 export const tokens = (count: number): [string, string] => [compact(count), counted(count, 'token')];
-export const cost = (usd: number, unpriced = 0): [string, string] => [money(usd, unpriced), `$${usd.toFixed(6)}`];
+export const cost = (of: Cost): [string, string] => [
+  money(of),
+  `${of.incomplete ? 'At least ' : ''}$${of.cost_usd.toFixed(6)}`,
+];
 
 export interface Share {
   name: string;
@@ -88,13 +92,26 @@ export function Tokens({ figures }: { figures: Figures }) {
   return (
     <Section name="Tokens" aside={exact(tokensOf(figures))}>
       <Split shares={kinds.map(([name, size]) => ({ name, size, text: exact(size) }))} />
-      {figures.unpriced > 0 && (
-        <p class="note">The cost leaves out {counted(figures.unpriced, 'token')} with no price.</p>
-      )}
-      {figures.partial > 0 && (
-        <p class="note">The final output count of {counted(figures.partial, 'call')} never reached the transcript.</p>
-      )}
     </Section>
+  );
+}
+
+/** Says why the sum of these figures is marked as too low, if it is. */
+export function TooLow({ of, models = [] }: { of: Figures[]; models?: string[] }) {
+  const [unpriced, partial, absent] = (['unpriced_tokens', 'partial_calls', 'absent_rounds'] as const).map((name) =>
+    sum(of, (figures) => figures[name]),
+  );
+  const reasons = [
+    unpriced &&
+      `${counted(unpriced, 'token')} without a price${models.length > 0 ? ` (${models.join(', ')}; give one under [prices] in the config file)` : ''}`,
+    partial && `the final usage of ${counted(partial, 'call')}, which never reached the transcript`,
+    absent && `${counted(absent, 'round')} of agents whose transcripts are absent`,
+  ].filter(Boolean);
+  if (reasons.length === 0) return null;
+  return (
+    <p class="note">
+      A cost with <b>{TOO_LOW}</b> is too low. It leaves out {reasons.join(', and ')}.
+    </p>
   );
 }
 
@@ -150,28 +167,35 @@ export function sharesOf<T>(items: T[], costOf: (item: T) => number): (item: T) 
 
 export function AgentRows(props: {
   agents: Agent[];
+  /** What to say if there are none. */
+  otherwise?: string;
   share?: (agent: Agent) => number | undefined;
   link: (place: Place) => string;
   beside?: (agent: Agent) => ComponentChildren;
 }) {
+  const { allAgents } = useHere().session;
+  const { items, aim } = useSteady(props.agents, (id) => allAgents.get(id));
   const row = (agent: Agent) => (
     <Row
       key={agent.id}
       href={props.link(agent)}
       status={agent.status}
       name={agent.title}
-      detail={agent.type}
-      figure={money(agent.figures.cost, agent.figures.unpriced)}
-      under={counted(agent.figures.calls, 'call')}
+      detail={agent.absent ? `${agent.type} · no transcript` : agent.type}
+      figure={money(agent)}
+      under={agent.absent ? '' : counted(agent.calls, 'call')}
       share={props.share?.(agent)}
     >
       {props.beside?.(agent)}
     </Row>
   );
   return (
-    <Paged items={props.agents} first={8}>
-      {(shown) => <ul class="rows">{shown.map(row)}</ul>}
-    </Paged>
+    <div class="steady" {...aim}>
+      <Paged items={items} first={8}>
+        {(shown) => <ul class="rows">{shown.map(row)}</ul>}
+      </Paged>
+      {items.length === 0 && <p class="muted">{props.otherwise}</p>}
+    </div>
   );
 }
 
@@ -181,23 +205,33 @@ export function PartyLink({ party }: { party: Party }) {
 }
 
 /** The beginning of a turn's or round's opening, or of a message. */
-export function Excerpt({ of, otherwise = '' }: { of: string; otherwise?: string }) {
+export function useExcerpt(of: string): Loaded | undefined {
   const { excerpts } = useHere();
   const [loaded, setLoaded] = useState<Loaded & { of: string }>();
   useEffect(() => {
     excerpts.get(of).then((excerpt) => setLoaded({ ...excerpt, of }));
   }, [excerpts, of]);
-  if (loaded?.of !== of) return <span class="muted">…</span>;
+  return loaded?.of === of ? loaded : undefined;
+}
+
+export function Excerpt({ of, otherwise = '' }: { of: string; otherwise?: string }) {
+  const loaded = useExcerpt(of);
+  if (!loaded) return <span class="muted">…</span>;
   return <span class={loaded.text ? '' : 'muted'}>{loaded.text || (loaded.missing ?? otherwise)}</span>;
 }
 
 export function Pager({ noun, previous, next }: { noun: string; previous?: string; next?: string }) {
   if (!previous && !next) return null;
-  const step = (to: string | undefined, name: string, icon: 'left' | 'right') => (
-    <a class="icon-button" href={to} aria-label={to && `${name} ${noun}`} title={`${name} ${noun}`}>
-      <Icon name={icon} />
-    </a>
-  );
+  const step = (to: string | undefined, name: string, icon: 'left' | 'right') =>
+    to ? (
+      <a class="icon-button" href={to} aria-label={`${name} ${noun}`} title={`${name} ${noun}`}>
+        <Icon name={icon} />
+      </a>
+    ) : (
+      <span class="icon-button">
+        <Icon name={icon} />
+      </span>
+    );
   return (
     <nav class="pager" aria-label={`Other ${noun}s`}>
       {step(previous, 'Previous', 'left')}

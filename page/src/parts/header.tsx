@@ -1,6 +1,10 @@
 // The bar on top: the breadcrumb, whether the page is live, and the theme.
 
 import { useEffect } from 'preact/hooks';
+import type { Trouble } from '../api';
+import { clock, conversion, day } from '../format';
+import { useLive } from '../live';
+import { lastList } from '../trail';
 import { IconButton } from './icons';
 
 export interface Crumb {
@@ -8,8 +12,10 @@ export interface Crumb {
   href: string;
 }
 
-export function Header({ crumbs, error }: { crumbs: Crumb[]; error?: string }) {
-  const all = [{ label: 'Sessions', href: '#/' }, ...crumbs];
+/** `trouble` is that of the request for the figures. */
+export function Header(props: { crumbs: Crumb[]; trouble?: Trouble }) {
+  const trouble = useLive().trouble ?? props.trouble;
+  const all = [{ label: 'Sessions', href: lastList.address }, ...props.crumbs];
   const title = `${all.at(-1)?.label} · Claude agents`;
   useEffect(() => {
     document.title = title;
@@ -28,10 +34,18 @@ export function Header({ crumbs, error }: { crumbs: Crumb[]; error?: string }) {
           ))}
         </ol>
       </nav>
-      <output class={error ? 'pulse failed' : 'pulse completed'}>{error ?? 'Live'}</output>
+      {conversion() && <small class="muted">{conversion()}</small>}
+      <output class={trouble ? 'pulse stale failed' : 'pulse completed'}>
+        {trouble ? staleness(trouble) : 'Live'}
+      </output>
       <IconButton icon="theme" label="Switch between light and dark" onClick={switchTheme} />
     </header>
   );
+}
+
+function staleness({ since, why }: Trouble): string {
+  if (!since) return `Not live. ${why}`;
+  return `Not live since ${day(since) === day(Date.now()) ? '' : `${day(since)}, `}${clock(since)}. ${why}`;
 }
 
 export function applyTheme(): void {

@@ -1,16 +1,19 @@
-// Messages, each with who sent it to whom and how it began.
+// Messages, each with who sent it to whom.
 
+import { useState } from 'preact/hooks';
 import { useHere } from '../context';
 import { clock } from '../format';
 import { type Message, nameOf } from '../model';
-import { Excerpt } from './blocks';
+import { Excerpt, useExcerpt } from './blocks';
+import { useToolCall } from './tool';
 
-export function Messages({ messages }: { messages: Message[] }) {
+/** With `brief`, a long message is only begun, and has no button for the rest. */
+export function Messages({ messages, brief = false }: { messages: Message[]; brief?: boolean }) {
   const { session } = useHere();
   return (
     <ol class="messages">
-      {messages.map(({ key, time, from, to, delivered }) => (
-        <li key={key} class={delivered ? '' : 'lost'}>
+      {messages.map(({ id, time, from, to, delivered }) => (
+        <li key={id} class={delivered ? '' : 'lost'}>
           <header>
             <span>
               {nameOf(from, session)} → {to ? nameOf(to, session) : 'nobody known'}
@@ -18,9 +21,30 @@ export function Messages({ messages }: { messages: Message[] }) {
             {!delivered && <b>lost</b>}
             <time>{clock(time)}</time>
           </header>
-          <Excerpt of={key} />
+          {brief ? <Excerpt of={id} /> : <Text id={id} />}
         </li>
       ))}
     </ol>
   );
+}
+
+function Text({ id }: { id: string }) {
+  const [isWhole, setWhole] = useState(false);
+  const isCut = useExcerpt(id)?.text?.endsWith('…');
+  if (isWhole) return <WholeText id={id} />;
+  return (
+    <>
+      <Excerpt of={id} />
+      {isCut && (
+        <button type="button" class="link" onClick={() => setWhole(true)}>
+          Show all
+        </button>
+      )}
+    </>
+  );
+}
+
+function WholeText({ id }: { id: string }) {
+  const { data, trouble } = useToolCall(id);
+  return <p class="typed">{data?.message ?? data?.missing ?? trouble?.why ?? <Excerpt of={id} />}</p>;
 }

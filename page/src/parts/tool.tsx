@@ -1,48 +1,48 @@
 // A tool call, which opens to its input and output.
 
-import { diffLines } from 'diff';
-import { useMemo, useState } from 'preact/hooks';
-import { sessionPath, useOnce } from '../api';
+import { useState } from 'preact/hooks';
+import { type Loaded, sessionPath, useResource } from '../api';
 import { useHere } from '../context';
-import { duration } from '../format';
-import type { Status, Tool, ToolText } from '../wire';
+import { duration, lengthOf } from '../format';
+import type * as view from '../view';
+import { Diff } from './diff';
 import { Mark } from './icons';
-import { Markdown } from './markdown';
+import { Path } from './text';
 
-/** After so many milliseconds, an edit is shown as all out and all in. */
-const DIFF_TIMEOUT = 300;
+export function useToolCall(id: string, version?: string): Loaded<view.ToolCallDetails> {
+  return useResource(`${sessionPath(useHere().session.main.id)}/tool-calls/${id}`, version);
+}
 
-export function ToolCall({ tool, running }: { tool: Tool; running: boolean }) {
-  const [open, setOpen] = useState(false);
-  const waiting: Status = running ? 'running' : 'abandoned';
-  const status: Status = tool.outcome ? (tool.outcome === 'ok' ? 'completed' : 'failed') : waiting;
+export function ToolCall(props: { tool: view.ToolCall; running: boolean; open?: boolean }) {
+  const { tool, running } = props;
+  const [open, setOpen] = useState(props.open ?? false);
+  const waiting: view.Status = running ? 'running' : 'abandoned';
+  const status: view.Status = tool.outcome ? (tool.outcome === 'ok' ? 'completed' : 'failed') : waiting;
   return (
-    <details class="tool" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details class="tool" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <Mark status={status} />
         <b>{tool.name}</b>
-        <code>{tool.gist}</code>
-        <span class="figure muted">{tool.outcome && duration(tool.end - tool.start)}</span>
+        <code>{tool.is_about_file ? <Path path={tool.gist} /> : tool.gist}</code>
+        <span class="figure muted">{tool.outcome && duration(lengthOf(tool))}</span>
       </summary>
-      {open && <Inside tool={tool} status={status} />}
+      {open && <Details tool={tool} status={status} />}
     </details>
   );
 }
 
-function Inside({ tool, status }: { tool: Tool; status: Status }) {
+function Details({ tool, status }: { tool: view.ToolCall; status: view.Status }) {
   const { session, onward } = useHere();
-  const { data, error } = useOnce<ToolText>(`${sessionPath(session.main.id)}/tools/${tool.key}`, status);
-  if (!data) return <div class="inside muted">{error ?? 'Reading…'}</div>;
-  const started = session.allAgents.flatMap((agent) => agent.rounds).filter((round) => round.tool === tool.key);
-  const failure = data.exitCode === null ? 'Failed' : `Exit code ${data.exitCode}`;
-  const ending = `${status === 'failed' ? failure : 'Succeeded'} after ${duration(tool.end - tool.start)}`;
+  const { data, trouble } = useToolCall(tool.id, status);
+  if (!data) return <div class="inside muted">{trouble?.why ?? 'Reading…'}</div>;
+  const started = [...session.allWorks.values()].filter((work) => work.kind === 'round' && work.tool_call === tool.id);
   return (
     <div class="inside">
       {data.missing && <p class="note">{data.missing}</p>}
       {data.command !== null && <pre class="command">{data.command}</pre>}
       {data.fields.length > 0 && (
         <dl class="fields">
-          {data.fields.map(([name, value]) => (
+          {data.fields.map(({ name, value }) => (
             <div key={name}>
               <dt>{name}</dt>
               <dd>{value}</dd>
@@ -50,33 +50,18 @@ function Inside({ tool, status }: { tool: Tool; status: Status }) {
           ))}
         </dl>
       )}
-      {data.message !== null && <Markdown text={data.message} />}
-      {data.edits.map((edit, place) => (
-        <Diff key={`${tool.key}/${place}`} {...edit} />
-      ))}
-      <p class={`outcome ${status}`}>{tool.outcome ? ending : status === 'running' ? 'Running…' : 'No result came'}</p>
+      {data.message !== null && <p class="typed">{data.message}</p>}
+      <Diff details={data} />
+      <p class={`outcome ${status}`}>{outcomeOf(tool, data, status)}</p>
       {started.length === 1 && started[0] && <a href={onward(started[0])}>Open the round that this started</a>}
       {data.output && <pre>{data.output}</pre>}
     </div>
   );
 }
 
-function Diff({ before, after }: { before: string; after: string }) {
-  const parts = useMemo(() => {
-    const whole = [
-      { value: before, added: false, removed: true },
-      { value: after, added: true, removed: false },
-    ];
-    const changes = diffLines(before, after, { timeout: DIFF_TIMEOUT, ignoreNewlineAtEof: true }) ?? whole;
-    return changes.map(({ value, added, removed }) => {
-      const [Tag, sign] = added
-        ? (['ins', '+'] as const)
-        : removed
-          ? (['del', '−'] as const)
-          : (['span', ' '] as const);
-      const lines = value.replace(/\n$/, '').split('\n');
-      return <Tag key={undefined}>{lines.map((line) => `${sign} ${line}`).join('\n')}</Tag>;
-    });
-  }, [before, after]);
-  return <pre class="diff">{parts}</pre>;
+function outcomeOf(tool: view.ToolCall, details: view.ToolCallDetails, status: view.Status): string {
+  if (!tool.outcome) return status === 'running' ? 'Running…' : 'No result came';
+  if (details.in_background) return status === 'failed' ? 'Failed in the background' : 'Sent to the background';
+  const failure = details.exit_code === null ? 'Failed' : `Exit code ${details.exit_code}`;
+  return `${status === 'failed' ? failure : 'Succeeded'} after ${duration(lengthOf(tool))}`;
 }

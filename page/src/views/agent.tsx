@@ -2,7 +2,17 @@
 
 import { useHere, useNow } from '../context';
 import { counted, duration, exact, modelName, money, ORIGIN_NAMES, TRIGGERS } from '../format';
-import { type Agent, type Message, nameOf, type Round, sum, timeOf, type Work } from '../model';
+import {
+  type Agent,
+  lastRound,
+  type Message,
+  nameOf,
+  type Round,
+  timeOf,
+  totalCost,
+  treeCost,
+  type Work,
+} from '../model';
 import {
   AgentRows,
   cost,
@@ -14,10 +24,12 @@ import {
   Stats,
   Title,
   Tokens,
+  TooLow,
   tokens,
 } from '../parts/blocks';
 import { Messages } from '../parts/messages';
 import { Stop } from '../parts/stop';
+import { Answer, Opening, useStory } from '../parts/story';
 import { labelOf, roundsVia, searchHref, type Trail } from '../trail';
 
 export function AgentView({ agent }: { agent: Agent }) {
@@ -25,14 +37,14 @@ export function AgentView({ agent }: { agent: Agent }) {
   const now = useNow(agent.status === 'running');
   const way = trail.slice(0, -1);
   const rounds = roundsVia(session, way, agent);
-  const { figures, phase } = agent;
+  const { phase } = agent;
   const others = session.agents.filter(
     (run) => run !== agent && run.type === agent.type && run.origin === agent.origin,
   );
   return (
     <>
       <Title kind={`${agent.type} · ${ORIGIN_NAMES[agent.origin]}`} name={agent.title} status={agent.status}>
-        <Stop agent={agent} />
+        <Stop agent={agent} withNow />
       </Title>
       <p class="links">
         <span>
@@ -46,17 +58,7 @@ export function AgentView({ agent }: { agent: Agent }) {
         {agent.name && <span>Named {agent.name}</span>}
         <code class="muted">{agent.id}</code>
       </p>
-      <Stats
-        of={{
-          Cost: cost(figures.cost, figures.unpriced),
-          'With all it started': cost(agent.treeCost, figures.unpriced),
-          Time: duration(timeOf(agent.rounds, now)),
-          Model: [modelName(agent.model), agent.model ?? ''],
-          Context: tokens(agent.context),
-          Calls: exact(figures.calls),
-        }}
-      />
-      <Tokens figures={figures} />
+      {agent.absent ? <Absent round={lastRound(agent)} /> : <Figures agent={agent} now={now} />}
       <Section name="Rounds" aside={counted(rounds.length, 'round')}>
         <Scope agent={agent} way={way} rounds={rounds} />
         <Paged items={rounds} first={20}>
@@ -64,12 +66,12 @@ export function AgentView({ agent }: { agent: Agent }) {
             <ul class="rows">
               {shown.map((round) => (
                 <Row
-                  key={round.key}
+                  key={round.id}
                   href={onward(round)}
                   status={round.status}
                   name={`Round ${round.number} · ${TRIGGERS[round.trigger].by} ${nameOf(round.startedBy, session)}`}
-                  detail={<Excerpt of={round.key} />}
-                  figure={money(round.figures.cost, round.figures.unpriced)}
+                  detail={<Excerpt of={round.id} />}
+                  figure={money(round)}
                   under={duration(timeOf([round], now))}
                 />
               ))}
@@ -79,8 +81,50 @@ export function AgentView({ agent }: { agent: Agent }) {
       </Section>
       <Dealings agent={agent} rounds={rounds} />
       <Section name={`Other runs of ${agent.type}`} aside={<a href={searchHref(agent.type)}>In all sessions</a>}>
-        {others.length > 0 ? <AgentRows agents={others} link={direct} /> : <p class="muted">None in this session.</p>}
+        <AgentRows agents={others} link={direct} otherwise="None in this session." />
       </Section>
+    </>
+  );
+}
+
+function Figures({ agent, now }: { agent: Agent; now: number }) {
+  return (
+    <>
+      <Stats
+        of={{
+          Cost: cost(agent),
+          'With all it started': cost(treeCost(agent)),
+          Time: duration(timeOf(agent.rounds, now)),
+          Model: [modelName(agent.model), agent.model ?? ''],
+          Context: tokens(agent.context_tokens),
+          Calls: exact(agent.calls),
+        }}
+      />
+      <TooLow of={[agent]} />
+      <Tokens figures={agent} />
+    </>
+  );
+}
+
+/** All that is known of a round without a transcript. */
+export function Absent({ round }: { round: Round }) {
+  const story = useStory(round);
+  const now = useNow(round.status === 'running');
+  return (
+    <>
+      <p class="note">
+        This agent's transcript is absent, so its calls and their cost are not known. What is shown comes from its
+        parent's transcript. If the file turns up, it takes over.
+      </p>
+      <Stats
+        of={{
+          Cost: 'not known',
+          Time: duration(timeOf([round], now)),
+          'Tool calls': round.tool_calls > 0 ? exact(round.tool_calls) : 'not known',
+        }}
+      />
+      <Opening story={story} />
+      <Answer story={story} />
     </>
   );
 }
@@ -91,11 +135,10 @@ function Scope({ agent, way, rounds }: { agent: Agent; way: Trail; rounds: Round
   if (!from || rounds.length === agent.rounds.length) return null;
   const place = from.kind === 'round' ? `round ${from.number} of ${from.agent.title}` : labelOf(from);
   const turn = from.kind === 'agent' && way.find((step) => step.kind === 'turn');
-  const spent = sum(rounds, (round) => round.figures.cost);
   return (
     <p class="scope">
       Only the rounds {from.kind === 'turn' || from.kind === 'workflow' ? 'in' : 'to do with'} <b>{place}</b>
-      {turn && ` in ${labelOf(turn)}`}: {rounds.length} of {agent.rounds.length}, for {money(spent)}.{' '}
+      {turn && ` in ${labelOf(turn)}`}: {rounds.length} of {agent.rounds.length}, for {money(totalCost(rounds))}.{' '}
       <a href={direct(agent)}>Show all {agent.rounds.length}</a>
     </p>
   );
@@ -106,7 +149,9 @@ export function Dealings({ agent, rounds }: { agent: Agent; rounds: Round[] }) {
   const { session, onward } = useHere();
   const within = new Set<Work | undefined>(rounds);
   const started = agent.children.filter((child) => within.has(child.rounds[0]?.parent));
-  const messages = session.messages.filter((message) => within.has(message.sentIn) || within.has(message.receivedIn));
+  const messages = session.allMessages.filter(
+    (message) => within.has(message.sentIn) || within.has(message.receivedIn),
+  );
   const talks = Map.groupBy(messages, (message) => (message.from === agent ? message.to : message.from));
   const tally = (talk: Message[]) => {
     const lost = talk.filter((message) => !message.delivered).length;

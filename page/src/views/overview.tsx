@@ -1,20 +1,21 @@
 // A session at a glance.
 
 import { useHere } from '../context';
-import { counted, exact, moment, money, ORIGIN_NAMES } from '../format';
-import { type Agent, isFailure, lastRound } from '../model';
-import { AgentRows, Section, Split, sharesOf, Title } from '../parts/blocks';
+import { counted, exact, moment, money, ORIGIN_NAMES, ORIGINS, usd } from '../format';
+import { type Agent, billOf, isFailure, lastRound, totalCost } from '../model';
+import { AgentRows, Section, Split, sharesOf, Title, TooLow } from '../parts/blocks';
 import { Mark } from '../parts/icons';
 import { Stop } from '../parts/stop';
-import { TURNS } from '../trail';
-import { ORIGINS, type Origin, type Status } from '../wire';
+import { href, TURNS } from '../trail';
+import type { Origin, Status } from '../view';
 import { TurnRows } from './turns';
 
 export function Totals() {
   const { session } = useHere();
-  const { main, agents, unattributed, settled } = session.main;
+  const { main, agents, unattributed_cost_usd: unattributed, settled } = session.main;
   const count = (name: string, status: Status, counts = (other: Status) => other === status) => {
-    const number = session.agents.filter((agent) => counts(agent.status)).length;
+    // An agent that waits for those that it started is still running.
+    const number = session.agents.filter((agent) => counts(agent.busy ? 'running' : agent.status)).length;
     return (
       <div class={number > 0 ? '' : 'none'} hidden={status === 'stopped' && number === 0}>
         <dt>
@@ -26,12 +27,12 @@ export function Totals() {
     );
   };
   const shares = [
-    { name: 'Main conversation', size: main.cost, text: money(main.cost, main.unpriced) },
-    { name: 'Agents', size: agents.cost, text: money(agents.cost, agents.unpriced) },
+    { name: 'Main conversation', size: main.cost_usd, text: money(main) },
+    { name: 'Agents', size: agents.cost_usd, text: money(agents) },
     {
       name: 'Unattributed',
       size: unattributed,
-      text: settled || unattributed > 0 ? money(unattributed) : 'not known',
+      text: settled || unattributed > 0 ? usd(unattributed) : 'not known',
       hint: "What Claude Code's own total holds beyond the transcripts' calls. It writes that total when a session is left.",
     },
   ];
@@ -46,47 +47,66 @@ export function Totals() {
       <dl class="counts bill">
         <div>
           <dt>Cost</dt>
-          <dd>{money(main.cost + agents.cost + unattributed, main.unpriced + agents.unpriced)}</dd>
+          <dd>{money(billOf(session.main))}</dd>
         </div>
       </dl>
       <Split shares={shares} />
+      <Inherited />
     </section>
+  );
+}
+
+/** A branch shows the agents that it took over from its original, whose bill they stay on. */
+function Inherited() {
+  const { session } = useHere();
+  const inherited = session.agents.filter((agent) => agent.session !== session.main);
+  const original = inherited[0]?.session;
+  if (!original) return null;
+  return (
+    <p class="inherited muted">
+      Beyond this, {counted(inherited.length, 'agent')} from <a href={href(original.id)}>another session</a> cost{' '}
+      <b>{money(totalCost(inherited))}</b>, which is counted there.
+    </p>
   );
 }
 
 export function Overview() {
   const { session, direct } = useHere();
-  const { turns, id, project } = session.main;
-  const running = session.agents.filter((agent) => agent.status === 'running');
+  const { turns, id, project, title, busy, main, agents, incomplete } = session.main;
+  const running = session.agents.filter((agent) => agent.busy);
   return (
     <>
-      <Title kind={`Session ${id.slice(0, 8)}${turns[0] ? ` · ${moment(turns[0].start)}` : ''}`} name={project} />
-      {session.unpricedModels.length > 0 && (
-        <p class="note">
-          Costs leave out {session.unpricedModels.join(', ')}. Give a price under [prices] in the config file.
-        </p>
-      )}
+      <Title
+        kind={`Session ${id.slice(0, 8)}${turns[0] ? ` · ${moment(turns[0].start)}` : ''}`}
+        name={title ?? project}
+      />
+      {incomplete && <TooLow of={[main, agents]} models={session.unpricedModels} />}
       {turns.length > 0 && (
         <Section name="Last turn" aside={<a href={direct(TURNS)}>{counted(turns.length, 'turn')}</a>}>
           <TurnRows turns={turns.slice(-1)} />
         </Section>
       )}
-      {running.length > 0 && (
+      {busy && (
         <Section name="Running now">
-          <AgentRows agents={running} link={direct} beside={(agent) => <Stop agent={agent} />} />
+          <AgentRows
+            agents={running}
+            otherwise="Only the main conversation."
+            link={direct}
+            beside={(agent) => <Stop agent={agent} />}
+          />
         </Section>
       )}
       <Section name="Installed agents">
         {ORIGINS.map((origin) => (
           <Installed key={origin} origin={origin} />
         ))}
-        {session.installed.length + session.agents.length === 0 && <p class="muted">The transcript names none.</p>}
+        {session.main.installed.length + session.agents.length === 0 && <p class="muted">The transcript names none.</p>}
       </Section>
       {session.agents.length > 1 && (
         <Section name="Agents by cost">
           <AgentRows
-            agents={session.agents.toSorted((one, other) => other.figures.cost - one.figures.cost)}
-            share={sharesOf(session.agents, (agent) => agent.figures.cost)}
+            agents={session.agents.toSorted((one, other) => other.cost_usd - one.cost_usd)}
+            share={sharesOf(session.agents, (agent) => agent.cost_usd)}
             link={direct}
           />
         </Section>
@@ -99,7 +119,8 @@ function Installed({ origin }: { origin: Origin }) {
   const { session, direct } = useHere();
   const used = session.agents.filter((agent) => agent.origin === origin);
   const runs: Map<string, Agent[]> = Map.groupBy(used, (agent) => agent.type);
-  for (const [type, from] of session.installed) if (from === origin && !runs.has(type)) runs.set(type, []);
+  for (const { type, origin: from } of session.main.installed)
+    if (from === origin && !runs.has(type)) runs.set(type, []);
   if (runs.size === 0) return null;
   const chip = ([type, agents]: [string, Agent[]]) => {
     const latest = agents.toSorted((one, other) => lastRound(other).start - lastRound(one).start)[0];

@@ -3,17 +3,16 @@
 import { useHere, useNow } from '../context';
 import { duration, exact, modelName, TRIGGERS } from '../format';
 import { type Round, timeOf } from '../model';
-import { cost, Pager, PartyLink, Stats, Title, Tokens, tokens } from '../parts/blocks';
+import { cost, Pager, PartyLink, Stats, Title, Tokens, TooLow, tokens } from '../parts/blocks';
+import { Calls, ToolBars } from '../parts/calls';
 import { Stop } from '../parts/stop';
-import { Answer, Calls, Ending, Opening, ToolBars, useStory } from '../parts/story';
+import { Answer, Ending, Opening, useStory } from '../parts/story';
 import { roundsVia, TURNS } from '../trail';
-import { Dealings } from './agent';
+import { Absent, Dealings } from './agent';
 
 export function RoundView({ round }: { round: Round }) {
   const { session, trail, onward, direct } = useHere();
-  const story = useStory(round);
-  const now = useNow(round.status === 'running');
-  const { agent, figures, turn } = round;
+  const { agent, turn } = round;
   // Stepping out of the breadcrumb's scope drops it.
   const beside = (step: number) => {
     const other = agent.rounds[agent.rounds.indexOf(round) + step];
@@ -23,7 +22,7 @@ export function RoundView({ round }: { round: Round }) {
     <>
       <Title kind={agent.title} name={`Round ${round.number} of ${agent.rounds.length}`} status={round.status}>
         <Pager noun="round" previous={beside(-1)} next={beside(1)} />
-        {round.busy && <Stop agent={agent} />}
+        {round.busy && <Stop agent={agent} withNow />}
       </Title>
       <p class="links">
         <span>
@@ -31,23 +30,34 @@ export function RoundView({ round }: { round: Round }) {
           <a href={direct(TURNS, turn)}>turn {turn.number}</a>
         </span>
       </p>
-      <Ending work={round} />
+      {agent.absent ? <Absent round={round} /> : <Transcribed round={round} />}
+      <Dealings agent={agent} rounds={[round]} />
+    </>
+  );
+}
+
+function Transcribed({ round }: { round: Round }) {
+  const story = useStory(round);
+  const now = useNow(round.status === 'running');
+  return (
+    <>
+      <Ending story={story} />
       <Stats
         of={{
-          Cost: cost(figures.cost, figures.unpriced),
+          Cost: cost(round),
           Time: duration(timeOf([round], now)),
-          Calls: exact(figures.calls),
+          Calls: exact(round.calls),
           Model: [modelName(round.model), round.model ?? ''],
-          Context: tokens(round.context),
-          Output: tokens(figures.tokens.output),
+          Context: tokens(round.context_tokens),
+          Output: tokens(round.tokens.output),
         }}
       />
+      <TooLow of={[round]} />
       <Opening story={story} />
       <ToolBars story={story} />
       <Calls story={story} name="Calls" />
       <Answer story={story} />
-      <Dealings agent={agent} rounds={[round]} />
-      <Tokens figures={figures} />
+      <Tokens figures={round} />
     </>
   );
 }

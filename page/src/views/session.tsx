@@ -1,28 +1,30 @@
 // One session: its figures, graph and timeline stay put, and the panel beside them shows where the reader is.
 
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
-import { Excerpts, sessionPath, useLive } from '../api';
 import { HereContext, useHere } from '../context';
+import { Excerpts } from '../excerpts';
+import { useFamily } from '../family';
 import { Board } from '../graph/board';
 import { link } from '../model';
 import { Header } from '../parts/header';
-import { follow, href, labelOf, TURNS } from '../trail';
-import type { Family } from '../wire';
+import { Orders } from '../parts/stop';
+import { CHANGES, follow, href, labelOf, TURNS } from '../trail';
 import { AgentView } from './agent';
+import { ChangesView } from './changes';
 import { Overview, Totals } from './overview';
 import { RoundView } from './round';
 import { TurnsView, TurnView } from './turns';
 import { WorkflowView } from './workflow';
 
 export function SessionPage({ id, steps }: { id: string; steps: string[] }) {
-  const { data, error } = useLive<Family>(sessionPath(id));
-  const session = useMemo(() => data && link(data), [data]);
+  const { data, trouble } = useFamily(id);
+  const session = useMemo(() => data && link(data, id), [data, id]);
   const excerpts = useMemo(() => new Excerpts(id), [id]);
   if (!session) {
     return (
       <>
-        <Header crumbs={[{ label: id.slice(0, 8), href: href(id) }]} error={error && 'Waiting'} />
-        <main class="empty">{error ?? 'Loading…'}</main>
+        <Header crumbs={[{ label: id.slice(0, 8), href: href(id) }]} trouble={trouble && { why: '' }} />
+        <main class="empty">{trouble?.why ?? 'Loading…'}</main>
       </>
     );
   }
@@ -30,7 +32,7 @@ export function SessionPage({ id, steps }: { id: string; steps: string[] }) {
   const crumbs = trail.map((place, index) => ({ label: labelOf(place), href: href(id, trail.slice(0, index + 1)) }));
   return (
     <HereContext.Provider value={{ session, trail, excerpts }}>
-      <Header crumbs={[{ label: session.main.project, href: href(id) }, ...crumbs]} error={error} />
+      <Header crumbs={[{ label: session.main.project, href: href(id) }, ...crumbs]} trouble={trouble} />
       <main class={trail.length > 0 ? 'session deep' : 'session'}>
         <Totals />
         <Panel key={href(id, trail)} address={href(id, trail)} lost={lost} />
@@ -52,7 +54,7 @@ function Panel({ address, lost }: { address: string; lost?: string }) {
     if (!isFirst && document.activeElement === document.body) body.current?.querySelector('h1')?.focus();
     if (!scrolled.has(address)) scrolled.set(address, 0);
     body.current?.scrollTo(0, scrolled.get(address) ?? 0);
-    if (!isFirst) scrollTo(0, 0);
+    scrollTo(0, 0);
   }, [address]);
 
   const [first] = trail;
@@ -66,12 +68,14 @@ function Panel({ address, lost }: { address: string; lost?: string }) {
       <nav class="tabs" aria-label="Views">
         {tab('Overview', direct(), !first)}
         {tab('Turns', direct(TURNS), first?.kind === 'turns' || first?.kind === 'turn')}
+        {tab('Changes', direct(CHANGES), first === CHANGES)}
         {session.workflows.map((workflow) => tab(workflow.name, direct(workflow), first === workflow))}
       </nav>
       <div class="panel-body" ref={body} onScroll={(event) => scrolled.set(address, event.currentTarget.scrollTop)}>
         {lost && <p class="note">The address names something that this session does not hold: {lost}.</p>}
         <View />
       </div>
+      <Orders />
     </article>
   );
 }
@@ -81,6 +85,8 @@ function View() {
   switch (place?.kind) {
     case 'turns':
       return <TurnsView />;
+    case 'changes':
+      return <ChangesView />;
     case 'turn':
       return <TurnView turn={place} />;
     case 'workflow':

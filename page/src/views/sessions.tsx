@@ -1,77 +1,153 @@
-// The list of sessions.
+// The list of sessions. Its search, filters and length are in the address, so that Back finds it as it was.
 
-import { useState } from 'preact/hooks';
-import { useLive } from '../api';
-import { counted, duration, exact, moment, money } from '../format';
-import { Header } from '../parts/header';
+import { useLayoutEffect } from 'preact/hooks';
+import { counted, duration, exact, lengthOf, moment, money } from '../format';
+import { useLive } from '../live';
+import { billOf } from '../model';
 import { Icon } from '../parts/icons';
-import { href, searchHref } from '../trail';
-import type { SessionList, SessionRow } from '../wire';
+import { useSteady } from '../parts/steady';
+import { Marked } from '../parts/text';
+import { href, lastList } from '../trail';
+import type { ListedSession, SearchedField, SessionList } from '../view';
 
 const PAGE = 50;
+/** The most that the server lists at once. */
+const LONGEST = 5000;
+const ORDERS = { latest: 'Latest first', oldest: 'Oldest first', cost: 'Costliest first', duration: 'Longest first' };
+const FIELDS: Record<SearchedField, string> = {
+  title: 'Title',
+  project: 'Project',
+  branch: 'Branch',
+  prompt: 'Prompt',
+  task: 'Task',
+  agent_type: 'Agent type',
+  id: 'Id',
+};
 
-export function Sessions({ search }: { search: string }) {
-  const [limit, setLimit] = useState(PAGE);
-  const { data, error } = useLive<SessionList>(`sessions?${new URLSearchParams({ search, limit: String(limit) })}`);
+export function listPath(query: URLSearchParams): string {
+  const asked = {
+    search: query.get('q'),
+    ...Object.fromEntries(['sort', 'since', 'until', 'limit'].map((name) => [name, query.get(name)])),
+  };
+  return `v1/sessions?${new URLSearchParams(Object.entries(asked).filter((entry): entry is [string, string] => Boolean(entry[1])))}`;
+}
+
+export function Sessions({ query, list }: { query: URLSearchParams; list?: SessionList }) {
+  const { items, aim, release } = useSteady(list?.sessions ?? []);
+  const folders = useLive().state?.folders ?? [];
+  const search = query.get('q') ?? '';
+  const address = query.size > 0 ? `#/?${query}` : '#/';
+  const change = (name: string, value: string) => {
+    const next = new URLSearchParams(query);
+    next.delete('limit');
+    if (value) next.set(name, value);
+    else next.delete(name);
+    // Typing leaves one entry in the history, and the event comes at once, before the next key.
+    history.replaceState(null, '', next.size > 0 ? `#/?${next}` : '#/');
+    dispatchEvent(new Event('hashchange'));
+  };
+  // The reader's own search moves the rows, also under the pointer.
+  useLayoutEffect(release, [address, list?.found === list?.total ? 0 : list?.found, list?.sessions.length === 0]);
+  useLayoutEffect(() => scrollTo(0, lastList.address === address ? lastList.scrolled : 0), []);
+  useLayoutEffect(() => {
+    const note = () =>
+      location.hash.startsWith('#/session/') || Object.assign(lastList, { address, scrolled: scrollY });
+    note();
+    addEventListener('scroll', note);
+    return () => removeEventListener('scroll', note);
+  }, [address]);
+
+  const field = (name: string) => ({
+    value: query.get(name) ?? '',
+    onInput: ({ currentTarget }: Event) => change(name, (currentTarget as HTMLInputElement).value),
+  });
+  const left = (list?.found ?? 0) - (list?.sessions.length ?? 0);
   return (
-    <>
-      <Header crumbs={[]} error={error} />
-      <main class="sessions">
-        <header>
-          <h1>Sessions</h1>
-          <span class="muted">{data && (search ? `${exact(data.found)} of ${exact(data.all)}` : exact(data.all))}</span>
-          <label class="search">
-            <Icon name="search" />
-            <input
-              type="search"
-              aria-label="Search"
-              placeholder="Search by task, first prompt or project"
-              value={search}
-              onInput={(event) => {
-                // Typing leaves one entry in the history, and the event comes at once, before the next key.
-                history.replaceState(null, '', searchHref(event.currentTarget.value));
-                dispatchEvent(new Event('hashchange'));
-              }}
-            />
-          </label>
-        </header>
-        {data?.found === 0 && (
-          <p class="empty card">
-            {data.all > 0
-              ? 'No session matches.'
-              : 'No sessions yet. They appear here as soon as Claude Code writes a transcript.'}
-          </p>
-        )}
-        <ul class="card">
-          {data?.sessions.map((session) => (
-            <Line key={session.id} session={session} />
+    <section class="sessions" aria-label="Sessions">
+      <header>
+        <h1>Sessions</h1>
+        <span class="muted">
+          {list && `${list.found < list.total ? `${exact(list.found)} of ` : ''}${exact(list.total)}`}
+        </span>
+        <label class="search">
+          <Icon name="search" />
+          <input
+            type="search"
+            aria-label="Search"
+            placeholder="Search prompts, tasks, branches, projects"
+            {...field('q')}
+          />
+        </label>
+      </header>
+      <div class="filters">
+        <label>
+          From <input type="date" {...field('since')} />
+        </label>
+        <label>
+          To <input type="date" {...field('until')} />
+        </label>
+        <select aria-label="Order" {...field('sort')} value={query.get('sort') ?? 'latest'}>
+          {Object.entries(ORDERS).map(([value, name]) => (
+            <option key={value} value={value}>
+              {name}
+            </option>
           ))}
-        </ul>
-        {data && data.found > limit && (
-          <button type="button" class="more" onClick={() => setLimit(limit * 2)}>
-            Show more ({exact(data.found - limit)} left)
-          </button>
-        )}
-        <footer>
-          <a href="/metrics">Metrics</a> · <a href="/licenses.txt">Licences</a>
-        </footer>
-      </main>
-    </>
+        </select>
+      </div>
+      {list?.total === 0 && (
+        <div class="empty card">
+          <p>No sessions yet. They appear here as soon as Claude Code writes a transcript into</p>
+          {folders.map((folder) => (
+            <pre key={folder}>{folder}</pre>
+          ))}
+          <p>
+            If yours are elsewhere, start <code>serve</code> with <code>--claude-dir</code>.
+          </p>
+        </div>
+      )}
+      {list?.found === 0 && list.total > 0 && <p class="empty card">No session matches.</p>}
+      <ul class="card" {...aim}>
+        {items.map((session) => (
+          <Line key={session.id} session={session} search={search} />
+        ))}
+      </ul>
+      {left > 0 && items.length < LONGEST && (
+        <button
+          type="button"
+          class="more"
+          onClick={() => change('limit', String(Math.min(LONGEST, items.length * 2 + PAGE)))}
+        >
+          Show more ({exact(left)} left)
+        </button>
+      )}
+    </section>
   );
 }
 
-function Line({ session }: { session: SessionRow }) {
+function Line({ session, search }: { session: ListedSession; search: string }) {
+  const title = session.title ?? session.first_prompt ?? `Session ${session.id.slice(0, 8)}`;
   const others = session.agents - session.tasks.length;
+  const matches = session.matches.filter(({ field, text }) => field !== 'project' && text !== title);
   return (
     <li>
       <a href={href(session.id)}>
         <div class="what">
-          <b>{session.prompt || `Session ${session.id.slice(0, 8)}`}</b>
+          <b>
+            <Marked text={title} search={search} />
+          </b>
           <p class="muted">
-            <span class="project">{session.project}</span> {moment(session.start)} ·{' '}
-            {duration(session.end - session.start)} · {counted(session.turns, 'turn')}
+            <span class="project">
+              <Marked text={session.project} search={search} />
+            </span>{' '}
+            {moment(Date.parse(session.start))} · {duration(lengthOf(session))} · {counted(session.turns, 'turn')}
           </p>
-          {session.tasks.length > 0 && (
+          {matches.map(({ field, text }) => (
+            <p key={text} class="match">
+              <span class="muted">{FIELDS[field]}: </span>
+              <Marked text={text} search={search} />
+            </p>
+          ))}
+          {matches.length === 0 && session.tasks.length > 0 && (
             <p class="muted tasks">
               {session.tasks.join(' · ')}
               {others > 0 && ` · and ${exact(others)} more`}
@@ -81,11 +157,11 @@ function Line({ session }: { session: SessionRow }) {
         {session.busy && (
           <span class="badge running">
             <Icon name="running" />
-            {session.running > 0 ? `${counted(session.running, 'agent')} running` : 'running'}
+            {session.running_agents > 0 ? `${counted(session.running_agents, 'agent')} running` : 'running'}
           </span>
         )}
         <div class="figure">
-          <b>{money(session.cost, session.unpriced)}</b>
+          <b>{money(billOf(session))}</b>
           <p class="muted">{session.agents > 0 ? counted(session.agents, 'agent') : 'no agents'}</p>
         </div>
       </a>

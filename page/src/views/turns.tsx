@@ -2,14 +2,13 @@
 
 import { useHere, useNow } from '../context';
 import { compact, counted, duration, exact, moment, money, TRIGGERS } from '../format';
-import { nameOf, type Round, sum, type Turn, timeOf, treeEndOf } from '../model';
-import { cost, Excerpt, Paged, Pager, Row, Section, Stats, sharesOf, Title, tokens } from '../parts/blocks';
+import { useLive } from '../live';
+import { nameOf, type Round, sum, type Turn, timeOf, treeCost, treeEndOf } from '../model';
+import { cost, Excerpt, Paged, Pager, Row, Section, Stats, sharesOf, Title, TooLow, tokens } from '../parts/blocks';
+import { Calls } from '../parts/calls';
 import { Mark } from '../parts/icons';
-import { Answer, Calls, Ending, Opening, useStory } from '../parts/story';
+import { Answer, Ending, Opening, useStory } from '../parts/story';
 import { TURNS } from '../trail';
-
-const statusOf = (turn: Turn) => (turn.busy ? 'running' : turn.status);
-const unpricedIn = (turn: Turn) => sum([turn, ...turn.rounds], (work) => work.figures.unpriced);
 
 export function TurnsView() {
   const { turns } = useHere().session.main;
@@ -24,19 +23,19 @@ export function TurnsView() {
 export function TurnRows({ turns, among = turns }: { turns: Turn[]; among?: Turn[] }) {
   const { direct } = useHere();
   const now = useNow(turns.some((turn) => turn.busy));
-  const share = sharesOf(among, (turn) => turn.treeCost);
+  const share = sharesOf(among, (turn) => turn.tree_cost_usd);
   return (
     <ul class="rows tall">
       {turns.map((turn) => (
         <Row
-          key={turn.key}
+          key={turn.id}
           href={direct(TURNS, turn)}
-          status={statusOf(turn)}
-          name={<Excerpt of={turn.key} otherwise={TRIGGERS[turn.trigger].opening} />}
+          status={turn.status}
+          name={<Excerpt of={turn.id} otherwise={TRIGGERS[turn.trigger].opening} />}
           detail={`Turn ${turn.number} · ${moment(turn.start)} · ${turn.rounds.length > 0 ? counted(turn.rounds.length, 'round') : 'no agents'}`}
           share={share(turn)}
-          main={turn.figures.cost / (turn.treeCost || 1)}
-          figure={money(turn.treeCost, unpricedIn(turn))}
+          main={turn.cost_usd / (turn.tree_cost_usd || 1)}
+          figure={money(treeCost(turn))}
           under={duration(treeEndOf(turn, now) - turn.start)}
         />
       ))}
@@ -54,30 +53,32 @@ export function TurnView({ turn }: { turn: Turn }) {
   };
   // A turn without a call says nothing about the context.
   let before = turn.previous;
-  while (before && before.context === 0) before = before.previous;
-  const growth = turn.context === 0 ? 0 : turn.context - (before?.context ?? 0);
+  while (before && before.context_tokens === 0) before = before.previous;
+  const growth = turn.context_tokens === 0 ? 0 : turn.context_tokens - (before?.context_tokens ?? 0);
+  const traceUrl = useLive().state?.trace_url?.replace('{trace_id}', turn.trace_id);
   const workflows = new Set(turn.rounds.flatMap((round) => round.agent.phase?.workflow ?? []));
   return (
     <>
-      <Title kind={moment(turn.start)} name={`Turn ${turn.number}`} status={statusOf(turn)}>
+      <Title kind={moment(turn.start)} name={`Turn ${turn.number}`} status={turn.status}>
         <Pager noun="turn" previous={beside(-1)} next={beside(1)} />
       </Title>
-      {!turn.busy && <Ending work={turn} />}
+      <Ending story={story} />
       <Opening story={story} />
       <Stats
         of={{
-          Cost: cost(turn.treeCost, unpricedIn(turn)),
-          'Main conversation': cost(turn.figures.cost, turn.figures.unpriced),
+          Cost: cost(treeCost(turn)),
+          'Main conversation': cost(turn),
           Time: duration(treeEndOf(turn, now) - turn.start),
-          Context: tokens(turn.context),
+          Context: tokens(turn.context_tokens),
           'Context growth': [`${growth < 0 ? '−' : '+'}${compact(Math.abs(growth))}`, counted(growth, 'token')],
-          Calls: exact(sum([turn, ...turn.rounds], (work) => work.figures.calls)),
+          Calls: exact(sum([turn, ...turn.rounds], (work) => work.calls)),
         }}
       />
+      <TooLow of={[turn, ...turn.rounds]} />
       <p class="links">
-        {turn.traceUrl && !turn.closed && <span class="muted">Its trace is sent once the turn has closed.</span>}
-        {turn.traceUrl && turn.closed && (
-          <a href={turn.traceUrl} target="_blank" rel="noreferrer">
+        {traceUrl && !turn.closed && <span class="muted">Its trace is sent once the turn has closed.</span>}
+        {traceUrl && turn.closed && (
+          <a href={traceUrl} target="_blank" rel="noreferrer">
             Open the trace ↗
           </a>
         )}
@@ -93,7 +94,7 @@ export function TurnView({ turn }: { turn: Turn }) {
             {(shown) => (
               <ul class="round-cards">
                 {shown.map((round) => (
-                  <Card key={round.key} round={round} now={now} />
+                  <Card key={round.id} round={round} now={now} />
                 ))}
               </ul>
             )}
@@ -108,7 +109,7 @@ export function TurnView({ turn }: { turn: Turn }) {
 
 function Card({ round, now }: { round: Round; now: number }) {
   const { session, onward } = useHere();
-  const { agent, figures } = round;
+  const { agent } = round;
   return (
     <li>
       <a href={onward(round)} class={`${round.status} ${agent.origin}`}>
@@ -116,14 +117,14 @@ function Card({ round, now }: { round: Round; now: number }) {
           <Mark status={round.status} />
           <b>{agent.title}</b>
           <small class="muted">{agent.type}</small>
-          <b class="figure">{money(figures.cost, figures.unpriced)}</b>
+          <b class="figure">{money(round)}</b>
         </header>
         <p>
           <span>
             Round {round.number} · {TRIGGERS[round.trigger].by} {nameOf(round.startedBy, session)}
           </span>
           <span>
-            {duration(timeOf([round], now))} · {counted(figures.calls, 'call')}
+            {duration(timeOf([round], now))} · {agent.absent ? 'no transcript' : counted(round.calls, 'call')}
           </span>
         </p>
       </a>

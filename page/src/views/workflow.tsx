@@ -12,6 +12,8 @@ import {
   sum,
   timeOf,
   tokensOf,
+  totalCost,
+  treeCost,
   type Workflow,
 } from '../model';
 import { cost, Paged, Section, Stats, Title, tokens } from '../parts/blocks';
@@ -23,16 +25,14 @@ export function WorkflowView({ workflow }: { workflow: Workflow }) {
   const now = useNow(status === 'running');
   const rounds = agents.flatMap((agent) => agent.rounds);
   const start = Math.min(...rounds.map((round) => round.start));
-  const spent = sum(agents, (agent) => agent.treeCost);
-  const unpriced = sum(agents, (agent) => agent.figures.unpriced);
   return (
     <>
       <Title kind="Workflow" name={workflow.name} status={status === 'running' ? status : undefined} />
       <Stats
         of={{
-          Cost: cost(spent, unpriced),
+          Cost: cost(totalCost(agents.map(treeCost))),
           Time: duration(Math.max(...rounds.map((round) => endOf(round, now))) - start),
-          Tokens: tokens(sum(agents, (agent) => tokensOf(agent.figures))),
+          Tokens: tokens(sum(agents, (agent) => tokensOf(agent))),
         }}
       />
       {workflow.phases.map(({ id, name, agents }) => (
@@ -69,8 +69,8 @@ function Table({ agents, now }: { agents: Agent[]; now: number }) {
               <a href={onward(agent)}>{agent.title}</a>
               <p class="muted">{modelName(agent.model)}</p>
             </td>
-            <td>{compact(tokensOf(agent.figures))}</td>
-            <td>{money(agent.figures.cost, agent.figures.unpriced)}</td>
+            <td>{compact(tokensOf(agent))}</td>
+            <td>{money(agent)}</td>
             <td>{duration(timeOf(agent.rounds, now))}</td>
           </tr>
         ))}

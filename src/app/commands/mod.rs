@@ -13,6 +13,7 @@ mod log;
 mod loose;
 mod man;
 mod notify;
+mod open;
 mod report;
 mod session_budgets;
 mod statusline;
@@ -48,6 +49,8 @@ struct Cli {
 enum Command {
     /// Follow the transcripts, serve metrics and the page, and send traces (the default)
     Serve,
+    /// Open the page of the running `serve` in a browser
+    Open(open::Request),
     /// Play a made-up session, to try the page and the dashboards without Claude Code
     Demo,
     /// Send all closed work that the endpoint has not taken yet, and exit
@@ -145,6 +148,7 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         Some(Command::Run(request)) => std::process::exit(run::run(&settings?, &request)?),
         Some(Command::Notify(request)) => return notify::run(&settings?, &request),
         Some(Command::Service(request)) => return service::run(settings, &cli.options, &request),
+        Some(Command::Open(request)) => open::run(&settings?, &request)?,
         Some(Command::Backfill(request)) => backfill::run(&settings?, request)?,
         Some(Command::Stop(request)) => stop::run(settings, &request)?,
         Some(Command::Doctor) => return doctor::run(&settings?),

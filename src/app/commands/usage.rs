@@ -41,6 +41,11 @@ const USAGES: &[Usage] = &[
         ],
     },
     Usage {
+        command: "open",
+        shared_flags: &[STORE],
+        examples: [("open", "Show the page in your browser"), ("open --print", "Print its link, as over SSH")],
+    },
+    Usage {
         command: "demo",
         shared_flags: &[LABELS, SPANS, SERIES, OTLP, &["config", "since", "currency", "no-file-events", "web.*"]],
         examples: [

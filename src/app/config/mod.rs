@@ -153,8 +153,8 @@ impl Settings {
             state_dir: self.state_dir.clone(),
             orders_dir: self.orders_dir.clone(),
             folders: self.folders.clone(),
-            prices: self.prices.clone(),
-            project_names: self.options.projects.clone(),
+            homes: self.claude_homes(),
+            currency: self.currency(),
             trace_url: self.options.web.trace_url.clone(),
         }
     }

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::mpsc::Sender, time::Durati
 use serde_json::{Value, json};
 
 use super::meter::Meter;
-use crate::{
-    base::PROGRAM,
-    model::units::{Key, Time, Tokens},
-};
+use crate::model::units::{Key, Time, Tokens};
 
 pub const OPUS: &str = "claude-opus-5-6";
 pub const SONNET: &str = "claude-sonnet-5-6";
@@ -36,7 +33,7 @@ pub struct Stage {
 pub struct Conversation {
     stage: Stage,
     project: &'static str,
-    session: String,
+    pub session: String,
     /// `None` is the main conversation.
     pub agent: Option<String>,
     pub lineage: Vec<String>,
@@ -95,13 +92,6 @@ impl Stage {
     pub fn define(&self, folder: &str, name: &str) {
         let file = self.home.join(folder).join(format!(".claude/agents/{name}.md"));
         self.write(Time(0), file, format!("---\nname: {name}\n---"), &[]);
-    }
-
-    /// The demo obeys stop orders by itself, so nobody need be told to install the plugin.
-    pub fn install_hook(&self) {
-        let hook = json!({"type": "command", "command": format!("{PROGRAM} hook")});
-        let settings = json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}});
-        self.write(Time(0), self.home.join(".claude/settings.json"), settings.to_string(), &[]);
     }
 
     fn write(&self, time: Time, file: PathBuf, text: String, lineage: &[String]) {

@@ -20,7 +20,7 @@ use self::{
     story::Runaway,
 };
 use crate::{
-    guard::Orders,
+    guard::{ModSign, Orders},
     model::units::{Set, Time},
 };
 
@@ -28,6 +28,8 @@ pub struct Demo {
     /// Stands in for the home folder.
     home: PathBuf,
     orders: Orders,
+    /// The demo obeys stop orders by itself, so nobody need be told to install the plugin.
+    _sign_of_life: Option<ModSign>,
     written: Receiver<Entry>,
     /// By time, and then in the order of writing.
     waiting: BTreeMap<Time, Vec<Entry>>,
@@ -43,6 +45,7 @@ impl Demo {
         let runaway = story::tell(&Stage { script, home: home.to_owned(), now });
         Demo {
             home: home.to_owned(),
+            _sign_of_life: orders.hold_mod_sign(runaway.session()),
             orders,
             written,
             waiting: BTreeMap::new(),

@@ -37,7 +37,6 @@ pub struct Runaway {
 
 /// Writes all that is known beforehand.
 pub fn tell(stage: &Stage) -> Runaway {
-    stage.install_hook();
     stage.define("", "code-reviewer");
     stage.define("", "docs-writer");
     stage.define("web-shop", "test-runner");
@@ -222,6 +221,10 @@ fn earlier_sessions(stage: &Stage) {
 }
 
 impl Runaway {
+    pub fn session(&self) -> &str {
+        &self.main.session
+    }
+
     pub fn is_due(&self, now: Time) -> bool {
         self.agent.clock <= now
     }

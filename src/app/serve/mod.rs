@@ -29,7 +29,7 @@ use crate::{
     },
     guard::notify::Sender,
     model::{tree::Context, units::Time},
-    present::web::Page,
+    present::web::{Link, Page},
     store,
     store::Store,
 };
@@ -77,9 +77,14 @@ pub fn run(settings: Settings) -> Result<()> {
         context: Mutex::default(),
         stop: Stop::default(),
     });
-    let page = Page::new(settings.page())
+    let page = Page::new(settings.page(), shared.trees.clone())
         .inspect_err(|fault| warn!("there is no page until the next start: {}", store::explain(fault)))
         .ok();
+
+    let page_address = addresses.iter().copied().find(|address| page.is_some() && address.ip().is_loopback());
+    if let Err(fault) = Link::announce(&settings.state_dir, page_address) {
+        warn!("`open` will not find the page: {fault:#}");
+    }
 
     settings.folders.named.iter().for_each(|folder| info!("watching {}", folder.display()));
     for address in &addresses {

@@ -1,11 +1,20 @@
 //! The words in a line, which facts leave out. They are read when somebody asks, and never stored.
 
+use std::borrow::Cow;
+
 use super::{
     ToolInput, ToolOutput,
+    diff::Patch,
+    json::{self, Content, Object},
     line::{Block, Line},
     name, records, system, tags, user,
 };
 use crate::model::units::{Key, Str};
+
+/// Stands for an image in a prompt.
+pub const IMAGE: &str = "[image]";
+/// What an editor puts before a prompt.
+const EDITOR_TAGS: [&str; 3] = ["ide_opened_file", "ide_selection", "ide_diagnostics"];
 
 /// What one record says.
 #[derive(Debug, Default)]
@@ -25,28 +34,76 @@ impl LineText {
             let echo = system::echo(line).map(|(_, inner)| inner);
             let mut records = echo.iter().chain([line]);
             if let Some(record) = records.find(|record| Key::of(record.uuid.get().unwrap_or(text)) == key) {
-                found = Some(LineText::of(record));
+                found = Some(LineText::of(record, text));
             }
         });
         found
     }
 
-    fn of(line: &Line) -> LineText {
+    fn of(line: &Line, record: &str) -> LineText {
         let of_kind = |kind| line.blocks().filter(move |block| block.kind.is(kind));
         let input = |block: &Block| Some((name(block.id.get()?), ToolInput::of(block)));
         let output = |block: &Block| Some((name(block.tool_use_id.get()?), ToolOutput::of(block)));
-        let text = user::text_of(line);
-        let body = line.origin.get().and_then(|origin| origin.body.get());
-        LineText {
-            text: if line.kind.is("user") { body.map_or_else(|| unwrapped(&text), String::from) } else { text.into() },
-            inputs: of_kind("tool_use").filter_map(input).collect(),
-            outputs: of_kind("tool_result").filter_map(output).collect(),
+        let mut outputs: Vec<(Str, ToolOutput)> = of_kind("tool_result").filter_map(output).collect();
+        // The note beside the results does not say which of several it is about.
+        if let [(_, only)] = &mut outputs[..] {
+            only.patch = Patch::in_record(record);
+        }
+        LineText { text: text_of(line), inputs: of_kind("tool_use").filter_map(input).collect(), outputs }
+    }
+}
+
+fn text_of(line: &Line) -> String {
+    let attachment = line.attachment.get();
+    if !line.kind.is("user") && !line.kind.is("queue-operation") && attachment.is_none() {
+        return user::text_of(line).into();
+    }
+    let origin = line.origin.get().or_else(|| attachment?.origin.get());
+    match origin.and_then(|origin| Some((origin, origin.body.get()?))) {
+        Some((origin, body)) if origin.handback.is_set() && body.starts_with("[Subagent hand-back]") => indented(body),
+        Some((_, body)) => body.to_owned(),
+        None => {
+            let queued = attachment.and_then(|attachment| attachment.prompt).or(line.content);
+            let queued = queued.and_then(|raw| json::decode::<Content<Object<Block>>>(raw.get()).0);
+            let content = queued.as_ref().or_else(|| line.message.get()?.content.0.as_ref());
+            content.map(|content| unwrapped(&with_images(content))).unwrap_or_default()
         }
     }
 }
 
+fn with_images(content: &Content<Object<Block>>) -> String {
+    let part = |block: &Block| match block.kind.get()? {
+        "image" => Some(IMAGE.to_owned()),
+        "text" => json::decode::<Cow<str>>(block.text?.get()).0.map(Cow::into_owned),
+        _ => None,
+    };
+    match content {
+        Content::Text(text) => text.to_string(),
+        Content::Blocks(blocks) => {
+            blocks.iter().filter_map(Object::get).filter_map(part).collect::<Vec<_>>().join("\n")
+        }
+    }
+}
+
+/// A text that comes indented, under a line of preface.
+fn indented(text: &str) -> String {
+    text.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn after_editor_tags(mut text: &str) -> &str {
+    let after = |text: &str, tag| {
+        let end = format!("</{tag}>");
+        text.starts_with(&format!("<{tag}>")).then(|| text.find(&end).map(|at| at + end.len()))?
+    };
+    while let Some(end) = EDITOR_TAGS.iter().find_map(|tag| after(text, tag)) {
+        text = text[end..].trim_start();
+        text = user::after_reminders(text).unwrap_or_default();
+    }
+    text
+}
+
 fn unwrapped(text: &str) -> String {
-    let text = user::after_reminders(text.trim()).unwrap_or(text);
+    let text = after_editor_tags(user::after_reminders(text.trim()).unwrap_or(text));
     let parts = |names: [&str; 2], between: &str| {
         let parts: Vec<&str> = names.iter().filter_map(|tag| tags::elements(text, tag).next()).collect();
         Some(parts.join(between).trim().to_owned()).filter(|joined| !joined.is_empty())
@@ -56,11 +113,10 @@ fn unwrapped(text: &str) -> String {
         _ if text.starts_with("<task-notification>") || text.starts_with("[SYSTEM NOTIFICATION") => {
             parts(["summary", "result"], "\n\n")
         }
-        // A workflow's task comes indented, under a line of preface.
-        _ if text.starts_with("[Workflow harness") => {
-            let lines = text.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line));
-            Some(lines.collect::<Vec<_>>().join("\n"))
+        _ if text.starts_with("<bash-input>") => {
+            tags::elements(text, "bash-input").next().map(|typed| format!("! {typed}"))
         }
+        _ if text.starts_with("[Workflow harness") => Some(indented(text)),
         _ => tags::mail(text).map(|mail| mail.body.to_owned()),
     };
     inner.unwrap_or_else(|| text.to_owned())
@@ -84,6 +140,21 @@ mod tests {
     }
 
     #[test]
+    fn images_queued_prompts_and_reports_that_are_handed_back_are_read() {
+        let blocks = json!([{"type": "image"}, {"type": "text", "text": "What is this?"}]);
+        let handback = json!({"handback": true, "body": "[Subagent hand-back] It follows:\n  One section."});
+        for (mut line, meant) in [
+            (json!({"type": "user", "message": {"content": blocks}}), "[image]\nWhat is this?"),
+            (json!({"type": "attachment", "attachment": {"prompt": blocks}}), "[image]\nWhat is this?"),
+            (json!({"type": "attachment", "attachment": {"prompt": "And dust."}}), "And dust."),
+            (json!({"type": "user", "origin": handback, "message": {"content": "Wrapped"}}), "One section."),
+        ] {
+            line["uuid"] = json!("u");
+            assert_eq!(LineText::find(line.to_string().as_bytes(), Key::of("u")).unwrap().text, meant);
+        }
+    }
+
+    #[test]
     fn wrapping_is_taken_off() {
         for (written, meant) in [
             ("<system-reminder>Mind.</system-reminder>\nCount them.", "Count them."),
@@ -91,6 +162,9 @@ mod tests {
             ("<task-notification><summary>Done</summary><result>Two.</result></task-notification>", "Done\n\nTwo."),
             ("[Workflow harness] It follows:\n  Scan\n    this.", "Scan\n  this."),
             ("<teammate-message teammate_id=\"a\">\nHello\n</teammate-message>", "Hello"),
+            ("<command-message>init</command-message>\n<command-name>/init</command-name>", "/init"),
+            ("<ide_opened_file>a.rs</ide_opened_file>\n<ide_selection>b</ide_selection>\nWhy?", "Why?"),
+            ("<bash-input>ls</bash-input>", "! ls"),
             ("Why is <summary>this</summary> here?", "Why is <summary>this</summary> here?"),
         ] {
             assert_eq!(LineText::find(prompt("u", written).as_bytes(), Key::of("u")).unwrap().text, meant);

@@ -2,6 +2,7 @@
 //! read is counted. Every rule about the format stands in this module, with the releases that need it.
 
 mod content;
+mod diff;
 mod documents;
 mod line;
 pub(super) mod records;
@@ -12,11 +13,12 @@ pub(super) mod tags;
 mod tool_content;
 mod user;
 
-pub use content::LineText;
+pub use content::{IMAGE, LineText};
+pub use diff::Hunk;
 pub use documents::read_document;
 use line::Line;
 pub use reply::hides_placeholders;
-pub use tool_content::{Edit, ToolInput, ToolOutput};
+pub use tool_content::{FileChange, ToolInput, ToolOutput, edits_files};
 
 use super::{FileKind, Role, json, name, scanner};
 use crate::model::{

@@ -5,6 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde_json::value::RawValue;
 
 use super::{
+    diff::{Hunk, Patch},
     json::{self, Content, Object},
     line::Block,
 };
@@ -28,8 +29,10 @@ const TELLING: [&str; 11] = [
 pub struct ToolInput {
     /// What it is about.
     pub gist: String,
+    /// The file that it reads or writes.
+    pub file: Option<String>,
     pub command: Option<String>,
-    pub edits: Vec<Edit>,
+    edits: Vec<Edit>,
     /// An agent's task, a message, or a report that is handed in.
     pub message: Option<String>,
     /// The call hands in its agent's answer.
@@ -39,9 +42,10 @@ pub struct ToolInput {
 }
 
 #[derive(Clone, Debug)]
-pub struct Edit {
-    pub before: String,
-    pub after: String,
+struct Edit {
+    /// `None` if the edit replaces all that was there.
+    before: Option<String>,
+    after: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +53,23 @@ pub struct ToolOutput {
     pub text: String,
     /// Only a command that failed says it.
     pub exit_code: Option<i32>,
+    /// The command goes on, and this is not its output.
+    pub is_in_background: bool,
+    pub(super) patch: Option<Patch>,
+}
+
+/// What an editing tool did to a file, or was asked to do.
+#[derive(Clone, Debug)]
+pub struct FileChange {
+    pub path: String,
+    pub is_new_file: bool,
+    pub hunks: Vec<Hunk>,
+    /// It wrote over something that the transcript does not hold.
+    pub lacks_removed_lines: bool,
+}
+
+pub fn edits_files(tool: &str) -> bool {
+    matches!(tool, "Edit" | "MultiEdit" | "Write" | "NotebookEdit")
 }
 
 #[derive(Default)]
@@ -64,7 +85,11 @@ impl<'a> Input<'a> {
     }
 
     fn take_edit(&mut self) -> Option<Edit> {
-        Some(Edit { after: self.take("new_string")?, before: self.take("old_string").unwrap_or_default() })
+        Some(Edit { after: self.take("new_string")?, before: self.take("old_string") })
+    }
+
+    fn take_replacement(&mut self, field: &str) -> Option<Edit> {
+        Some(Edit { after: self.take(field)?, before: None })
     }
 }
 
@@ -72,7 +97,8 @@ impl ToolInput {
     pub(super) fn of(block: &Block) -> ToolInput {
         let mut input = block.input.map(|raw| Input::of(raw.get())).unwrap_or_default();
         let gist = TELLING.iter().find_map(|&field| input.0.get(field).map(|raw| readable(raw.get())));
-        let mut read = ToolInput::default();
+        let file = ["file_path", "notebook_path"].iter().find_map(|&field| input.0.get(field));
+        let mut read = ToolInput { file: file.map(|raw| readable(raw.get())), ..ToolInput::default() };
         match block.name.get().unwrap_or_default() {
             "Bash" | "PowerShell" => read.command = input.take("command"),
             "Edit" => read.edits.extend(input.take_edit()),
@@ -82,7 +108,8 @@ impl ToolInput {
                 let edits: Vec<&RawValue> = edits.unwrap_or_default();
                 read.edits.extend(edits.into_iter().filter_map(|edit| Input::of(edit.get()).take_edit()));
             }
-            "Write" => read.edits.extend(input.take("content").map(|after| Edit { before: String::new(), after })),
+            "Write" => read.edits.extend(input.take_replacement("content")),
+            "NotebookEdit" => read.edits.extend(input.take_replacement("new_source")),
             "Agent" | "Task" => read.message = input.take("prompt"),
             "SendMessage" => read.message = input.take("message").or_else(|| input.take("content")),
             "SubagentHandback" => (read.message, read.is_answer) = (input.take("message"), true),
@@ -113,10 +140,28 @@ impl ToolOutput {
             None => String::new(),
         };
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+        let is_in_background = first.starts_with("Command running in background");
         match first.strip_prefix("Exit code ").and_then(|code| code.parse().ok()).filter(|_| block.is_error.is_set()) {
-            Some(code) => ToolOutput { text: rest.to_owned(), exit_code: Some(code) },
-            None => ToolOutput { text, exit_code: None },
+            Some(code) => ToolOutput { text: rest.to_owned(), exit_code: Some(code), ..ToolOutput::default() },
+            None => ToolOutput { text, is_in_background, ..ToolOutput::default() },
         }
+    }
+}
+
+impl FileChange {
+    /// Claude Code's own patch is best: it has the line numbers, and the lines that a `Write` removed.
+    pub fn of(input: &ToolInput, output: Option<&ToolOutput>) -> Option<FileChange> {
+        let path = input.file.clone().filter(|_| !input.edits.is_empty())?;
+        let patch = output.and_then(|output| output.patch.as_ref());
+        let is_new_file = patch.is_some_and(|patch| patch.is_new_file)
+            || output.is_some_and(|output| output.text.starts_with("File created"));
+        if let Some(patch) = patch.filter(|patch| !patch.hunks.is_empty()) {
+            return Some(FileChange { path, is_new_file, hunks: patch.hunks.clone(), lacks_removed_lines: false });
+        }
+        let hunk = |edit: &Edit| Hunk::between(edit.before.as_deref().unwrap_or_default(), &edit.after);
+        let replaces_all = input.edits.iter().any(|edit| edit.before.is_none());
+        let lacks_removed_lines = replaces_all && !is_new_file && output.is_some();
+        Some(FileChange { path, is_new_file, hunks: input.edits.iter().map(hunk).collect(), lacks_removed_lines })
     }
 }
 

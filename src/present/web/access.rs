@@ -1,8 +1,7 @@
-//! Who may use the page: a browser on this machine, on the page's own site, that has the token.
+//! Who may use the page and the API: a client on this machine, from no other site, that has a token.
 
-use std::{fs, io::Write, net::IpAddr, path::Path, sync::Arc};
+use std::{net::IpAddr, sync::Arc};
 
-use anyhow::{Context, Result, anyhow};
 use axum::{
     extract::{Request, State},
     http::{
@@ -13,12 +12,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use subtle::ConstantTimeEq;
 
-use crate::base::{private_file, private_folder};
-
-const FILE: &str = "page-token";
-const TOKEN_LENGTH: usize = 32;
+use super::{Site, tokens::Token};
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -33,39 +28,40 @@ const HEADERS: [(&str, &str); 6] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-/// It travels in a header. A cookie would go to every other port of this host too.
-#[derive(Clone)]
-pub struct Token(Arc<str>);
-
-impl Token {
-    /// Makes one up if the folder holds none, or only the part of one that a crash left.
-    pub fn kept_in(folder: &Path) -> Result<Token> {
-        let path = folder.join(FILE);
-        let kept = fs::read_to_string(&path).unwrap_or_default();
-        let kept = kept.trim();
-        if kept.len() >= TOKEN_LENGTH && kept.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return Ok(Token(kept.into()));
+pub async fn require_page_token(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    match bearer(request.headers()) {
+        given if site.tokens.page.is(given) => next.run(request).await,
+        given if site.tokens.api.is(given) => {
+            (StatusCode::FORBIDDEN, "The API's token only reads, under /api/v1.").into_response()
         }
-        let mut random = [0; TOKEN_LENGTH / 2];
-        getrandom::fill(&mut random).map_err(|error| anyhow!("cannot make up the page's token: {error}"))?;
-        let token = format!("{:0TOKEN_LENGTH$x}", u128::from_le_bytes(random));
-        private_folder(folder)
-            .and_then(|()| writeln!(private_file().create(true).truncate(true).open(&path)?, "{token}"))
-            .with_context(|| format!("cannot write the page's token to {}", path.display()))?;
-        Ok(Token(token.into()))
-    }
-
-    pub fn reveal(&self) -> &str {
-        &self.0
+        _ => unauthorized("This needs the page's token. Run `claude-agent-exporter open`."),
     }
 }
 
-pub async fn require_token(State(token): State<Token>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    if given.is_some_and(|given| given.ct_eq(token.0.as_bytes()).into()) {
+pub async fn require_any_token(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let given = bearer(request.headers());
+    if site.tokens.api.is(given) || site.tokens.page.is(given) {
         return next.run(request).await;
     }
-    let advice = "This needs the page's token. Open the link that `claude-agent-exporter serve` prints at its start.";
+    unauthorized("This needs `Authorization: Bearer TOKEN`, with what the file api-token in the state folder holds.")
+}
+
+/// Answers with the page's token, to one who shows that token or a ticket for it.
+pub async fn unlock(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    let given = bearer(&headers);
+    if site.tokens.page.is(given) || Token::redeem_ticket(&site.settings.state_dir, given) {
+        return site.tokens.page.reveal().to_owned().into_response();
+    }
+    unauthorized("This is not the page's token.")
+}
+
+/// Empty if the request has none.
+fn bearer(headers: &HeaderMap) -> &[u8] {
+    let parts = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or(b"", |(_, token)| token.trim().as_bytes())
+}
+
+fn unauthorized(advice: &'static str) -> Response {
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response()
 }
 

@@ -1,158 +1,182 @@
-//! The page's requests. They serve the page alone, and are no stable interface.
+//! `/api/v1`: the typed view, read-only. `docs/api.md` is its contract.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc, time::Duration};
 
-use anyhow::Result;
 use axum::{
-    Router,
-    body::Bytes,
+    Json, Router,
     extract::{Path, Query, State},
-    http::{
-        HeaderMap, StatusCode,
-        header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH},
-    },
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::get,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{library::Library, reader::Reader, texts};
+use super::{
+    Site,
+    failure::{Answer, Failure, blocking},
+};
 use crate::{
-    guard::{Orders, Reach},
+    base::When,
+    engine::trees::Version,
     model::{
-        tree::Tree,
-        units::{Key, Time},
+        tree::{SessionIndex, Tree},
+        units::{Key, Time, Window},
     },
-    store,
+    store::Store,
+    view::{
+        self, Call, Changes, Excerpt, Family, Health, ListQuery, Reader, SessionList, SessionOrder, ToolCallDetails,
+        WorkDetails,
+    },
 };
 
+const DEFAULT_LIMIT: usize = 50;
+const MOST_ITEMS: usize = 5000;
 const MOST_EXCERPTS: usize = 200;
+/// The prompts that a search has read are dropped once nobody has asked for the list for this long.
+const PROMPTS_KEPT: Duration = Duration::from_secs(300);
 
-type Shared = State<Arc<Library>>;
-type Answer = Result<Response, Failure>;
-type Failure = (StatusCode, String);
-
-/// JSON, and a tag that lets the page ask whether it has changed.
-#[derive(Clone)]
-pub struct Body {
-    json: Bytes,
-    tag: String,
-}
+type Shared = State<Arc<Site>>;
 
 #[derive(Deserialize)]
-struct Search {
+#[serde(deny_unknown_fields)]
+struct ListParameters {
     #[serde(default)]
     search: String,
+    since: Option<String>,
+    until: Option<String>,
+    #[serde(default)]
+    sort: SessionOrder,
+    offset: Option<usize>,
     limit: Option<usize>,
 }
 
 #[derive(Deserialize)]
-struct Keys {
-    keys: String,
+#[serde(deny_unknown_fields)]
+struct Paging {
+    offset: Option<usize>,
+    limit: Option<usize>,
 }
 
-pub fn routes() -> Router<Arc<Library>> {
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Known {
+    after: Option<Version>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Ids {
+    ids: String,
+}
+
+pub fn routes() -> Router<Arc<Site>> {
     Router::new()
-        .route("/api/sessions", get(sessions))
-        .route("/api/sessions/{session}", get(session))
-        .route("/api/sessions/{session}/work/{key}", get(work))
-        .route("/api/sessions/{session}/tools/{key}", get(tool))
-        .route("/api/sessions/{session}/excerpts", get(excerpts))
-        .route("/api/sessions/{session}/agents/{agent}/stop", post(stop))
+        .route("/api/v1/schema", get(async || Json(view::schema())))
+        .route("/api/v1/health", get(health))
+        .route("/api/v1/sessions", get(sessions))
+        .route("/api/v1/sessions/{session}", get(family))
+        .route("/api/v1/sessions/{session}/work/{id}", get(work))
+        .route("/api/v1/sessions/{session}/work/{id}/calls", get(calls))
+        .route("/api/v1/sessions/{session}/tool-calls/{id}", get(tool_call))
+        .route("/api/v1/sessions/{session}/excerpts", get(excerpts))
+        .route("/api/v1/sessions/{session}/changes", get(changes))
 }
 
-async fn sessions(State(library): Shared, Query(query): Query<Search>, headers: HeaderMap) -> Answer {
-    let list = move || library.sessions(&query.search, query.limit.unwrap_or(usize::MAX));
-    Ok(blocking(list).await?.unless_known(&headers))
+async fn health(State(site): Shared) -> Json<Health> {
+    Json(Health::of(site.trees.freshness(), Time::now()))
 }
 
-async fn session(State(library): Shared, Path(id): Path<String>, headers: HeaderMap) -> Answer {
-    let figures = blocking(move || library.with_session(&id, |opened, _| Ok(opened.figures.clone()))).await?;
-    Ok(figures.ok_or_else(|| unknown("session"))?.unless_known(&headers))
+async fn sessions(State(site): Shared, Query(asked): Query<ListParameters>) -> Answer {
+    let page = Paging { offset: asked.offset, limit: asked.limit }.range()?;
+    let window = window(asked.since.as_deref(), asked.until.as_deref())?;
+    let query = ListQuery { search: asked.search, window, sort: asked.sort, offset: page.start, limit: page.len() };
+    site.drop_prompts_after(PROMPTS_KEPT);
+    blocking(move || Ok(json(SessionList::of(&*site.trees.list()?, &query, &mut site.prompts())?))).await
 }
 
-async fn work(State(library): Shared, Path((id, key)): Path<(String, String)>) -> Answer {
-    let key = parse_key(&key)?;
-    read(library, id, "turn or round", move |tree, reader| texts::work(tree, key, reader)).await
+async fn family(State(site): Shared, Path(session): Path<String>, Query(known): Query<Known>) -> Answer {
+    blocking(move || Ok(json(Family::of(&*site.snapshot(&session)?, known.after)))).await
 }
 
-async fn tool(State(library): Shared, Path((id, key)): Path<(String, String)>) -> Answer {
-    let key = parse_key(&key)?;
-    read(library, id, "tool call", move |tree, reader| texts::tool(tree, key, reader)).await
-}
-
-async fn excerpts(State(library): Shared, Path(id): Path<String>, Query(query): Query<Keys>) -> Answer {
-    let keys: Vec<Key> = query.keys.split(',').map(parse_key).collect::<Result<_, _>>()?;
-    if keys.len() > MOST_EXCERPTS {
-        return Err((StatusCode::BAD_REQUEST, format!("Ask for at most {MOST_EXCERPTS} excerpts at once.")));
-    }
-    read(library, id, "session", move |tree, reader| Some(texts::excerpts(tree, &keys, reader))).await
-}
-
-async fn stop(State(library): Shared, Path((id, agent)): Path<(String, String)>) -> Answer {
-    let order = move || {
-        library.with_session(&id, |opened, _| {
-            let tree = &opened.tree;
-            let Some(agent) = tree.agents.iter().find(|known| known.id == agent) else {
-                return Ok(Err(unknown("agent")));
-            };
-            if !tree.rounds_of(agent).any(|round| round.work.busy) {
-                return Ok(Err((StatusCode::CONFLICT, "This agent has already ended.".into())));
-            }
-            let orders = Orders::at(&library.settings.orders_dir);
-            orders.stop_agent(&agent.id, "the user pressed Stop", Time::now())?;
-            let reach = Reach::of_session(&orders, &library.settings.folders.homes(), &id);
-            Ok(Ok(axum::Json(json!({ "warning": reach.warning(false) })).into_response()))
-        })
-    };
-    blocking(order).await?.ok_or_else(|| unknown("session"))?
-}
-
-async fn read(
-    library: Arc<Library>,
-    id: String,
-    what: &str,
-    read: impl FnOnce(&Tree, &mut Reader) -> Option<Value> + Send + 'static,
+async fn work(
+    State(site): Shared,
+    Path((session, id)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
 ) -> Answer {
-    let look = move || {
-        library.with_session(&id, |opened, store| {
-            read(&opened.tree, &mut Reader::new(store)).as_ref().map(Body::of).transpose()
-        })
+    let (id, calls) = (parse_id(&id)?, paging.range()?);
+    read(site, session, "turn or round", move |tree, _, reader| {
+        WorkDetails::with_calls(tree, id, calls, reader).map(json)
+    })
+    .await
+}
+
+async fn calls(
+    State(site): Shared,
+    Path((session, id)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
+) -> Answer {
+    let (id, calls) = (parse_id(&id)?, paging.range()?);
+    read(site, session, "turn or round", move |tree, _, reader| Call::list(tree, id, calls, reader).map(json)).await
+}
+
+async fn tool_call(State(site): Shared, Path((session, id)): Path<(String, String)>) -> Answer {
+    let id = parse_id(&id)?;
+    read(site, session, "tool call", move |tree, _, reader| ToolCallDetails::of(tree, id, reader).map(json)).await
+}
+
+async fn excerpts(State(site): Shared, Path(session): Path<String>, Query(asked): Query<Ids>) -> Answer {
+    let ids: Vec<Key> = asked.ids.split(',').map(parse_id).collect::<Answer<_>>()?;
+    if ids.len() > MOST_EXCERPTS {
+        return Err(Failure::bad_request(format!("Ask for at most {MOST_EXCERPTS} excerpts at once.")));
+    }
+    read(site, session, "session", move |tree, _, reader| Some(json(Excerpt::of(tree, &ids, reader)))).await
+}
+
+async fn changes(State(site): Shared, Path(session): Path<String>) -> Answer {
+    read(site, session, "session", |tree, session, reader| Some(json(Changes::of(tree, session, reader)))).await
+}
+
+/// Answers from a session's tree and its transcripts. `what` is the thing that is unknown if `answer` finds nothing.
+async fn read(
+    site: Arc<Site>,
+    session: String,
+    what: &'static str,
+    answer: impl FnOnce(&Tree, SessionIndex, &mut Reader) -> Option<Response> + Send + 'static,
+) -> Answer {
+    blocking(move || {
+        let store = Store::open(&site.settings.state_dir)?;
+        let tree = &site.snapshot(&session)?.tree;
+        let index = tree.sessions.iter().position(|known| known.id == session);
+        index.and_then(|index| answer(tree, index, &mut Reader::new(&store))).ok_or_else(|| Failure::unknown(what))
+    })
+    .await
+}
+
+fn json(document: impl Serialize) -> Response {
+    Json(document).into_response()
+}
+
+fn parse_id(text: &str) -> Answer<Key> {
+    u64::from_str_radix(text, 16).map(Key).map_err(|_| Failure::bad_request("An id is 16 hex digits."))
+}
+
+/// From the start of `since` to the end of `until`, which are written as for `report`.
+fn window(since: Option<&str>, until: Option<&str>) -> Answer<Window> {
+    let parse = |name: &str, text: Option<&str>| {
+        let when = text.filter(|text| !text.is_empty()).map(str::parse::<When>).transpose();
+        when.map_err(|why| Failure::bad_request(format!("{name}: {why}")))
     };
-    Ok(blocking(look).await?.flatten().ok_or_else(|| unknown(what))?.into_response())
+    Ok(Window {
+        since: parse("since", since)?.map_or(Window::ALL.since, |when| when.start),
+        until: parse("until", until)?.map_or(Window::ALL.until, |when| when.end),
+    })
 }
 
-/// The runtime's one thread also answers scrapes.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T, Failure> {
-    let outcome = tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(panic.into()));
-    outcome.map_err(|failure| (StatusCode::INTERNAL_SERVER_ERROR, store::explain(&failure)))
-}
-
-fn parse_key(text: &str) -> Result<Key, Failure> {
-    u64::from_str_radix(text, 16).map(Key).map_err(|_| (StatusCode::BAD_REQUEST, "A key is 16 hex digits.".into()))
-}
-
-fn unknown(what: &str) -> Failure {
-    (StatusCode::NOT_FOUND, format!("The store holds no such {what}."))
-}
-
-impl Body {
-    pub fn of(value: &impl Serialize) -> Result<Body> {
-        let json = serde_json::to_vec(value)?;
-        Ok(Body { tag: format!("\"{}\"", Key::of(&json)), json: json.into() })
-    }
-
-    fn unless_known(self, headers: &HeaderMap) -> Response {
-        if headers.get(IF_NONE_MATCH).is_some_and(|known| *known == *self.tag) {
-            return StatusCode::NOT_MODIFIED.into_response();
+impl Paging {
+    fn range(&self) -> Answer<Range<usize>> {
+        let (offset, limit) = (self.offset.unwrap_or(0), self.limit.unwrap_or(DEFAULT_LIMIT));
+        if limit > MOST_ITEMS {
+            return Err(Failure::bad_request(format!("limit is at most {MOST_ITEMS}; use offset for the rest.")));
         }
-        self.into_response()
-    }
-}
-
-impl IntoResponse for Body {
-    fn into_response(self) -> Response {
-        ([(CONTENT_TYPE, "application/json"), (ETAG, &self.tag)], self.json).into_response()
+        Ok(offset..offset.saturating_add(limit))
     }
 }

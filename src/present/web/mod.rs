@@ -1,24 +1,42 @@
-//! The built-in page: its files, and the JSON that it draws. `page/` holds the source of `assets/`.
+//! The built-in page and the API. Both read the trees that the follower publishes. `page/` holds the source of
+//! `assets/`.
 
 mod access;
 mod api;
-mod figures;
-mod library;
+mod failure;
+mod link;
 mod options;
-mod reader;
-mod sessions;
-mod texts;
+mod state;
+mod stopping;
+mod tokens;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Result;
-use axum::{Router, http::header::CONTENT_TYPE, middleware, routing::get};
+use axum::{
+    Router,
+    http::header::CONTENT_TYPE,
+    middleware::{self, from_fn_with_state},
+    routing::{get, post, put},
+};
+pub use link::Link;
 pub use options::Web;
+use tokio::task::AbortHandle;
 
-use self::{access::Token, library::Library};
+use self::{
+    failure::{Answer, Failure},
+    tokens::Tokens,
+};
 use crate::{
     claude::Folders,
-    model::{pricing::Prices, tree::ProjectNames},
+    engine::trees::{Snapshot, Trees},
+    guard::Orders,
+    view::{Currency, PromptCache},
 };
 
 /// Path, type and content. They hold no data, so they need no token.
@@ -36,33 +54,77 @@ pub struct PageSettings {
     pub state_dir: PathBuf,
     pub orders_dir: PathBuf,
     pub folders: Folders,
-    pub prices: Arc<Prices>,
-    pub project_names: ProjectNames,
+    /// Claude Code's folders, where its plugins are listed.
+    pub homes: Vec<PathBuf>,
+    pub currency: Currency,
     pub trace_url: Option<String>,
 }
 
 #[derive(Clone)]
-pub struct Page {
-    token: Token,
-    library: Arc<Library>,
+pub struct Page(Arc<Site>);
+
+/// What the requests share.
+struct Site {
+    settings: PageSettings,
+    tokens: Tokens,
+    trees: Arc<Trees>,
+    orders: Orders,
+    prompts: Mutex<PromptCache>,
+    /// The task that will empty `prompts`.
+    prompts_expiry: Mutex<Option<AbortHandle>>,
 }
 
 impl Page {
-    pub fn new(settings: PageSettings) -> Result<Page> {
-        Ok(Page { token: Token::kept_in(&settings.state_dir)?, library: Arc::new(Library::new(settings)) })
+    pub fn new(settings: PageSettings, trees: Arc<Trees>) -> Result<Page> {
+        Ok(Page(Arc::new(Site {
+            tokens: Tokens::kept_in(&settings.state_dir)?,
+            trees,
+            orders: Orders::at(&settings.orders_dir),
+            prompts: Mutex::new(PromptCache::new(settings.state_dir.clone())),
+            prompts_expiry: Mutex::default(),
+            settings,
+        })))
     }
 
     /// Whoever has this link can read the transcripts and stop agents.
     pub fn link(&self, address: SocketAddr) -> String {
-        format!("http://{address}/?token={}", self.token.reveal())
+        link::with_token(address, &self.0.tokens.page)
     }
 
     pub fn router(&self) -> Router {
-        let needs_token = middleware::from_fn_with_state(self.token.clone(), access::require_token);
-        let mut router = api::routes().route_layer(needs_token).with_state(self.library.clone());
+        let for_the_page = Router::new()
+            .route("/api/page/state", get(state::wait_for_news))
+            .route("/api/page/sessions/{session}/orders/{target}", put(stopping::place).delete(stopping::lift))
+            .route_layer(from_fn_with_state(self.0.clone(), access::require_page_token));
+        let mut router = api::routes()
+            .route_layer(from_fn_with_state(self.0.clone(), access::require_any_token))
+            .merge(for_the_page)
+            .route("/api/page/unlock", post(access::unlock))
+            .with_state(self.0.clone());
         for (path, kind, content) in ASSETS {
             router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
         }
         router.layer(middleware::from_fn(access::own_site_only))
+    }
+}
+
+impl Site {
+    fn snapshot(&self, session: &str) -> Answer<Arc<Snapshot>> {
+        self.trees.session(session)?.ok_or_else(|| Failure::unknown("session"))
+    }
+
+    fn prompts(&self) -> MutexGuard<'_, PromptCache> {
+        self.prompts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Each call puts the moment off.
+    fn drop_prompts_after(self: &Arc<Site>, pause: Duration) {
+        let site = self.clone();
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(pause).await;
+            tokio::task::spawn_blocking(move || site.prompts().clear());
+        });
+        let earlier = self.prompts_expiry.lock().unwrap_or_else(PoisonError::into_inner).replace(expiry.abort_handle());
+        earlier.inspect(AbortHandle::abort);
     }
 }

@@ -1,0 +1,29 @@
+// Holds a list still while the pointer is on it, so that a click hits the row that was aimed at.
+
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+
+/**
+ * While held, rows keep their order, none comes or goes, and the list stays where it is on the screen.
+ * `current` gives the latest state of a row that may have left `items`. Spread `aim` on the list's element.
+ */
+export function useSteady<T extends { id: string }>(items: T[], current?: (id: string) => T | undefined) {
+  const [held, setHeld] = useState<{ items: T[]; element: HTMLElement; top: number }>();
+  const drawn = useRef(items);
+  // Unlike a place on the screen, this one stays the same while the reader scrolls.
+  const topOf = (element: HTMLElement) => element.offsetTop;
+  useLayoutEffect(() => {
+    held?.element.style.setProperty('translate', `0 ${held.top - topOf(held.element)}px`);
+    return () => void held?.element.style.removeProperty('translate');
+  });
+
+  const latest = held && new Map(items.map((item) => [item.id, item]));
+  drawn.current = held?.items.map((item) => latest?.get(item.id) ?? current?.(item.id) ?? item) ?? items;
+  const aim = {
+    onPointerEnter: ({ currentTarget }: Event) => {
+      const element = currentTarget as HTMLElement;
+      setHeld({ items: drawn.current, element, top: topOf(element) });
+    },
+    onPointerLeave: () => setHeld(undefined),
+  };
+  return { items: drawn.current, aim, release: aim.onPointerLeave };
+}

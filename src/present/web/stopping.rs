@@ -1,0 +1,81 @@
+//! The page's stop orders. They are the same orders as those of `stop` and of the budgets.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{Path, Query, State},
+    http::StatusCode,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Site,
+    failure::{Answer, Failure, blocking},
+};
+use crate::{
+    guard::{Ban, Order, Reach, Scope},
+    model::units::{Str, Time},
+};
+
+#[derive(Serialize)]
+pub struct StandingOrder {
+    /// An agent's id, or a session's.
+    target: Str,
+    reason: String,
+    now: bool,
+    /// Nothing in the session will carry it out.
+    futile: bool,
+    warning: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Urgency {
+    #[serde(default)]
+    now: bool,
+}
+
+impl StandingOrder {
+    /// The stop orders on the session and on any agent. The page knows which of the agents are the session's.
+    pub fn all(site: &Site, session: &str) -> Vec<StandingOrder> {
+        let mut orders = site.orders.standing();
+        orders.retain(|order| order.scope == Scope::Agent || order.target == session);
+        orders.retain(|order| order.ban == Ban::Work && order.holds(Time::now()));
+        if orders.is_empty() {
+            return Vec::new();
+        }
+        let reach = Reach::of_session(&site.orders, &site.settings.homes, session);
+        let each = orders.into_iter().map(|Order { target, reason, now, .. }| StandingOrder {
+            target,
+            reason,
+            now,
+            futile: matches!(reach, Reach::Absent(_)),
+            warning: reach.warning(now),
+        });
+        each.collect()
+    }
+}
+
+pub async fn place(
+    State(site): State<Arc<Site>>,
+    Path((session, agent)): Path<(String, String)>,
+    Query(Urgency { now }): Query<Urgency>,
+) -> Answer<StatusCode> {
+    blocking(move || {
+        let is_busy = site.snapshot(&session)?.tree.agents.iter().find(|known| known.id == agent).map(|one| one.busy);
+        if !is_busy.ok_or_else(|| Failure::unknown("agent"))? {
+            return Err(Failure(StatusCode::CONFLICT, "This agent has already ended.".into()));
+        }
+        let order = Order::new(Scope::Agent, &agent, Ban::Work, "the user pressed Stop", Time::now());
+        site.orders.place(Order { now, ..order })?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
+}
+
+pub async fn lift(State(site): State<Arc<Site>>, Path((_, target)): Path<(String, String)>) -> Answer<StatusCode> {
+    blocking(move || {
+        site.orders.lift(site.orders.find(&target, Ban::Work).as_slice(), Time::now())?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
+}

@@ -1,0 +1,62 @@
+//! A session's prompts, found through its facts and read from its transcript. No tree is built for them.
+
+use anyhow::Result;
+
+use super::{Reader, excerpt, text::readable};
+use crate::{
+    claude::transcript::IMAGE,
+    engine::history::Summary,
+    model::{
+        fact::{Batch, FactKind, Opening, OpeningKind, Speaker},
+        tree::Place,
+        units::Set,
+    },
+    store::Store,
+};
+
+/// How the session's first prompt with any words begins. It stands in for a title where there is none.
+pub fn first_prompt(store: &Store, session: &Summary) -> Result<Option<String>> {
+    let mut reader = Reader::new(store);
+    let mut wordless = None;
+    for place in places(store, session)? {
+        let Some(line) = reader.line(place) else { break };
+        let text = excerpt(&line.text);
+        if !text.replace(IMAGE, "").trim().is_empty() {
+            return Ok(Some(text));
+        }
+        wordless = wordless.or(Some(text).filter(|text| !text.is_empty()));
+    }
+    Ok(wordless)
+}
+
+/// Every prompt of the session that can still be read, oldest first.
+pub fn prompts(store: &Store, session: &Summary) -> Result<Vec<String>> {
+    let mut reader = Reader::new(store);
+    let lines = places(store, session)?.into_iter().filter_map(|place| reader.line(place));
+    Ok(lines.map(|line| readable(&line.text)).collect())
+}
+
+fn places(store: &Store, session: &Summary) -> Result<Vec<Place>> {
+    let (mut places, mut unanswered_command) = (Vec::new(), None);
+    store.batches(session.family, 0, |source, batch: Batch| {
+        if batch.session != session.id || batch.agent.is_some() {
+            return;
+        }
+        for fact in batch.facts.iter().filter(|fact| fact.speaker == Speaker::Owner) {
+            let place = Place { source, offset: fact.offset, line: fact.line };
+            match fact.kind {
+                FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) => {
+                    unanswered_command = None;
+                    places.push(place);
+                }
+                FactKind::Opening(Opening { kind: OpeningKind::Command, .. }) => unanswered_command = Some(place),
+                FactKind::Reply(_) => places.extend(unanswered_command.take()),
+                _ => {}
+            }
+        }
+    })?;
+    // Claude Code can append its history to the same file again.
+    let mut seen = Set::default();
+    places.retain(|place| seen.insert(place.line));
+    Ok(places)
+}

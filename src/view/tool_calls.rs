@@ -1,0 +1,116 @@
+//! A tool call, in a line or with all its input and output.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Id, Reader, Timestamp,
+    text::{LONGEST_TEXT, excerpt, readable, within},
+};
+use crate::{
+    claude::transcript::{self, FileChange, ToolInput},
+    model::{
+        tree::{Tool, ToolOutcome, Tree},
+        units::Key,
+    },
+};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ToolCall<'t> {
+    pub id: Id,
+    pub name: &'t str,
+    /// What it is about, such as its file or the start of its command.
+    pub gist: String,
+    /// `gist` is a file's whole path, from the session's folder if the file lies within it.
+    pub is_about_file: bool,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    /// Null while it has no result.
+    pub outcome: Option<ToolOutcome>,
+}
+
+/// A tool call's input and output.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ToolCallDetails {
+    pub command: Option<String>,
+    /// An agent's task, a message, or a report.
+    pub message: Option<String>,
+    /// What it changed in a file.
+    pub hunks: Vec<Hunk>,
+    /// It wrote over a file, and the transcript does not hold the lines that were there.
+    pub removed_lines_unknown: bool,
+    /// The rest of its input.
+    pub fields: Vec<Field>,
+    pub output: Option<String>,
+    /// Only a command that failed has one.
+    pub exit_code: Option<i32>,
+    /// Its result says only that its command went on in the background.
+    pub in_background: bool,
+    /// Why a text could not be read, if one could not.
+    pub missing: Option<String>,
+}
+
+/// A part of a unified diff.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Hunk {
+    /// The number of its first line before the change, where the transcript says it.
+    pub old_start: Option<u32>,
+    pub new_start: Option<u32>,
+    /// Each begins with `+`, `-` or a space.
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Field {
+    pub name: String,
+    pub value: String,
+}
+
+impl<'t> ToolCall<'t> {
+    /// `directory` is the session's.
+    pub fn of(tool: &'t Tool, input: &ToolInput, directory: Option<&str>) -> ToolCall<'t> {
+        ToolCall {
+            id: Id(tool.key),
+            name: &tool.name,
+            gist: input.file.as_ref().map_or_else(|| excerpt(&input.gist), |file| readable(within(directory, file))),
+            is_about_file: input.file.is_some(),
+            start: Timestamp(tool.start),
+            end: Timestamp(tool.end),
+            outcome: tool.outcome,
+        }
+    }
+}
+
+impl ToolCallDetails {
+    pub fn of(tree: &Tree, id: Key, reader: &mut Reader) -> Option<ToolCallDetails> {
+        let tool = tree.tools.iter().find(|tool| tool.key == id)?;
+        let (input, output) = (reader.input(tool).unwrap_or_default(), reader.output(tool));
+        let change = FileChange::of(&input, output.as_ref());
+        Some(ToolCallDetails {
+            command: input.command.as_deref().map(readable),
+            message: input.message.as_deref().map(readable),
+            removed_lines_unknown: change.as_ref().is_some_and(|change| change.lacks_removed_lines),
+            hunks: change.into_iter().flat_map(|change| change.hunks).map(Hunk::from).collect(),
+            fields: input.fields.into_iter().map(|(name, value)| Field { name, value: readable(&value) }).collect(),
+            output: output.as_ref().map(|output| readable(&output.text)),
+            in_background: output.as_ref().is_some_and(|output| output.is_in_background),
+            exit_code: output.and_then(|output| output.exit_code),
+            missing: reader.missing.take(),
+        })
+    }
+}
+
+impl From<transcript::Hunk> for Hunk {
+    fn from(hunk: transcript::Hunk) -> Hunk {
+        let (mut lines, mut room) = (Vec::new(), LONGEST_TEXT);
+        for (done, line) in hunk.lines.iter().enumerate() {
+            if room == 0 {
+                lines.push(format!(" … {} more lines are in the transcript.", hunk.lines.len() - done));
+                break;
+            }
+            room = room.saturating_sub(line.len());
+            lines.push(readable(line));
+        }
+        Hunk { old_start: hunk.old_start, new_start: hunk.new_start, lines }
+    }
+}
