@@ -47,7 +47,7 @@ test('team', async (t) => {
   for (const [index, { claude }] of laptops.entries()) {
     const edit = (text) =>
       text.replace(/"output_tokens":(\d+)/g, (_, tokens) => `"output_tokens":${tokens * (index + 1)}`);
-    place(RECORDINGS[index % 3], claude, from + 1, { project: index % 2 ? 'shop' : `project-${index % 4}`, edit });
+    place(RECORDINGS[index % 3], claude, from + 1, { project: index % 2 ? `project-${index % 4}` : 'shop', edit });
   }
   await prometheus.caughtUp(...online);
 
