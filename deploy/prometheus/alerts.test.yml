@@ -183,6 +183,45 @@ tests:
       - { alertname: ClaudeAgentLostMessages, eval_time: 36m }
       - { alertname: ClaudeAgentLostMessages, eval_time: 60m, exp_alerts: *one-lost }
 
+  - name: a limit fires while the last hour's pace would use it up, and clears once the pace falls
+    interval: 1m
+    input_series:
+      # Half is used in the first hour of five, and then nothing more.
+      - series: claude_agent_limit_used_ratio{store_id="s", user="ann", window="five_hour"}
+        values: 0.25x30 0.5x120
+      - series: claude_agent_limit_reset_timestamp_seconds{store_id="s", user="ann", window="five_hour"}
+        values: 18000x150
+    alert_rule_test:
+      - alertname: ClaudeAgentLimitRunsOut
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { severity: warning, store_id: s, user: ann, window: five_hour }
+            exp_annotations:
+              summary: At this pace, ann needs 300% of the five_hour limit before it resets
+              runbook: docs/alerts.md#claudeagentlimitrunsout
+      - { alertname: ClaudeAgentLimitRunsOut, eval_time: 100m }
+
+  - name: a first reading of the weekly limit fires if it is ahead of the week, and not if it is behind
+    interval: 1m
+    input_series:
+      # At ten minutes, two of the seven days have passed.
+      - series: claude_agent_limit_used_ratio{store_id="ahead", window="seven_day"}
+        values: 0.5x10
+      - series: claude_agent_limit_reset_timestamp_seconds{store_id="ahead", window="seven_day"}
+        values: 432600x10
+      - series: claude_agent_limit_used_ratio{store_id="behind", window="seven_day"}
+        values: 0.27x10
+      - series: claude_agent_limit_reset_timestamp_seconds{store_id="behind", window="seven_day"}
+        values: 432600x10
+    alert_rule_test:
+      - alertname: ClaudeAgentLimitRunsOut
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, store_id: ahead, window: seven_day }
+            exp_annotations:
+              summary: At this pace, ahead needs 175% of the seven_day limit before it resets
+              runbook: docs/alerts.md#claudeagentlimitrunsout
+
   - name: a user's two laptops add up against the daily budget, and one that is scraped and pushed counts once
     interval: 1m
     input_series:

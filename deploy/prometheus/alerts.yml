@@ -106,7 +106,34 @@ groups:
           summary: '{{ $labels.agent_type }} {{ $labels.agent_id }} ({{ $labels.task }}) sent {{ $value }} message(s) that reached nobody'
           runbook: docs/alerts.md#claudeagentlostmessages
 
-  - name: claude-agent-books
+  - name: claude-agent-limits
+    rules:
+      # The share that will be used at the reset. The pace is that of the last hour, or day for the weekly limit. In a
+      # younger window, or without a sample that old, it is the pace since the window began.
+      # Below a quarter used, one busy spell would fire it.
+      - alert: ClaudeAgentLimitRunsOut
+        expr: |
+          (
+            (claude_agent_limit_used_ratio{window="five_hour"} >= 0.25) + (claude_agent_limit_reset_timestamp_seconds - time()) * (
+              (claude_agent_limit_used_ratio - claude_agent_limit_used_ratio offset 1h) / 3600
+              and (claude_agent_limit_reset_timestamp_seconds - time()) < 5 * 3600 - 3600
+              or claude_agent_limit_used_ratio / (5 * 3600 - (claude_agent_limit_reset_timestamp_seconds - time()))
+            )
+            or
+            (claude_agent_limit_used_ratio{window="seven_day"} >= 0.25) + (claude_agent_limit_reset_timestamp_seconds - time()) * (
+              (claude_agent_limit_used_ratio - claude_agent_limit_used_ratio offset 1d) / 86400
+              and (claude_agent_limit_reset_timestamp_seconds - time()) < 7 * 86400 - 86400
+              or claude_agent_limit_used_ratio / (7 * 86400 - (claude_agent_limit_reset_timestamp_seconds - time()))
+            )
+          ) > 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'At this pace, {{ or $labels.user $labels.store_id }} needs {{ humanizePercentage $value }} of the {{ $labels.window }} limit before it resets'
+          runbook: docs/alerts.md#claudeagentlimitrunsout
+
+  - name: claude-agent-spend
     # These read hours of samples, and are in no hurry.
     interval: 2m
     rules:

@@ -53,6 +53,11 @@ async function workingDay(sandbox) {
   await silent.stop();
   const from = Math.ceil(now());
   await sleepUntil(from);
+  // Half of the five hours and a fifth of the week have passed.
+  exporter.recordLimits([
+    { window: 'five_hour', used: 0.6, resets: (from + 2.5 * 3600) * 1000, time: from * 1000 },
+    { window: 'seven_day', used: 0.1, resets: Math.round(from + 5.6 * DAY) * 1000, time: from * 1000 },
+  ]);
 
   const awkward = (text) => text.replaceAll('Map the hooks', JSON.stringify(AWKWARD_TASK).slice(1, -1));
   const unpriced = (text) => text.replaceAll('claude-haiku-5-5', 'claude-unreleased-9');
@@ -288,6 +293,14 @@ const checks = {
     const alerts = await after.rows('Firing alerts');
     assert.ok(alerts.some((row) => row.Alert === 'ClaudeAgentSpawnBurst' && row.Session === context.session));
     assert.ok(alerts.some((row) => row.Alert === 'ClaudeAgentPingPong' && row.Task === 'Serve the ball'));
+  },
+
+  async 'usage limits show what is used, and what will be at the reset'({ view }) {
+    const rows = await view('running').rows('Usage limits');
+    const column = (heading) => byKey(rows, (row) => row.Window, heading);
+    assertClose(column('Used'), { five_hour: 0.6, seven_day: 0.1 });
+    assertClose(column('At the reset, at this pace'), { five_hour: 1.2, seven_day: 0.5 }, 'the share', 0.05);
+    assertClose(column('Resets in'), { five_hour: 2.5 * 3600, seven_day: 5.6 * DAY }, 'the time left', 300);
   },
 
   async 'an exporter without a user goes by its id on the team dashboard'({ view, report, prometheus, to }) {

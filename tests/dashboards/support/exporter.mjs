@@ -1,4 +1,6 @@
 // The binary, with a Claude Code folder and a store of its own.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { freeAddress, get, required } from './sandbox.mjs';
 
 export class Exporter {
@@ -33,6 +35,12 @@ export class Exporter {
 
   run(command, ...flags) {
     return this.#sandbox.run(required('EXPORTER_BIN'), this.#arguments(command, flags));
+  }
+
+  /** Leaves readings of usage limits where Claude Code's plugin does. All exporters of a sandbox see them. */
+  recordLimits(readings) {
+    const orders = this.#sandbox.folder('home', '.local/state/claude-agent-exporter/orders');
+    writeFileSync(join(orders, 'limits.json'), JSON.stringify(readings));
   }
 
   /** Returns the file that it wrote. */

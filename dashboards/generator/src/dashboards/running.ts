@@ -6,6 +6,7 @@ import { lines, stat, warning } from '../panels/charts.ts';
 import { COLUMN, table, type ValueColumn } from '../panels/table.ts';
 import { maxBy, orZero, series, sumBy, USER } from '../promql.ts';
 import { traces } from '../variables.ts';
+import { limitsRow } from './limits.ts';
 
 // Alerts about a user or an exporter have no project, and show under any.
 const FIRING = `ALERTS{alertname=~"ClaudeAgent.+", alertstate="firing", ${USER}, store_id=~"$exporter|", project_name=~"$project|"}`;
@@ -114,7 +115,7 @@ const exporters = table({
 export const running = dashboard({
   uid: UID.running,
   title: 'Running now',
-  description: 'The agents at work, signs of a runaway, and the health of the exporters.',
+  description: 'The agents at work, signs of a runaway, usage limits, and the health of the exporters.',
   from: 'now-1h',
   refresh: '30s',
   variables: [traces],
@@ -132,6 +133,7 @@ export const running = dashboard({
       byProject('Agents at work', "The sum of each session's most agents at once.", COUNT, total('running_agents')),
       byProject('Burn', 'Dollars spent in the five minutes before each point.', DOLLARS, total('recent_cost_usd')),
     ),
+    ...limitsRow,
     'Health',
     line(7, exporters),
   ],
