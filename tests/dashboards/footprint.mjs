@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers';
 import { Exporter, pushTo } from './support/exporter.mjs';
 import { loadHistory, startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS } from './support/recordings.mjs';
-import { eventually, now, Sandbox, sleepUntil } from './support/sandbox.mjs';
+import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
 const WORKING_DAYS = 22;
 const PROJECTS = 5;
@@ -39,8 +39,10 @@ async function measure() {
   await prometheus.caughtUp(exporter);
   const count = (name) => prometheus.value(`count({__name__=~"claude_agent_${name}"})`);
   const idle = await count('.+');
-  const allSent = 'claude_agent_exporter_spans_sent_total > 0 and claude_agent_exporter_spans_waiting == 0';
-  const spans = await eventually(() => prometheus.value(allSent));
+  // `export` ends once all is sent, by it or by `serve`. The count then needs a push to arrive.
+  await exporter.run('export', '--otlp-endpoint', sink.url);
+  await sleepUntil(now() + 5);
+  const spans = await prometheus.value('claude_agent_exporter_spans_sent_total');
   const { bytes } = sink;
 
   place('rounds', exporter.claude, now() - 30, { project: 'project-0' });

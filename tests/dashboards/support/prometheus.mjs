@@ -38,7 +38,7 @@ export async function startPrometheus(sandbox, options = {}) {
   return new Prometheus(`http://${address}`, stop);
 }
 
-/** Loads a backfill as docs/guides/dashboards.md says to, before Prometheus starts. */
+/** Loads a backfill as docs/deploy.md says to, before Prometheus starts. */
 export async function loadHistory(sandbox, file, blockDuration = '744h') {
   const command = ['tsdb', 'create-blocks-from', 'openmetrics', `--max-block-duration=${blockDuration}`];
   await sandbox.run(server('promtool'), [...command, file, sandbox.folder('prometheus', 'data')]);
