@@ -8,7 +8,10 @@ use std::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{base::read_text, model::units::Time};
+use crate::{
+    base::{read_text, unless_stalled},
+    model::units::Time,
+};
 
 /// Where an administrator's settings lie. They outrank all others.
 const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
@@ -34,15 +37,16 @@ struct SettingsFile {
 impl Setup {
     /// `home` is Claude Code's folder. `None` if there is none, or if one of the files cannot be read.
     pub fn read(home: &Path, project: Option<&Path>) -> Option<Setup> {
-        let of_project = ["settings.local.json", "settings.json"].map(|name| Some(project?.join(".claude").join(name)));
-        let managed = Path::new(MANAGED_FOLDER).join("managed-settings.json");
-        let paths = [managed].into_iter().chain(of_project.into_iter().flatten()).chain([home.join("settings.json")]);
-        Some(Setup {
-            installed: document(&home.join("plugins/installed_plugins.json")).filter(|_| home.is_dir())?,
-            settings: paths
-                .map(|path| Some(SettingsFile { content: document(&path)?, path }))
-                .collect::<Option<_>>()?,
-        })
+        let mut settings = vec![SettingsFile::read(Path::new(MANAGED_FOLDER).join("managed-settings.json"))?];
+        if let Some(project) = project {
+            let paths = ["settings.local.json", "settings.json"].map(|name| project.join(".claude").join(name));
+            for file in unless_stalled(project, || paths.map(SettingsFile::read))? {
+                settings.push(file?);
+            }
+        }
+        settings.push(SettingsFile::read(home.join("settings.json"))?);
+        let installed = document(&home.join("plugins/installed_plugins.json")).filter(|_| home.is_dir())?;
+        Some(Setup { installed, settings })
     }
 
     /// When the plugin `NAME@MARKETPLACE` was first installed: 1970 if the time is not given.
@@ -67,6 +71,12 @@ impl Setup {
             (file.content[key] == true).then_some((key, &*file.path))
         };
         set_in("disableAllHooks", usize::MAX).or_else(|| set_in("allowManagedHooksOnly", 1))
+    }
+}
+
+impl SettingsFile {
+    fn read(path: PathBuf) -> Option<SettingsFile> {
+        Some(SettingsFile { content: document(&path)?, path })
     }
 }
 

@@ -87,3 +87,36 @@ fn a_failed_install_leaves_what_was_there_and_a_users_own_unit_is_kept() {
     says(&said, "Failed to connect to bus");
     assert!(code == 1 && !world.path(UNIT).exists());
 }
+
+/// A lease on a file blocks whoever opens it, as macOS's privacy prompt does.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_project_folder_that_does_not_answer_holds_up_no_transcript_and_is_read_later() {
+    use std::os::fd::AsRawFd;
+
+    /// The `libc` crate lacks it.
+    const F_SETSIG: i32 = 10;
+
+    let world = World::new();
+    world.write("Documents/shop/.claude/agents/auditor.md", "---\nname: auditor\n---\n");
+    world.spawn_as(MAIN, A, "auditor").calls(A, 2);
+    for transcript in [MAIN, A].map(|who| world.transcript(who)) {
+        let text = fs::read_to_string(&transcript).unwrap();
+        fs::write(transcript, text.replace("/home/dev/shop", world.path("Documents/shop").to_str().unwrap())).unwrap();
+    }
+    let definition = fs::File::open(world.path("Documents/shop/.claude/agents/auditor.md")).unwrap();
+    // SAFETY: the file is open, and these commands take an integer.
+    let control = |command, value: i32| unsafe { libc::fcntl(definition.as_raw_fd(), command, value) };
+    // The lease's holder is signalled at each open, and this signal is ignored by default.
+    assert_eq!(control(F_SETSIG, libc::SIGURG), 0);
+    // Another test's child can hold the file open for a moment.
+    assert!((0..1_000_000).any(|_| control(libc::F_SETLEASE, libc::F_WRLCK) == 0));
+
+    let report = world.run(&["report", "--json"]);
+    says(report.err, "does not answer");
+    let agent = |report: &str| serde_json::from_str::<serde_json::Value>(report).unwrap()["agents"][0].take();
+    assert_eq!((&agent(&report.out)["origin"], &agent(&report.out)["cost_usd"]), (&"custom".into(), &0.2.into()));
+
+    assert_eq!(control(libc::F_SETLEASE, libc::F_UNLCK), 0);
+    assert_eq!(agent(&world.run(&["report", "--json"]).out)["origin"], "project");
+}

@@ -1,10 +1,16 @@
 //! Keeps a record of the agent definitions and projects that were seen while their sessions ran.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 
 use crate::{
+    base::unless_stalled,
     claude::{self, BUILTIN_TYPES, CoworkTasks},
     model::{
         tree::{Definitions, Project},
@@ -23,10 +29,14 @@ pub const EPOCH: &str = "definitions_epoch";
 const NAMED_BY: &str = "project_rules";
 /// Raise it when a directory may get another name than before.
 const RULES_VERSION: i64 = 2;
+/// The setting that lists, as JSON, the working directories that did not answer.
+const UNREAD: &str = "unread_projects";
 
 pub struct DefinitionCache {
     pub definitions: Arc<Definitions>,
     looked: Map<Str, Time>,
+    /// The working directories that did not answer, and are tried again.
+    unread: BTreeSet<Str>,
     homes: Vec<PathBuf>,
     cowork_tasks: CoworkTasks,
 }
@@ -43,6 +53,10 @@ impl DefinitionCache {
         Ok(DefinitionCache {
             definitions: Arc::new(definitions),
             looked: Map::default(),
+            unread: store
+                .setting::<String>(UNREAD)?
+                .and_then(|list| serde_json::from_str(&list).ok())
+                .unwrap_or_default(),
             homes: Vec::new(),
             cowork_tasks: CoworkTasks::default(),
         })
@@ -56,7 +70,8 @@ impl DefinitionCache {
         self.homes = homes();
         store.write(|| {
             for (directory, project) in self.definitions.projects.clone() {
-                let name = self.name_of(&directory);
+                let repository = self.read_in(store, &directory, claude::project_by_git)?;
+                let name = self.name_of(&directory, repository.flatten());
                 self.keep(store, &directory, Project { name, ..project })?;
             }
             // Spellings that differ in case are joined without a change to any record.
@@ -86,22 +101,51 @@ impl DefinitionCache {
         if !self.is_stale(directory, now) {
             return Ok(());
         }
-        let mut project = Project { name: self.name_of(directory), agent_types: claude::project_agents(directory) };
+        let read = |directory: &str| (claude::project_by_git(directory), claude::project_agents(directory));
+        let found = self.read_in(store, directory, read)?;
+        if found.is_some() && self.unread.remove(directory) {
+            self.save_unread(store)?;
+        }
+        let (repository, agent_types) = found.unwrap_or_default();
+        let mut project = Project { name: self.name_of(directory, repository), agent_types };
         if let Some(known) = self.definitions.projects.get(directory) {
             project.agent_types.extend(known.agent_types.iter().cloned());
         }
         self.keep(store, directory, project)
     }
 
+    /// Tries the working directories again that did not answer.
+    pub fn look_at_unread(&mut self, store: &Store, now: Time) -> Result<()> {
+        let due: Vec<Str> = self.unread.iter().filter(|directory| !self.is_fresh(directory, now)).cloned().collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        store.write(|| due.iter().try_for_each(|directory| self.look_at(store, directory, now)))
+    }
+
+    /// `None` if the directory does not answer. It is then noted for [`DefinitionCache::look_at_unread`].
+    fn read_in<T: Send + 'static>(&mut self, store: &Store, directory: &Str, read: fn(&str) -> T) -> Result<Option<T>> {
+        let owned = directory.clone();
+        let found = unless_stalled(Path::new(directory.as_str()), move || read(&owned));
+        if found.is_none() && self.unread.insert(directory.clone()) {
+            self.save_unread(store)?;
+        }
+        Ok(found)
+    }
+
+    fn save_unread(&self, store: &Store) -> Result<()> {
+        store.set(UNREAD, serde_json::to_string(&self.unread)?)
+    }
+
     /// A name that came from files on the disk stays, since a worktree or a task's record may be gone by now.
-    fn name_of(&mut self, directory: &str) -> Str {
+    fn name_of(&mut self, directory: &str, repository: Option<Str>) -> Str {
         let by_path = claude::project_by_path(directory);
         let came_from_files = |name: &Str| *name != by_path && *name != claude::folder_name(directory);
         let known = self.definitions.projects.get(directory).map(|project| project.name.clone());
         known
             .filter(came_from_files)
             .or_else(|| self.cowork_tasks.project_at(directory, &self.homes))
-            .or_else(|| claude::project_by_git(directory))
+            .or(repository)
             .unwrap_or(by_path)
     }
 
@@ -114,8 +158,12 @@ impl DefinitionCache {
         if changes_history { raise_epoch(store) } else { Ok(()) }
     }
 
+    fn is_fresh(&self, directory: &str, now: Time) -> bool {
+        self.looked.get(directory).is_some_and(|&looked| (looked..looked + FRESH).contains(&now))
+    }
+
     fn is_stale(&mut self, directory: &str, now: Time) -> bool {
-        let fresh = self.looked.get(directory).is_some_and(|&looked| (looked..looked + FRESH).contains(&now));
+        let fresh = self.is_fresh(directory, now);
         if !fresh {
             self.looked.insert(directory.into(), now);
         }

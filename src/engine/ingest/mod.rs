@@ -190,6 +190,7 @@ impl Ingester {
         if done == total && store.setting(HALF_READ)? == Some(true) {
             store.set(HALF_READ, false)?;
         }
+        self.definition_cache.look_at_unread(store, now)?;
         self.hold_incomplete(store, now)
     }
 
