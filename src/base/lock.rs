@@ -3,19 +3,26 @@
 use std::{
     fs::{self, File, TryLockError},
     io,
-    path::Path,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use super::{private_file, private_folder};
 
-pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
+/// The locks that this process holds. The system does not say who holds one.
+static HELD: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+pub struct Lock {
+    _file: File,
+    path: PathBuf,
+}
 
 impl Lock {
     /// `None` if another process holds it.
     pub fn take(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
         let file = open(folder, name)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
+            Ok(()) => Ok(Some(Lock::held(file, path(folder, name)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -31,12 +38,36 @@ impl Lock {
     pub fn wait(folder: &Path, name: &str) -> io::Result<Lock> {
         let file = open(folder, name)?;
         file.lock()?;
-        Ok(Lock(file))
+        Ok(Lock::held(file, path(folder, name)))
     }
+
+    /// Whether this process holds it.
+    pub fn is_ours(folder: &Path, name: &str) -> bool {
+        held().contains(&path(folder, name))
+    }
+
+    fn held(file: File, path: PathBuf) -> Lock {
+        held().push(path.clone());
+        Lock { _file: file, path }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        held().retain(|path| *path != self.path);
+    }
+}
+
+fn held() -> MutexGuard<'static, Vec<PathBuf>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.lock"))
 }
 
 fn open(folder: &Path, name: &str) -> io::Result<File> {
     private_folder(folder)?;
-    let path = folder.join(format!("{name}.lock"));
+    let path = path(folder, name);
     fs::File::open(&path).or_else(|_| private_file().create(true).open(&path))
 }

@@ -20,6 +20,13 @@ pub struct Fields<T>(pub T);
 #[derive(Clone, Copy)]
 pub struct Raw<'a>(&'a str);
 
+/// A value, with the size of its JSON.
+#[derive(Default)]
+pub struct Measured<T> {
+    pub value: T,
+    pub bytes: usize,
+}
+
 /// A message's content: one string, or a list of blocks.
 pub enum Content<'a, T> {
     Text(Cow<'a, str>),
@@ -133,6 +140,20 @@ impl<'j: 'a, 'a> Value<'j> for Text<'a> {
             None => unquoted(json.value()?),
         };
         Ok(())
+    }
+}
+
+impl<'j, T: Value<'j>> Value<'j> for Measured<T> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        let start = json.at;
+        self.value.read(json).map(|()| self.bytes = json.at - start)
+    }
+}
+
+impl<T> Deref for Measured<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        &self.value
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::units::Str;
+use crate::model::units::{Key, Str};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Role {
@@ -16,14 +16,14 @@ pub struct Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     Transcript,
-    /// Compaction calls (2.1.358).
+    /// The record of a session's compaction calls (2.1.358).
     CompactionCalls,
     Journal,
     /// An agent's `meta.json`, which is replaced as a whole.
     Profile,
     /// Written when a workflow ends.
     WorkflowSummary,
-    /// Only its name matters.
+    /// Only its name matters, which begins with the workflow's. This is the length of that.
     WorkflowScript(usize),
 }
 
@@ -35,6 +35,21 @@ impl FileKind {
 }
 
 impl Role {
+    /// Names the file, wherever its project's folder lies. Stores hold these keys, so the text must never change.
+    pub fn key(&self) -> Key {
+        let kind = match self.kind {
+            FileKind::Transcript => "Transcript".to_owned(),
+            FileKind::CompactionCalls => "Asides".to_owned(),
+            FileKind::Journal => "Journal".to_owned(),
+            FileKind::Profile => "Profile".to_owned(),
+            FileKind::WorkflowSummary => "WorkflowSummary".to_owned(),
+            FileKind::WorkflowScript(length) => format!("WorkflowScript({length})"),
+        };
+        let quoted = |id: &Str| format!("Some(\"{}\")", id.replace('\\', "\\\\").replace('"', "\\\""));
+        let ids = [&self.session, &self.agent, &self.run].map(|id| id.as_ref().map_or("None".to_owned(), quoted));
+        Key::of(format!("Some(({kind}, {}))", ids.join(", ")))
+    }
+
     /// `path` starts with the project's folder. `None` for a file that tells us nothing.
     pub fn of(path: &Path) -> Option<Role> {
         let parts: Vec<&str> = path.iter().skip(1).map(|part| part.to_str()).collect::<Option<_>>()?;
@@ -109,4 +124,12 @@ impl SessionPaths<'_> {
     pub fn sibling(&self, session: &str) -> PathBuf {
         self.0.with_file_name(format!("{session}.jsonl"))
     }
+}
+
+/// Whether an agent's id is that of a file in which some 2.1 releases write a compaction's call.
+pub fn is_compactor(agent: &str) -> bool {
+    // A teammate that is called `compact` has sixteen digits behind its name.
+    agent
+        .strip_prefix("acompact-")
+        .is_some_and(|digits| digits.len() != 16 || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -17,6 +17,7 @@ pub mod plugins;
 mod processes;
 mod projects;
 mod scanner;
+mod tools;
 pub mod transcript;
 
 pub use cowork::CoworkTasks;
@@ -24,12 +25,13 @@ pub use definitions::{BUILTIN_TYPES, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
 pub use injection::inject_hooks;
-pub use layout::{FileKind, Role, SessionPaths, may_hold_transcripts, session_at};
+pub use layout::{FileKind, Role, SessionPaths, is_compactor, may_hold_transcripts, session_at};
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};
 pub use loose::LooseTranscripts;
 pub use processes::{OpenSession, open_sessions, processes};
 pub use projects::{folder_name, project_agents, project_by_git, project_by_path};
+pub use tools::{MCP_PREFIX, mcp_server};
 
 use crate::model::{
     text::{clipped, plain},

@@ -1,5 +1,6 @@
 //! Units, facts, prices and the tree. Pure: no I/O, no clock, and no field name of Claude Code's.
 
+pub mod causes;
 pub mod fact;
 pub mod limits;
 pub mod pricing;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Family, FamilyId, Packed, Store, blob::unpack, families::family};
+use super::{Family, FamilyId, Packed, Store, families::family, record::unpack};
 use crate::model::units::{Key, Set, Time};
 
 /// A family has nothing more for an endpoint from `since` on, until `due` or until it changes.
@@ -57,7 +57,7 @@ impl Store {
     /// The family may have been merged into another while its spans were on their way.
     pub fn add_delivered(&self, endpoint: Key, family: FamilyId, keys: &[Key]) -> Result<()> {
         let sql = "INSERT INTO deliveries (endpoint, family, data) SELECT ?, coalesce(merged_into, id), ? FROM families WHERE id = ?";
-        self.run(sql, (endpoint, Packed::of(&keys).0, family)).map(drop)
+        self.run(sql, (endpoint, Packed::of_list(keys).0, family)).map(drop)
     }
 
     pub fn keep_progress(&self, endpoint: Key, progress: Progress) -> Result<()> {

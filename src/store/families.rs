@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use rusqlite::Row;
-use serde::de::DeserializeOwned;
 
-use super::{Packed, Store, blob::unpack};
+use super::{Packed, Record, Store, record::unpack};
 use crate::model::{
     fact::Batch,
     units::{Key, Map, Time},
@@ -151,14 +150,12 @@ impl Store {
     }
 
     /// The cached summaries that `valid_for` still vouches for.
-    pub fn summaries<T: DeserializeOwned>(
-        &self,
-        valid_for: impl Fn(FamilyId) -> Option<Key>,
-    ) -> Result<Map<FamilyId, T>> {
+    pub fn summaries<T: Record>(&self, valid_for: impl Fn(FamilyId) -> Option<Key>) -> Result<Map<FamilyId, T>> {
         let mut summaries = Map::default();
         self.each("SELECT family, valid_for, data FROM summaries", [], |row| {
             if valid_for(row.get(0)?) == Some(row.get(1)?) {
-                summaries.insert(row.get(0)?, unpack(row, 2)?);
+                // One that cannot be read is worked out again.
+                summaries.extend(row.get(0).ok().zip(unpack(row, 2).ok()));
             }
             Ok(())
         })?;
@@ -178,7 +175,7 @@ impl Store {
                    (SELECT max(grew), max(forgotten) FROM families WHERE id IN (?1, ?2)) WHERE id = ?1";
         self.run(sql, (kept, gone))?;
         self.run(
-            "UPDATE families SET merged_into = ?1, due = NULL, open = 0 WHERE id = ?2 OR merged_into = ?2",
+            "UPDATE families SET merged_into = ?1, due = NULL, open = 0, excess = 0 WHERE id = ?2 OR merged_into = ?2",
             (kept, gone),
         )?;
         Ok(())

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{FamilyId, Store, blob::unpack};
+use super::{FamilyId, Store, record::unpack};
 use crate::model::fact::Batch;
 
 impl Store {

@@ -1,16 +1,15 @@
 //! The ledger's accounts and bookings, and when each family is next due to be booked.
 
 use anyhow::Result;
-use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Family, FamilyId, Packed, Store, blob::unpack, families::family};
-use crate::model::units::Time;
+use super::{Family, FamilyId, Packed, Record, Store, families::family, record::unpack};
+use crate::model::units::{Money, Time};
 
 const EVICTIONS: &str = "gauge_evictions";
 
 impl Store {
     /// In the order of their numbers, which run from 0.
-    pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+    pub fn accounts<T: Record>(&self) -> Result<Vec<T>> {
         let mut accounts = Vec::new();
         self.each("SELECT data FROM accounts ORDER BY id", [], |row| {
             unpack(row, 0).map(|account| accounts.push(account))
@@ -18,27 +17,27 @@ impl Store {
         Ok(accounts)
     }
 
-    pub fn keep_account(&self, number: u32, account: &impl Serialize) -> Result<()> {
+    pub fn keep_account(&self, number: u32, account: &impl Record) -> Result<()> {
         self.run("REPLACE INTO accounts VALUES (?, ?)", (number, Packed::of(account).0)).map(drop)
     }
 
     /// One family's, or all.
-    pub fn bookings<T: DeserializeOwned>(&self, family: Option<FamilyId>, mut take: impl FnMut(T)) -> Result<()> {
+    pub fn bookings<T: Record>(&self, family: Option<FamilyId>, mut take: impl FnMut(T)) -> Result<()> {
         let (first, last) = family.map_or((0, FamilyId::MAX), |family| (family, family));
         self.each("SELECT data FROM bookings WHERE family BETWEEN ? AND ? ORDER BY family, id", (first, last), |row| {
             unpack::<Vec<T>>(row, 0).map(|bookings| bookings.into_iter().for_each(&mut take))
         })
     }
 
-    pub fn add_bookings<T: Serialize>(&self, family: FamilyId, bookings: &[T]) -> Result<()> {
+    pub fn add_bookings<T: Record>(&self, family: FamilyId, bookings: &[T]) -> Result<()> {
         for some in bookings.chunks(4096) {
-            self.run("INSERT INTO bookings (family, data) VALUES (?, ?)", (family, Packed::of(&some).0))?;
+            self.run("INSERT INTO bookings (family, data) VALUES (?, ?)", (family, Packed::of_list(some).0))?;
         }
         Ok(())
     }
 
     /// Joins the small records that booking call by call leaves.
-    pub fn compact_bookings<T: Serialize + DeserializeOwned>(&self, family: FamilyId) -> Result<()> {
+    pub fn compact_bookings<T: Record>(&self, family: FamilyId) -> Result<()> {
         let records: Option<i64> =
             self.one("SELECT count(*) FROM bookings WHERE family = ? AND length(data) < 4096", [family], |row| {
                 row.get(0)
@@ -50,6 +49,17 @@ impl Store {
             self.add_bookings(family, &bookings)?;
         }
         Ok(())
+    }
+
+    /// Notes how much remainder the counters hold beyond the family's own.
+    pub fn set_excess(&self, family: FamilyId, excess: Money) -> Result<()> {
+        self.run("UPDATE families SET excess = ?1 WHERE id = ?2 AND excess != ?1", (excess.0 as i64, family)).map(drop)
+    }
+
+    /// The sum over all families.
+    pub fn excess(&self) -> Result<Money> {
+        let sum = self.one("SELECT total(excess) FROM families WHERE excess > 0", [], |row| row.get::<_, f64>(0))?;
+        Ok(Money(sum.unwrap_or(0.0) as u64))
     }
 
     /// How many agents the cap on gauges has left out.

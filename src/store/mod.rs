@@ -1,12 +1,16 @@
 //! SQLite. Facts, read positions, counters and deliveries commit together, and outlive the transcripts.
 
-mod blob;
 mod cursors;
 mod deliveries;
+mod errors;
 mod families;
 mod forgetting;
 mod ledger;
+mod migrations;
+mod record;
+mod rereading;
 mod surroundings;
+pub mod v1;
 
 use std::{
     path::{Path, PathBuf},
@@ -14,36 +18,33 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub use blob::Packed;
 pub use cursors::Cursor;
 pub use deliveries::Progress;
+pub use errors::{OlderWriter, Refusal, explain};
 pub use families::{Family, FamilyId};
+pub use record::{Packed, Record, decode};
+pub use rereading::Reread;
 use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,
+    Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,
     types::{Assign, FromSql, FromSqlResult, ValueRef},
 };
 
 use crate::{
-    base::{Lock, private_file, private_folder},
+    base::{private_file, private_folder},
     model::units::{Key, Time},
 };
 
-/// The step from each version of the schema to the next. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
-/// "CAEX", in the file's header.
-const APPLICATION_ID: i32 = 0x4341_4558;
+/// The lock of the one process that ingests.
+pub const INGEST_LOCK: &str = "ingest";
+/// The lock of the one `serve`.
+pub const SERVE_LOCK: &str = "serve";
+/// The setting in which `serve` says who it is.
+pub const SERVING: &str = "serving";
 const FILE: &str = "store.sqlite";
 
 pub struct Store {
     db: Connection,
     folder: PathBuf,
-}
-
-/// The store cannot be used, and trying again will not help.
-#[derive(Debug)]
-pub enum Refusal {
-    Damaged(String),
-    Newer(usize),
 }
 
 impl Store {
@@ -125,37 +126,6 @@ impl Store {
         self.run("REPLACE INTO settings VALUES (?, ?)", (name, value)).map(drop)
     }
 
-    fn migrate(&self) -> Result<()> {
-        // A backup has no log, and gets one once it is restored.
-        let has_log =
-            || self.db.pragma_query_value(None, "journal_mode", |row| row.get(0).map(|mode: String| mode == "wal"));
-        if self.version()? == MIGRATIONS.len() && has_log()? {
-            return Ok(());
-        }
-        // Turning the log on takes a lock that the busy handler does not wait for.
-        let _alone = Lock::wait(&self.folder, "migrate")?;
-        self.db.pragma_update(None, "journal_mode", "WAL")?;
-        self.write(|| {
-            for step in &MIGRATIONS[self.version()?..] {
-                self.db.execute_batch(step)?;
-            }
-            self.db.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
-            self.db.pragma_update(None, "application_id", APPLICATION_ID)?;
-            self.run("INSERT OR IGNORE INTO settings VALUES ('store_id', lower(hex(randomblob(8))))", []).map(drop)
-        })
-    }
-
-    fn version(&self) -> Result<usize> {
-        let header = "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
-                      FROM pragma_user_version, pragma_application_id";
-        match self.db.query_row(header, [], |row| <(u32, i32, u32)>::try_from(row))? {
-            (0, 0, 0) => Ok(0),
-            (version, ..) if version as usize > MIGRATIONS.len() => Err(Refusal::Newer(version as usize).into()),
-            (version @ 1.., APPLICATION_ID, _) => Ok(version as usize),
-            _ => Err(Refusal::Damaged("it is some other program's database".into()).into()),
-        }
-    }
-
     fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
@@ -186,59 +156,6 @@ impl Store {
         }
         Ok(())
     }
-}
-
-impl Refusal {
-    pub fn is_cause_of(error: &anyhow::Error) -> bool {
-        error.is::<Refusal>() || matches!(code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-    }
-}
-
-impl std::error::Error for Refusal {}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Refusal::Damaged(how) => write!(f, "the store is damaged: {how}"),
-            Refusal::Newer(version) => {
-                write!(f, "a newer release wrote it (format {version}; this one knows up to {})", MIGRATIONS.len())
-            }
-        }
-    }
-}
-
-/// An error with its causes and, if the store is one of them, what to do about it.
-pub fn explain(error: &anyhow::Error) -> String {
-    let mut causes: Vec<String> =
-        error.chain().filter(|cause| !cause.is::<rusqlite::ffi::Error>()).map(ToString::to_string).collect();
-    causes.dedup();
-    [Some(&*causes.join(": ")), remedy(error)].into_iter().flatten().collect::<Vec<_>>().join(". ")
-}
-
-fn remedy(error: &anyhow::Error) -> Option<&'static str> {
-    use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
-    let opening = error.chain().any(|cause| cause.to_string().starts_with("cannot open the store"));
-    let io = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind).filter(|_| opening);
-    Some(match (error.downcast_ref(), code(error), io) {
-        (Some(Refusal::Newer(_)), ..) => {
-            "It was left as it is. Upgrade claude-agent-exporter, or use another --state-dir"
-        }
-        _ if Refusal::is_cause_of(error) => {
-            "The damaged store was left as it is. Restore store.sqlite from a backup, or move the state folder aside to start again from the transcripts that still exist"
-        }
-        (_, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure), _) | (.., Some(StorageFull | QuotaExceeded)) => {
-            "Free some room on the disk that holds the state folder"
-        }
-        (_, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen), _)
-        | (.., Some(PermissionDenied | ReadOnlyFilesystem)) => {
-            "Make the state folder writable, or use another --state-dir"
-        }
-        _ => return None,
-    })
-}
-
-fn code(error: &anyhow::Error) -> Option<ErrorCode> {
-    error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()
 }
 
 impl ToSql for Key {

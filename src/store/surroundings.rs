@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Packed, Store, blob::unpack};
+use super::{Packed, Store, record::unpack};
 use crate::model::{
-    tree::{Project, StopOrder},
-    units::{Str, Time},
+    tree::{Liveness, Process, Project, StopOrder},
+    units::{Map, Str, Time},
 };
 
 impl Store {
@@ -33,6 +33,28 @@ impl Store {
     pub fn add_sleep(&self, start: Time, end: Time) -> Result<()> {
         self.run("DELETE FROM sleeps WHERE end > ? AND start < ?", (start, end))?;
         self.run("REPLACE INTO sleeps VALUES (?, ?)", (start, end)).map(drop)
+    }
+
+    /// For each session, when a process of it was last found dead.
+    pub fn deaths(&self) -> Result<Map<Str, Time>> {
+        self.all("SELECT session, max(noticed) FROM deaths GROUP BY session", [], |row| {
+            Ok((row.get::<_, String>(0)?.into(), row.get(1)?))
+        })
+    }
+
+    /// Notes the dead ones among these, unless they are known.
+    pub fn note_deaths(&self, processes: &[Process], now: Time) -> Result<()> {
+        for process in processes.iter().filter(|process| process.liveness == Liveness::Gone) {
+            let (session, started) = (&*process.session, process.started);
+            // Looking first spares a reader the wait for the write lock.
+            if self
+                .one("SELECT 1 FROM deaths WHERE session = ? AND started = ?", (session, started), |_| Ok(()))?
+                .is_none()
+            {
+                self.run("INSERT OR IGNORE INTO deaths VALUES (?, ?, ?)", (session, started, now))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn stops(&self) -> Result<Vec<StopOrder>> {

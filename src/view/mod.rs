@@ -1,7 +1,9 @@
 //! The typed picture of a tree, which reports, the page, the API and the pane all read. Its JSON is a public contract:
 //! fields may be added, and never renamed or removed. Parts name each other by id.
 
+mod causes;
 mod changes;
+mod context;
 mod currency;
 mod details;
 mod family;
@@ -12,13 +14,16 @@ mod parts;
 mod privacy;
 mod prompts;
 mod reader;
+mod savings;
 mod schema;
 mod search;
 mod text;
 mod tool_calls;
 mod values;
 
+pub use causes::{CacheMiss, CauseCost, CostlyResult, TokenCosts, Why};
 pub use changes::{Change, ChangedFile, Changes};
+pub use context::{CallContext, ContextLayer};
 pub use currency::{Currency, TOO_LOW};
 pub use details::{Call, Excerpt, WorkDetails};
 pub use family::Family;
@@ -28,6 +33,7 @@ pub use parts::{Agent, Definition, Figures, Message, Round, Session, Stretch, Tu
 pub use privacy::Content;
 pub use prompts::first_prompt;
 pub use reader::Reader;
+pub use savings::{Saving, SavingKind};
 pub use schema::schema;
 pub use search::PromptCache;
 pub use text::excerpt;

@@ -8,6 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::CauseCost;
 use super::{Id, Timestamp, Usd};
 use crate::model::{
     tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
@@ -44,6 +45,8 @@ pub struct Session<'t> {
     pub unattributed_cost_usd: Usd,
     /// The sum of `cost_usd` and `unattributed_cost_usd` is known to be too low.
     pub incomplete: bool,
+    /// They add up to `cost_usd`.
+    pub causes: Vec<CauseCost<'t>>,
     pub main: Figures,
     pub agents: Figures,
     /// Claude Code has written its own total, which it does when the session is left.
@@ -91,6 +94,8 @@ pub struct Work<'t> {
     /// Of its last call.
     pub model: Option<&'t str>,
     pub tool_calls: u64,
+    /// It ended because it had used all the turns that it was allowed.
+    pub at_turn_limit: bool,
     /// The tool calls that have no result.
     pub pending_tool_calls: u64,
 }
@@ -116,6 +121,8 @@ pub struct Turn<'t> {
     pub end: Option<Timestamp>,
     /// The session's turn before it.
     pub previous: Option<Id>,
+    /// The pull request that it worked towards.
+    pub pull_request: Option<&'t str>,
     pub trace_id: String,
 }
 
@@ -190,6 +197,8 @@ pub struct Message<'t> {
     pub from: &'t str,
     /// Null if it names nobody known.
     pub to: Option<&'t str>,
+    /// The id or name that the sender gave. Null if it wrote to the main conversation.
+    pub address: Option<&'t str>,
     /// Set if it went to the main conversation of another session.
     pub to_session: Option<&'t str>,
     pub delivered: bool,
@@ -225,6 +234,7 @@ impl<'t> Session<'t> {
             cost_usd: Usd(session.cost()),
             unattributed_cost_usd: Usd(session.unattributed),
             incomplete: session.incomplete,
+            causes: CauseCost::list(&session.causes),
             main: session.main.into(),
             agents: session.agents.into(),
             settled: session.balance.is_some(),
@@ -257,6 +267,7 @@ impl<'t> Work<'t> {
             tree_last_active: Timestamp(work.tree_end),
             busy: work.busy,
             closed: work.closed,
+            at_turn_limit: work.at_turn_limit,
             stretches: work.stretches.iter().copied().map(stretch).collect(),
             pauses: pauses(tree, work).map(stretch).collect(),
             figures: work.spend.into(),
@@ -277,7 +288,7 @@ fn pauses(tree: &Tree, work: &tree::Work) -> impl Iterator<Item = (Time, Time)> 
 }
 
 impl<'t> Turn<'t> {
-    pub fn of(tree: &'t Tree, turn: &tree::Turn) -> Turn<'t> {
+    pub fn of(tree: &'t Tree, turn: &'t tree::Turn) -> Turn<'t> {
         Turn {
             work: Work::of(tree, &turn.work),
             session: &tree.sessions[turn.session].id,
@@ -286,6 +297,7 @@ impl<'t> Turn<'t> {
             main_status: turn.work.status,
             end: turn.ended().map(Timestamp),
             previous: turn.previous.map(|previous| Id(tree.turns[previous].work.key)),
+            pull_request: turn.pull_request.as_deref(),
             trace_id: turn.trace_id_hex(),
         }
     }
@@ -354,13 +366,14 @@ impl<'t> Round<'t> {
 }
 
 impl<'t> Message<'t> {
-    pub fn of(tree: &'t Tree, message: &tree::Message) -> Message<'t> {
+    pub fn of(tree: &'t Tree, message: &'t tree::Message) -> Message<'t> {
         Message {
             id: Id(tree.tools[message.tool].key),
             session: &tree.sessions[message.session].id,
             time: Timestamp(message.time),
             from: tree.id_of(message.from),
             to: message.to.map(|to| tree.id_of(to)),
+            address: message.address.as_deref(),
             to_session: match message.to {
                 Some(Party::Main(session)) if session != message.session => Some(&tree.sessions[session].id),
                 _ => None,

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use crate::{claude::BUILTIN_TYPES, model::units::Key};
+use crate::{
+    claude::{BUILTIN_TYPES, MCP_PREFIX},
+    model::units::Key,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +42,7 @@ impl Content {
 
     /// Only MCP tools are named by users.
     pub fn tool(self, tool: &str) -> Cow<'_, str> {
-        match tool.strip_prefix("mcp__").filter(|_| self == Content::None) {
+        match tool.strip_prefix(MCP_PREFIX).filter(|_| self == Content::None) {
             Some(named) => {
                 named.split("__").fold("mcp".to_owned(), |all, part| format!("{all}__{}", self.name(part))).into()
             }

@@ -2,6 +2,7 @@
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 
+use super::{CallContext, Why};
 use super::{Changes, Currency, Excerpt, Family, Health, SessionList, ToolCallDetails, WorkDetails};
 
 /// Each kind of document that the view has.
@@ -16,6 +17,8 @@ struct View<'t> {
     session_list: SessionList<'t>,
     health: Health,
     currency: Currency,
+    why: Why<'t>,
+    call_context: CallContext,
 }
 
 pub fn schema() -> Schema {

@@ -103,7 +103,7 @@ fn play(recording: &Recording, rng: &mut Rng) -> [usize; 3] {
     let all: Vec<&Vec<u8>> = recording.iter().flat_map(|(.., lines)| lines).collect();
     let (mut facts, mut counts, one_in) = (Facts::new(Detail::Full), [0; 3], [1, 3, 10][rng.usize(..3)]);
     for ((role, name, lines), source) in recording.iter().zip(0..) {
-        let mut parser = Parser::new(role);
+        let mut parser = Parser::new(role, Time::now());
         for (line, offset) in lines.iter().zip(0..) {
             let mut line = line.clone();
             for _ in 0..if rng.u8(..one_in) == 0 { rng.u8(1..4) } else { 0 } {
@@ -114,7 +114,7 @@ fn play(recording: &Recording, rng: &mut Rng) -> [usize; 3] {
             if role.kind.has_lines() {
                 counts[1] += usize::from(parser.line(offset, &line).is_some());
             } else {
-                read_document(role, name, &line).into_iter().for_each(|batch| facts.add(source, batch));
+                read_document(role, name, &line, Time::now()).into_iter().for_each(|batch| facts.add(source, batch));
             }
         }
         parser.finish().into_iter().for_each(|batch| facts.add(source, batch));

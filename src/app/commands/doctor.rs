@@ -115,6 +115,9 @@ impl Findings {
                 Skip::Malformed => {
                     "A crash leaves a few, and whole records in them were still read. If the number keeps rising, report it"
                 }
+                Skip::Implausible => {
+                    "Each has a count or a date that cannot be real. Such a count is left out, and such a line takes the date of the one before"
+                }
                 Skip::TooDeep | Skip::TooLong => {
                     "They are past a stated limit. A call in one shows as unattributed; nothing needs doing"
                 }

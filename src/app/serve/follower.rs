@@ -172,6 +172,10 @@ impl<'a> Follower<'a> {
         if !(self.processes_checked..self.processes_checked + PROCESS_CHECKS).contains(&now) {
             let processes = claude::processes(&self.ingester.homes);
             changed = *self.context.processes != processes;
+            if changed {
+                self.store.note_deaths(&processes, now)?;
+                self.context.deaths = self.store.deaths()?.into();
+            }
             (self.context.processes, self.processes_checked) = (Arc::from(processes), now);
         }
         if guard::record_orders(self.store, &self.orders)? {

@@ -2,12 +2,12 @@
 
 use super::{
     FileKind, Role,
-    json::{self, Fields, Flag, Text, fields},
-    name, parse_time, records,
+    json::{self, Fields, Flag, Loose, Object, Text, fields},
+    name, parse_time, plausible_dates, records,
 };
 use crate::model::{
-    fact::{Batch, Fact, FactKind, Profile, Speaker},
-    units::Key,
+    fact::{Batch, Fact, FactKind, Outcome, Profile, Speaker},
+    units::{Key, Time},
 };
 
 fields! {
@@ -24,13 +24,19 @@ fields! {
         "workflowPhase" workflow_phase: Text<'a>,
         "workflowName" workflow_name: Text<'a>,
         "timestamp" timestamp: Text<'a>,
+        "status" status: Text<'a>,
+        "phases" phases: Loose<Vec<Object<Phase<'a>>>>,
+    }
+
+    struct Phase<'a> {
+        "title" title: Text<'a>,
     }
 }
 
 /// `None` if it is no JSON object.
-pub fn read_document(role: &Role, file_name: &str, bytes: &[u8]) -> Option<Batch> {
+pub fn read_document(role: &Role, file_name: &str, bytes: &[u8], written: Time) -> Option<Batch> {
     let kind = if let FileKind::WorkflowScript(end) = role.kind {
-        FactKind::Workflow { name: file_name.get(..end).map(name), ended: None }
+        FactKind::Workflow { name: file_name.get(..end).map(name), ended: None, outcome: None, phases: Vec::new() }
     } else {
         let text = records::decode(bytes);
         let Fields(document) = json::decode::<Fields<Document>>(text.trim_start_matches('\u{feff}')).0?;
@@ -38,7 +44,21 @@ pub fn read_document(role: &Role, file_name: &str, bytes: &[u8]) -> Option<Batch
             FileKind::Profile => FactKind::Profile(profile(&document)),
             _ => FactKind::Workflow {
                 name: document.workflow_name.get().map(name),
-                ended: document.timestamp.get().and_then(parse_time),
+                ended: document.timestamp.get().and_then(|stamp| parse_time(stamp, plausible_dates(written))),
+                outcome: match document.status.get() {
+                    Some("completed") => Some(Outcome::Completed),
+                    Some("failed") => Some(Outcome::Failed),
+                    Some("killed") => Some(Outcome::Stopped),
+                    _ => None,
+                },
+                phases: document
+                    .phases
+                    .items()
+                    .iter()
+                    .filter_map(|phase| phase.get()?.title.get())
+                    .take(100)
+                    .map(name)
+                    .collect(),
             },
         }
     };

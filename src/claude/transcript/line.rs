@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::json::{Content, Flag, Loose, Number, Object, Raw, Text, fields};
+use super::json::{Content, Flag, Loose, Measured, Number, Object, Raw, Text, fields};
 
 fields! {
     pub struct Line<'a> {
@@ -16,6 +16,8 @@ fields! {
         "forkedFrom" forked_from: Object<ForkedFrom<'a>>,
         "cwd" cwd: Text<'a>,
         "version" version: Text<'a>,
+        "gitBranch" git_branch: Text<'a>,
+        "sessionKind" session_kind: Text<'a>,
         "isSidechain" is_sidechain: Flag,
         "agentId" agent_id: Text<'a>,
         "teamName" team_name: Text<'a>,
@@ -27,6 +29,7 @@ fields! {
         "requestedModel" requested_model: Text<'a>,
         "attributionAgent" attribution_agent: Text<'a>,
         "attributionPlugin" attribution_plugin: Text<'a>,
+        "attributionSkill" attribution_skill: Text<'a>,
         "isApiErrorMessage" is_api_error_message: Flag,
         "streamCutCause" stream_cut_cause: Text<'a>,
 
@@ -39,7 +42,13 @@ fields! {
         "toolEndsTurn" tool_ends_turn: Flag,
         "toolDenialKind" tool_denial_kind: Text<'a>,
 
-        "attachment" attachment: Object<Attachment<'a>>,
+        "attachment" attachment: Measured<Object<Attachment<'a>>>,
+        /// What the model is given of an attachment.
+        "rendered" rendered: Option<Raw<'a>>,
+        "customTitle" custom_title: Text<'a>,
+        "aiTitle" ai_title: Text<'a>,
+        "prNumber" pr_number: Number,
+        "prRepository" pr_repository: Text<'a>,
         "data" data: Object<Progress<'a>>,
         "parentToolUseID" parent_tool_use_id: Text<'a>,
         "id" id: Text<'a>,
@@ -62,11 +71,21 @@ fields! {
         "stop_reason" stop_reason: Text<'a>,
         "usage" usage: Object<Usage<'a>>,
         "content" content: Loose<Content<'a, Object<Block<'a>>>>,
+        "diagnostics" diagnostics: Object<Diagnostics<'a>>,
+    }
+
+    pub struct Diagnostics<'a> {
+        "cache_miss_reason" cache_miss_reason: Object<Typed<'a>>,
+    }
+
+    pub struct Typed<'a> {
+        "type" kind: Text<'a>,
     }
 
     pub struct Block<'a> {
         "type" kind: Text<'a>,
         "text" text: Option<Raw<'a>>,
+        "thinking" thinking: Option<Raw<'a>>,
         "id" id: Text<'a>,
         "name" name: Text<'a>,
         "input" input: Option<Raw<'a>>,
@@ -103,6 +122,7 @@ fields! {
         "senderTaskId" sender_task_id: Text<'a>,
         "body" body: Text<'a>,
         "handback" handback: Flag,
+        "turnLimit" turn_limit: Option<Raw<'a>>,
         "noReportNote" no_report_note: Option<Raw<'a>>,
         "msg_id" msg_id: Text<'a>,
     }
@@ -123,6 +143,10 @@ fields! {
         "taskId" task_id: Text<'a>,
         "taskType" task_type: Text<'a>,
         "workflowName" workflow_name: Text<'a>,
+        "resolvedModel" resolved_model: Text<'a>,
+        "turnLimit" turn_limit: Option<Raw<'a>>,
+        "searchCount" search_count: Number,
+        "backgroundTaskId" background_task_id: Text<'a>,
     }
 
     pub struct Pin<'a> {
@@ -132,6 +156,7 @@ fields! {
     pub struct Attachment<'a> {
         "type" kind: Text<'a>,
         "prompt" prompt: Option<Raw<'a>>,
+        "content" content: Option<Raw<'a>>,
         "commandMode" command_mode: Text<'a>,
         "origin" origin: Object<Origin<'a>>,
         "addedTypes" added_types: Loose<Vec<Text<'a>>>,

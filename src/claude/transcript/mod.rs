@@ -8,27 +8,31 @@ mod line;
 pub(super) mod records;
 pub(super) mod reply;
 mod results;
+mod sizes;
 mod system;
 pub(super) mod tags;
 mod tool_content;
 mod user;
 
+use std::{mem::discriminant, time::Duration};
+
 pub use content::{IMAGE, LineText};
 pub use diff::Hunk;
+
 pub use documents::read_document;
 use line::Line;
 pub use reply::hides_placeholders;
 pub use tool_content::{FileChange, ToolInput, ToolOutput, edits_files};
 
-use super::{FileKind, Role, json, name, scanner};
+use super::{FileKind, Role, is_compactor, json, name, scanner};
 use crate::model::{
-    fact::{Batch, Fact, FactKind, Speaker},
+    fact::{Batch, Fact, FactKind, Speaker, session_key},
     text::clipped,
-    units::{Key, Time},
+    units::{Key, Time, Window},
 };
 
 /// Raise it when lines yield more or better facts: files that still exist are then read again.
-pub const PARSER_VERSION: u32 = 1;
+pub const PARSER_VERSION: u32 = 2;
 
 /// Why a line, or a part of one, was passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,16 +40,19 @@ pub enum Skip {
     Malformed,
     TooDeep,
     TooLong,
+    /// A count or a date in it cannot be real.
+    Implausible,
 }
 
 impl Skip {
-    pub const ALL: [Skip; 3] = [Skip::Malformed, Skip::TooDeep, Skip::TooLong];
+    pub const ALL: [Skip; 4] = [Skip::Malformed, Skip::TooDeep, Skip::TooLong, Skip::Implausible];
 
     pub fn name(self) -> &'static str {
         match self {
             Skip::Malformed => "malformed",
             Skip::TooDeep => "too_deep",
             Skip::TooLong => "too_long",
+            Skip::Implausible => "implausible",
         }
     }
 }
@@ -54,19 +61,48 @@ impl Skip {
 pub struct Parser<'r> {
     role: &'r Role,
     batches: Vec<Batch>,
-    /// What every line repeats, kept once.
-    said: Vec<FactKind>,
-    /// Kept between lines for its memory alone.
+    /// Set it to `Some` to have every line listed, also those that give no fact.
+    pub lines: Option<Vec<LineId>>,
+    dates: Window,
+    /// Of each kind of fact that line after line repeats, the latest.
+    repeated: Vec<FactKind>,
+    /// The facts of the line in hand. It is a field only so that its memory is used again.
     kinds: Vec<FactKind>,
+    /// The line in hand holds something implausible.
+    is_implausible: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LineId {
+    pub session: Key,
+    pub key: Key,
+}
+
+/// The dates that a line can have in a file that was last written at `written`. Clocks are wrong by days, not years.
+pub fn plausible_dates(written: Time) -> Window {
+    /// 2020-01-01, years before Claude Code.
+    const EARLIEST: Time = Time(1_577_836_800_000);
+    Window { since: EARLIEST, until: written + Duration::from_secs(366 * 24 * 60 * 60) }
 }
 
 impl<'r> Parser<'r> {
-    pub fn new(role: &'r Role) -> Parser<'r> {
-        Parser { role, batches: Vec::new(), said: Vec::new(), kinds: Vec::new() }
+    /// `written` is when the file last changed.
+    pub fn new(role: &'r Role, written: Time) -> Parser<'r> {
+        let dates = plausible_dates(written);
+        Parser {
+            role,
+            batches: Vec::new(),
+            lines: None,
+            dates,
+            repeated: Vec::new(),
+            kinds: Vec::new(),
+            is_implausible: false,
+        }
     }
 
     pub fn line(&mut self, offset: u64, bytes: &[u8]) -> Option<Skip> {
-        records::split(bytes, |line, text| self.record(offset, line, text, None))
+        let damage = records::split(bytes, |line, text| self.record(offset, line, text, None));
+        damage.or(std::mem::take(&mut self.is_implausible).then_some(Skip::Implausible))
     }
 
     pub fn finish(self) -> Vec<Batch> {
@@ -81,14 +117,18 @@ impl<'r> Parser<'r> {
             Some((_, agent)) => Speaker::Echo(name(agent)),
             None => self.speaker(line),
         };
+        let key = || Key::of(line.uuid.get().unwrap_or(text));
+        self.lines.iter_mut().for_each(|lines| lines.push(LineId { session: session_key(&name(session)), key: key() }));
         let mut kinds = std::mem::take(&mut self.kinds);
         match line.kind.get() {
             _ if role.kind == FileKind::Journal => kinds.extend(system::journal_entry(line)),
-            _ if role.kind == FileKind::CompactionCalls => kinds.extend(system::aside(line)),
+            _ if role.kind == FileKind::CompactionCalls => kinds.extend(system::compaction_record(line)),
             Some("assistant") => reply::read(line, &mut kinds),
             Some("user") => user::read(line, role.agent.is_some() || speaker != Speaker::Owner, &mut kinds),
             _ => system::read(line, &mut kinds),
         }
+        self.is_implausible |= !kinds.iter().all(FactKind::is_plausible);
+        kinds.retain(|kind| kind.is_plausible() && !(matches!(kind, FactKind::Title { .. }) && self.is_repeat(kind)));
         // 2.1.14 to 2.1.76 repeat a waited-for agent's lines in its parent's file.
         if let (None, Some((agent, inner))) = (echo, system::echo(line)) {
             self.record(offset, &inner, text, Some((session, agent)));
@@ -105,8 +145,13 @@ impl<'r> Parser<'r> {
         let original = [forked_from, line.request_session_id.get(), written_in];
         let original = original.into_iter().flatten().find(|&id| id != session);
         self.surroundings(line, original, &speaker, &mut kinds);
-        let key = Key::of(line.uuid.get().unwrap_or(text));
-        let time = line.timestamp.get().and_then(parse_time);
+        // The line still counts. Without a date of its own, it takes that of the line before.
+        let time = line.timestamp.get().and_then(|stamp| {
+            let time = parse_time(stamp, self.dates);
+            self.is_implausible |= time.is_none();
+            time
+        });
+        let key = key();
         let facts = &mut self.batch(session).facts;
         facts.extend(kinds.drain(..).map(|kind| Fact { line: key, time, offset, speaker: speaker.clone(), kind }));
         self.kinds = kinds;
@@ -116,6 +161,7 @@ impl<'r> Parser<'r> {
         let chain = || Speaker::Chain { follows: line.parent_uuid.get().map(Key::of) };
         match self.role.kind {
             FileKind::CompactionCalls => chain(),
+            _ if self.role.agent.as_deref().is_some_and(is_compactor) => Speaker::Compactor,
             // 1.0 writes agents into the session's file, without ids.
             FileKind::Transcript if self.role.agent.is_none() && line.is_sidechain.is_set() => {
                 line.agent_id.get().map_or_else(chain, |agent| Speaker::Agent(name(agent)))
@@ -128,30 +174,39 @@ impl<'r> Parser<'r> {
         let is_main = self.role.agent.is_none() && *speaker == Speaker::Owner;
         // The lead's own lines can name its team, and then itself.
         let teammate = line.agent_name.get().filter(|&agent| is_main && agent != reply::LEAD).zip(line.team_name.get());
-        let seen_directory = self.said.iter().any(|said| matches!(said, FactKind::WorkingDirectory(_)));
+        let seen_directory = self.repeated.iter().any(|known| matches!(known, FactKind::WorkingDirectory(_)));
         let directory = line.cwd.get().filter(|_| !seen_directory);
-        let mut say = |kind: FactKind| {
-            if !self.said.iter().rev().take(16).any(|said| *said == kind) {
-                self.said.push(kind.clone());
-                kinds.push(kind);
-            }
-        };
+        let names_own_type = self.role.agent.is_some();
+        let mut add = |kind: FactKind| kinds.extend((!self.is_repeat(&kind)).then_some(kind));
         if let Some(directory) = directory {
-            say(FactKind::WorkingDirectory(clipped(directory, 4096).into()));
+            add(FactKind::WorkingDirectory(clipped(directory, 4096).into()));
         }
         if let Some(release) = line.version.get() {
-            say(FactKind::Release(name(release)));
+            add(FactKind::Release(name(release)));
         }
         if let Some(session) = original {
-            say(FactKind::CopiedFrom(name(session)));
+            add(FactKind::CopiedFrom(name(session)));
         }
         if let Some((agent, team)) = teammate {
-            say(FactKind::Teammate { name: name(agent), team: name(team) });
+            add(FactKind::Teammate { name: name(agent), team: name(team) });
+        }
+        if is_main && line.session_kind.is("bg") {
+            add(FactKind::InBackground);
         }
         // From 2.1.150.
-        if let Some(own) = line.attribution_agent.get().filter(|_| self.role.agent.is_some()) {
-            say(FactKind::AgentType(name(own)));
+        if let Some(own) = line.attribution_agent.get().filter(|_| names_own_type) {
+            add(FactKind::AgentType(name(own)));
         }
+    }
+
+    /// Whether the last fact of this kind was the same.
+    fn is_repeat(&mut self, kind: &FactKind) -> bool {
+        match self.repeated.iter_mut().find(|known| discriminant(*known) == discriminant(kind)) {
+            Some(known) if known == kind => return true,
+            Some(known) => known.clone_from(kind),
+            None => self.repeated.push(kind.clone()),
+        }
+        false
     }
 
     fn batch(&mut self, session: &str) -> &mut Batch {
@@ -168,6 +223,6 @@ fn text_key(text: &str) -> Key {
     Key::of(text.trim())
 }
 
-fn parse_time(text: &str) -> Option<Time> {
-    text.parse::<jiff::Timestamp>().ok().map(Time::from).filter(|time| time.0 > 0)
+fn parse_time(text: &str, dates: Window) -> Option<Time> {
+    text.parse::<jiff::Timestamp>().ok().map(Time::from).filter(|&time| dates.contains(time))
 }

@@ -3,11 +3,17 @@
 use super::{
     json::{self, Fields, Flag, Object, Raw, Text, fields},
     line::{self, Block, Line},
-    name, text_key,
+    name, sizes, text_key,
 };
-use crate::model::{
-    fact::{Counts, FactKind, Intent, Iterations, Outcome, Recipient, Reply, Stop, ToolUse, Usage},
-    units::Key,
+use crate::{
+    claude::mcp_server,
+    model::{
+        fact::{
+            Advisor, Counts, FactKind, Finish, Intent, Iterations, MissReason, Outcome, Recipient, Reply, Stop,
+            ToolUse, Usage,
+        },
+        units::Key,
+    },
 };
 
 /// What teammates call the main conversation.
@@ -21,6 +27,8 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     let Some(id) = message.id.get().or(line.request_id.get()).or(line.uuid.get()) else { return };
     let release = line.version.get().and_then(release);
     let model = line.requested_model.get().or(message.model.get()).unwrap_or("(unknown)");
+    let finish = |reason| Finish::ALL.iter().copied().find(|finish| finish.name() == reason).unwrap_or(Finish::Other);
+    let finish = message.stop_reason.get().map(finish);
     kinds.push(FactKind::Reply(Reply {
         id: name(id),
         request: line.request_id.get().map(name),
@@ -28,19 +36,36 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
         model: name(model),
         served_by: message.model.get().filter(|&served| served != model).map(name),
         usage: message.usage.get().map(|counted| usage(counted)).unwrap_or_default(),
-        stop: match message.stop_reason.get() {
-            Some("end_turn" | "stop_sequence" | "refusal") => Stop::Answered,
-            Some("max_tokens" | "model_context_window_exceeded") => Stop::Unsaid,
+        stop: match finish {
+            Some(Finish::EndTurn | Finish::StopSequence | Finish::Refusal) => Stop::Answered,
+            Some(Finish::MaxTokens | Finish::ContextWindow) => Stop::Unsaid,
             Some(_) => Stop::Paused,
             None if line.version.get().is_some_and(hides_placeholders) => Stop::Unsaid,
             None => Stop::Streaming,
         },
-        // The releases between these two add up placeholders.
+        // In the releases between these two, a notification's total is made of placeholders too.
         notice_repairs: release.is_some_and(|release| release == [2, 1, 50] || release >= [2, 1, 291]),
         plugin: line.attribution_plugin.get().is_some(),
         has_text: line.blocks().any(|block| block.kind.is("text")),
         tools: line.blocks().filter(|block| block.kind.is("tool_use")).filter_map(tool_use).collect(),
+        finish,
+        bytes: Some(sizes::of_message(line)),
+        miss: miss_reason(message),
+        // Outside a repository, or on no branch, Claude Code writes `HEAD`.
+        branch: line.git_branch.get().filter(|&branch| branch != "HEAD").map(name),
+        skill: line.attribution_skill.get().map(name),
     }));
+}
+
+/// The API's other reasons say only that it could not compare the two requests.
+fn miss_reason(message: &line::Message) -> Option<MissReason> {
+    match message.diagnostics.get()?.cache_miss_reason.get()?.kind.get()? {
+        "model_changed" => Some(MissReason::Model),
+        "tools_changed" => Some(MissReason::Tools),
+        "system_changed" => Some(MissReason::System),
+        "messages_changed" => Some(MissReason::Messages),
+        _ => None,
+    }
 }
 
 /// Claude Code's own words in the model's place. They are no calls.
@@ -61,7 +86,8 @@ fn read_synthetic(line: &Line, message: &line::Message, kinds: &mut Vec<FactKind
 pub fn usage(usage: &line::Usage) -> Usage {
     let listed = usage.iterations.map(|raw| json::decode::<Vec<Object<line::Usage>>>(raw.get())).unwrap_or_default();
     let of_kind = |kind| listed.items().iter().filter_map(Object::get).filter(move |part| part.kind.is(kind));
-    let advisors = of_kind("advisor_message").map(|part| (name(part.model.get().unwrap_or("(unknown)")), counts(part)));
+    let advisors = of_kind("advisor_message")
+        .map(|part| Advisor { model: name(part.model.get().unwrap_or("(unknown)")), counts: counts(part) });
     let iterations = Iterations { messages: of_kind("message").map(counts).collect(), advisors: advisors.collect() };
     Usage {
         counts: counts(usage),
@@ -87,7 +113,7 @@ pub fn hides_placeholders(version: &str) -> bool {
     release(version).is_some_and(|release| release <= [2, 1, 50])
 }
 
-fn release(version: &str) -> Option<[u32; 3]> {
+pub fn release(version: &str) -> Option<[u32; 3]> {
     let mut numbers = version.split(['.', '-']).map(|number| number.parse().ok());
     Some([numbers.next()??, numbers.next()??, numbers.next()??])
 }
@@ -101,7 +127,13 @@ fn tool_use(block: &Block) -> Option<ToolUse> {
         "SendMessage" => Some(send(&json::decode(input).0.map_or_else(Input::default, |Fields(input)| input))),
         _ => None,
     };
-    Some(ToolUse { id: name(block.id.get()?), name: name(tool), input: Key::of(input), intent: intent.map(Box::new) })
+    Some(ToolUse {
+        id: name(block.id.get()?),
+        name: name(tool),
+        server: mcp_server(tool).map(name),
+        input: Key::of(input),
+        intent: intent.map(Box::new),
+    })
 }
 
 fields! {

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::{
     json::{self, Content, Object},
     line::{Block, Line, ToolUseResult},
-    name, reply,
+    name, reply, sizes,
 };
 use crate::model::{
-    fact::{Effect, FactKind, Outcome, ToolResult},
+    fact::{Effect, FactKind, MOST_SEARCHES, Outcome, ToolResult},
     units::Key,
 };
 
@@ -24,7 +24,12 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
             Some(result) => effect(result),
             None => effect_in_text(block),
         };
-        kinds.push(FactKind::ToolResult(ToolResult { tool: Key::of(tool), failed, effect: effect.map(Box::new) }));
+        kinds.push(FactKind::ToolResult(ToolResult {
+            tool: Key::of(tool),
+            failed,
+            effect: effect.map(Box::new),
+            bytes: sizes::of_result(block),
+        }));
         if failed && block.content.is_some_and(|raw| raw.get().contains("killed while Claude Code was shutting down")) {
             kinds.push(FactKind::Ending(Outcome::Stopped));
         }
@@ -37,7 +42,7 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
 }
 
 fn returned(outcome: Outcome) -> Effect {
-    Effect::Returned { agent: None, outcome, last_call: None }
+    Effect::Returned { agent: None, outcome, last_call: None, tool_calls: None, model: None, at_turn_limit: false }
 }
 
 fn effect(result: &ToolUseResult) -> Option<Effect> {
@@ -45,11 +50,21 @@ fn effect(result: &ToolUseResult) -> Option<Effect> {
         let (task, workflow) = (result.task_id.get().map(name), result.workflow_name.get().map(name));
         return Some(Effect::Workflow { run: name(run), task, name: workflow });
     }
+    if let Some(task) = result.background_task_id.get() {
+        return Some(Effect::Backgrounded { task: name(task) });
+    }
+    if let Ok(count @ 1..=MOST_SEARCHES) = u16::try_from(result.search_count.count()) {
+        return Some(Effect::Searched { count });
+    }
+    let model = result.resolved_model.get().map(name);
     let agent = result.agent_id.get().or(result.teammate_id.get()).map(name);
     match (result.status.get(), agent) {
-        (Some("async_launched" | "forked" | "teammate_spawned"), Some(agent)) => {
-            Some(Effect::Launched { agent, in_pane: result.is_splitpane.is_set() })
-        }
+        (Some("async_launched" | "forked" | "teammate_spawned"), Some(agent)) => Some(Effect::Launched {
+            agent,
+            in_pane: result.is_splitpane.is_set(),
+            teammate: result.status.is("teammate_spawned"),
+            model,
+        }),
         // 1.0 gives neither a status nor an id.
         (status, agent)
             if (status == Some("completed") && agent.is_some()) || result.total_tool_use_count.0.is_some() =>
@@ -57,7 +72,10 @@ fn effect(result: &ToolUseResult) -> Option<Effect> {
             Some(Effect::Returned {
                 agent,
                 outcome: Outcome::Completed,
-                last_call: result.usage.get().map(reply::counts),
+                last_call: result.usage.get().map(reply::counts).filter(|last| last.is_plausible()),
+                tool_calls: result.total_tool_use_count.0.map(|count| count as u32),
+                model,
+                at_turn_limit: result.turn_limit.is_some(),
             })
         }
         _ => sent(result),

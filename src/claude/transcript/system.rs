@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::{
     json::{self, Fields, Flag, Loose, Number, Object, Raw, Text, fields},
     line::{self, Attachment, Line, ModelUsage},
-    name, reply, tags, user,
+    name, reply, sizes, tags, user,
 };
 use crate::model::{
-    fact::{FactKind, Outcome, Tally, Total},
+    fact::{FactKind, Input, InputKind, InstalledAgent, ModelTotal, Outcome, Tally, Total},
     units::{Key, Time, Tokens},
 };
 
@@ -16,8 +16,21 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     match line.kind.get().unwrap_or_default() {
         "api-request" => kinds.extend(line.id.get().map(|id| FactKind::Request(Key::of(id)))),
         "system" if line.subtype.is("turn_duration") => kinds.push(FactKind::Ending(Outcome::Completed)),
+        "system" if line.subtype.is("compact_boundary") => {
+            kinds.push(FactKind::Input(Input { kind: InputKind::Summary, bytes: 0 }))
+        }
+        "custom-title" => {
+            kinds.extend(line.custom_title.get().map(|title| FactKind::Title { text: name(title), by_user: true }))
+        }
+        "ai-title" => {
+            kinds.extend(line.ai_title.get().map(|title| FactKind::Title { text: name(title), by_user: false }))
+        }
+        "pr-link" if line.pr_number.count() > 0 => {
+            let repository = line.pr_repository.get().unwrap_or_default();
+            kinds.push(FactKind::PullRequest(name(&format!("{repository}#{}", line.pr_number.count()))));
+        }
         "queue-operation" if line.operation.is("enqueue") => queued(&text(line.content), kinds),
-        "attachment" => line.attachment.get().into_iter().for_each(|attached| attachment(attached, kinds)),
+        "attachment" => line.attachment.get().into_iter().for_each(|attached| attachment(line, attached, kinds)),
         "fork-context-ref" => kinds.push(FactKind::Fork),
         "cost-state" => kinds.extend(total(line).map(FactKind::Total)),
         "progress" => {
@@ -45,7 +58,8 @@ pub fn journal_entry(line: &Line) -> Option<FactKind> {
     Some(FactKind::Journal { agent: name(line.agent_id.get()?), label, phase, outcome })
 }
 
-pub fn aside(line: &Line) -> Option<FactKind> {
+/// A line of the file in which 2.1.358 records compaction calls.
+pub fn compaction_record(line: &Line) -> Option<FactKind> {
     fields! {
         struct Part<'a> {
             "model" model: Text<'a>,
@@ -89,7 +103,7 @@ fn queued(content: &str, kinds: &mut Vec<FactKind>) {
             "tool_use_id" tool_use_id: Text<'a>,
         }
     }
-    if content.starts_with("<task-notification>") {
+    if content.starts_with("<task-notification>") || content.starts_with("<bash-notification>") {
         kinds.extend(tags::notices(content, true).map(FactKind::Notice));
     } else if let Some(Fields(task)) = json::decode::<Fields<Task>>(content).0 {
         // 2.1.50 announces every round this way.
@@ -97,18 +111,33 @@ fn queued(content: &str, kinds: &mut Vec<FactKind>) {
     }
 }
 
-fn attachment(attachment: &Attachment, kinds: &mut Vec<FactKind>) {
+fn attachment(line: &Line, attachment: &Attachment, kinds: &mut Vec<FactKind>) {
+    let origin = attachment.origin.get();
+    let kind = match origin.and_then(|origin| origin.kind.get()) {
+        _ if !attachment.kind.is("queued_command") => InputKind::Reminder,
+        _ if attachment.command_mode.is("task-notification")
+            || origin.is_some_and(|origin| origin.handback.is_set()) =>
+        {
+            InputKind::Report
+        }
+        Some("peer" | "coordinator") => InputKind::Message,
+        _ => InputKind::Prompt,
+    };
+    let bytes = sizes::of_attachment(line, attachment);
+    kinds.extend((bytes > 0).then_some(FactKind::Input(Input { kind, bytes })));
     match attachment.kind.get().unwrap_or_default() {
         "hook_stopped_continuation" => kinds.push(FactKind::Ending(Outcome::Stopped)),
         // These reach a conversation that is busy, and start nothing.
         "queued_command" if attachment.command_mode.is("task-notification") => {
-            kinds.extend(tags::notices(&text(attachment.prompt), false).map(FactKind::Notice));
+            kinds.extend(user::notices(&text(attachment.prompt), origin));
         }
-        "queued_command" => kinds.extend(attachment.origin.get().and_then(user::receipt)),
+        "queued_command" => kinds.extend(origin.and_then(user::receipt)),
         "agent_listing_delta" => {
             let is_builtin = |added| attachment.built_in_types.items().iter().any(|builtin| builtin.is(added));
             let added = attachment.added_types.items().iter().filter_map(Text::get).take(1000);
-            kinds.push(FactKind::Installed(added.map(|added| (name(added), is_builtin(added))).collect()));
+            kinds.push(FactKind::Installed(
+                added.map(|added| InstalledAgent { agent_type: name(added), builtin: is_builtin(added) }).collect(),
+            ));
         }
         _ => {}
     }
@@ -127,7 +156,11 @@ fn total(line: &Line) -> Option<Total> {
         cache_write_1h: count(&usage.cache_creation_ephemeral1h_input_tokens),
         web_searches: count(&usage.web_search_requests),
     };
-    let models = line.model_usage.get()?.iter().filter_map(|(model, usage)| Some((name(model), tally(usage.get()?))));
+    let models = line
+        .model_usage
+        .get()?
+        .iter()
+        .filter_map(|(model, usage)| Some(ModelTotal { model: name(model), tally: tally(usage.get()?) }));
     Some(Total {
         since: Time(count(&line.start_time) as i64),
         usd: line.total_cost_usd.0.unwrap_or(0.0),

@@ -4,11 +4,15 @@ use super::{
     json::{self, Object, Text, fields},
     name,
 };
-use crate::model::fact::{Notice, OpeningKind, Outcome};
+use crate::model::{
+    fact::{Notice, OpeningKind, Outcome},
+    units::Key,
+};
 
 /// One text can hold several notifications (2.0), and one notification several tasks (after a crash).
 pub fn notices(text: &str, timely: bool) -> impl Iterator<Item = Notice> {
-    elements(text, "task-notification").flat_map(move |body| {
+    // Up to 2.0, a background command has tags of its own.
+    elements(text, "task-notification").chain(elements(text, "bash-notification")).flat_map(move |body| {
         // The summary and the result are anybody's text, and can quote these same tags.
         let head = body.split_once("<summary>").map_or(body, |(head, _)| head);
         let usage = body.rsplit_once("<usage>").map_or("", |(_, usage)| usage);
@@ -23,8 +27,19 @@ pub fn notices(text: &str, timely: bool) -> impl Iterator<Item = Notice> {
         // Renamed in 2.1.220.
         let total = elements(usage, "subagent_tokens").chain(elements(usage, "total_tokens")).next();
         let total_tokens = total.and_then(|total| total.parse().ok());
-        elements(head, "task-id")
-            .filter_map(move |task| Some(Notice { task: name(task), outcome: outcome?, total_tokens, timely }))
+        let tool = elements(head, "tool-use-id").next().map(Key::of);
+        let tool_calls = elements(usage, "tool_uses").next().and_then(|count| count.parse().ok());
+        elements(head, "task-id").chain(elements(head, "shell-id")).filter_map(move |task| {
+            Some(Notice {
+                task: name(task),
+                outcome: outcome?,
+                total_tokens,
+                timely,
+                tool,
+                tool_calls,
+                at_turn_limit: false,
+            })
+        })
     })
 }
 

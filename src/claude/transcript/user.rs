@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::{
     json::{self, Content},
     line::{Line, Origin},
-    name, results, tags, text_key,
+    name, results, sizes, tags, text_key,
 };
 use crate::model::{
-    fact::{FactKind, Opening, OpeningKind, Outcome},
+    fact::{FactKind, Input, InputKind, Notice, Opening, OpeningKind, Outcome},
     units::Key,
 };
 
@@ -30,19 +30,39 @@ pub fn read(line: &Line, in_agent: bool, kinds: &mut Vec<FactKind>) {
     if text.starts_with("[Request interrupted by user") && !line.origin.get().is_some_and(|by| by.kind.is("human")) {
         return kinds.push(FactKind::Ending(Outcome::Stopped));
     }
+    let bytes = sizes::of_message(line);
+    let input = |kind| (bytes > 0).then_some(FactKind::Input(Input { kind, bytes }));
+    if line.is_compact_summary.is_set() {
+        return kinds.extend(input(InputKind::Summary));
+    }
     // A fork's task comes with the result of the call that made it.
-    if (has_results && !text.contains("<fork-boilerplate>")) || line.is_compact_summary.is_set() {
-        return;
+    if has_results && !text.contains("<fork-boilerplate>") {
+        return kinds.extend(input(InputKind::Reminder));
     }
     let origin = line.origin.get();
     kinds.extend(origin.and_then(receipt));
     let opening = opening(line, origin, text, in_agent);
-    if opening.as_ref().is_some_and(|opening| opening.kind == OpeningKind::Report) {
-        kinds.extend(tags::notices(text, false).map(FactKind::Notice));
+    let kind = match opening.as_ref().map(|opening| &opening.kind) {
+        Some(OpeningKind::Prompt | OpeningKind::Command | OpeningKind::Warmup | OpeningKind::Schedule) => {
+            InputKind::Prompt
+        }
+        Some(OpeningKind::Message { .. } | OpeningKind::Mail { .. }) => InputKind::Message,
+        Some(OpeningKind::Report) => InputKind::Report,
+        Some(OpeningKind::Other) | None => InputKind::Reminder,
+    };
+    kinds.extend(input(kind));
+    if kind == InputKind::Report {
+        kinds.extend(notices(text, origin));
     }
     if !line.queue_transcript_only.is_set() {
         kinds.extend(opening.map(FactKind::Opening));
     }
+}
+
+/// The notifications in a text that is being delivered.
+pub fn notices(text: &str, origin: Option<&Origin>) -> impl Iterator<Item = FactKind> {
+    let at_turn_limit = origin.is_some_and(|origin| origin.turn_limit.is_some());
+    tags::notices(text, false).map(move |notice| FactKind::Notice(Notice { at_turn_limit, ..notice }))
 }
 
 pub fn receipt(origin: &Origin) -> Option<FactKind> {

@@ -1,12 +1,14 @@
 //! Joins `store` and `tree`: the trees of what has been stored, and their summaries.
 
+mod shares;
 mod summary;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-pub use summary::{Runs, Share, Summary};
+pub use shares::{Day, Share};
+pub use summary::{Runs, Summary};
 
 use crate::{
     base::parallel,
@@ -18,11 +20,8 @@ use crate::{
         tree::{Context, Detail, Facts, ProjectNames, QUIET, Tree},
         units::{Clock, Key, Map, Time, Window},
     },
-    store::{Family, FamilyId, Packed, Store},
+    store::{Family, FamilyId, Packed, Record, Store},
 };
-
-/// Raise it when the same facts give other summaries, or when their shape changes.
-const SUMMARY_VERSION: u64 = 3;
 
 pub struct History<'a> {
     pub store: &'a Store,
@@ -32,10 +31,14 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     /// `homes` are the Claude Code folders whose processes say what is still running.
     pub fn at(store: &'a Store, prices: Arc<Prices>, homes: &[PathBuf], now: Time) -> Result<History<'a>> {
+        let processes = claude::processes(homes);
+        // A store that cannot be written can still be reported on.
+        let _ = store.note_deaths(&processes, now);
         let context = Context {
             clock: Clock { now, sleeps: store.sleeps()?.into() },
             prices,
-            processes: claude::processes(homes).into(),
+            processes: processes.into(),
+            deaths: store.deaths()?.into(),
             definitions: DefinitionCache::load(store)?.definitions,
             project_names: Arc::default(),
             stops: store.stops()?.into(),
@@ -116,7 +119,7 @@ impl<'a> History<'a> {
     pub fn whole_summaries(&self, zone: &TimeZone) -> Result<Map<FamilyId, Vec<Summary>>> {
         let epoch = self.store.setting::<i64>(DEFINITIONS_EPOCH)?.unwrap_or(0);
         let offset = zone.to_offset(jiff::Timestamp::UNIX_EPOCH).seconds();
-        let basis = self.context.prices.fingerprint().and(SUMMARY_VERSION).and(epoch as u64);
+        let basis = self.context.prices.fingerprint().and(Summary::VERSION.into()).and(epoch as u64);
         let basis = basis.and(self.context.project_names.fingerprint().0);
         let basis = basis.with(zone.iana_name().unwrap_or_default()).and(offset as u64);
         let families = self.store.families(Time(i64::MIN))?;

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::shares::{Calendar, Day, Share, Shares};
 use crate::{
     model::{
-        tree::{Balance, Origin, Owner, Remainder, Tree, UNATTRIBUTED, UNKNOWN},
+        causes::{Causes, Why},
+        tree::{Balance, Origin, Tree},
         units::{Money, Spend, Str, Time},
     },
-    store::FamilyId,
+    store::{FamilyId, Record},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +37,10 @@ pub struct Summary {
     /// The bill is known to be too low.
     pub incomplete: bool,
     pub shares: Vec<Share>,
+    /// Of its main conversation and its agents.
+    pub why: Why,
+    /// The causes in `why`, for each day on which it made calls.
+    pub daily_causes: BTreeMap<Day, Causes>,
     pub runs: Vec<Runs>,
     pub installed: Vec<(Str, Origin)>,
     /// The models without a price, in this session or in one related to it.
@@ -43,15 +49,9 @@ pub struct Summary {
     pub balance: Option<Balance>,
 }
 
-/// The spend of one kind of agent on one model in one day. The remainder's share has tokens but no calls.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Share {
-    /// Year, month and day in the local time zone.
-    pub day: (i16, i8, i8),
-    pub agent_type: Str,
-    pub origin: Str,
-    pub model: Str,
-    pub spend: Spend,
+/// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
+impl Record for Summary {
+    const VERSION: u8 = 2;
 }
 
 /// The agents of one definition.
@@ -64,77 +64,20 @@ pub struct Runs {
     pub last: Time,
 }
 
-impl Share {
-    /// Those of one turn's or round's own calls within the window. A round without a transcript has one without calls.
-    pub fn of(tree: &Tree, owner: Owner, zone: &TimeZone) -> Vec<Share> {
-        let mut shares = Shares::default();
-        shares.add_work(tree, owner, zone);
-        shares.into_list()
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct ShareKey<'t> {
-    day: (i16, i8, i8),
-    agent_type: &'t str,
-    origin: &'t str,
-    model: &'t str,
-}
-
-#[derive(Default)]
-struct Shares<'t>(BTreeMap<ShareKey<'t>, Spend>);
-
-impl<'t> Shares<'t> {
-    fn add_work(&mut self, tree: &'t Tree, owner: Owner, zone: &TimeZone) {
-        let (party, work) = (tree.party(owner), tree.work(owner));
-        let (agent_type, origin) = (tree.type_of(party), tree.origin_of(party));
-        for call in tree.calls_of(work) {
-            self.add(
-                ShareKey { day: day(call.time, zone), agent_type, origin, model: call.model.as_str() },
-                call.spend(),
-            );
-        }
-        if work.spend.absent_rounds > 0 && tree.in_window(work) {
-            let day = day(work.start.max(tree.window.since), zone);
-            self.add(ShareKey { day, agent_type, origin, model: UNKNOWN }, work.spend);
-        }
-    }
-
-    fn add_remainder(&mut self, left: &'t Remainder, zone: &TimeZone) {
-        let unpriced_tokens = if left.priced { 0 } else { left.tokens.total() };
-        let key =
-            ShareKey { day: day(left.time, zone), agent_type: UNATTRIBUTED, origin: UNATTRIBUTED, model: &left.model };
-        self.add(key, Spend { tokens: left.tokens, cost: left.cost, unpriced_tokens, ..Spend::default() });
-    }
-
-    fn add(&mut self, key: ShareKey<'t>, spend: Spend) {
-        *self.0.entry(key).or_default() += spend;
-    }
-
-    fn into_list(self) -> Vec<Share> {
-        let share = |(ShareKey { day, agent_type, origin, model }, spend)| Share {
-            day,
-            agent_type: agent_type.into(),
-            origin: origin.into(),
-            model: model.into(),
-            spend,
-        };
-        self.0.into_iter().map(share).collect()
-    }
-}
-
-fn day(time: Time, zone: &TimeZone) -> (i16, i8, i8) {
-    let date = zone.to_datetime(time.timestamp()).date();
-    (date.year(), date.month(), date.day())
-}
-
 impl Summary {
     pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
-        let mut shares: Vec<Shares> = tree.sessions.iter().map(|_| Shares::default()).collect();
-        tree.owners().for_each(|owner| shares[tree.session_of(tree.party(owner))].add_work(tree, owner, zone));
-        tree.remainders.iter().for_each(|left| shares[left.session].add_remainder(left, zone));
+        let mut shares: Vec<Shares> = tree.sessions.iter().map(|_| Shares::new(zone)).collect();
+        tree.owners().for_each(|owner| shares[tree.session_of(tree.party(owner))].add_work(tree, owner));
+        tree.remainders.iter().for_each(|left| shares[left.session].add_remainder(left));
         let mut summaries: Vec<Summary> =
             shares.into_iter().map(|shares| Summary { shares: shares.into_list(), ..Summary::default() }).collect();
+        let mut calendar = Calendar::new(zone);
+        for party in tree.parties() {
+            let Summary { why, daily_causes, .. } = &mut summaries[tree.session_of(party)];
+            why.add_conversation(tree, party, |call, split| {
+                daily_causes.entry(calendar.local(call.time).0).or_default().add_all(&split.causes)
+            });
+        }
         for turn in tree.turns.iter().filter(|turn| tree.in_window(&turn.work)) {
             summaries[turn.session].turns += 1;
         }

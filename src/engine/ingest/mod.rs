@@ -17,6 +17,7 @@ use piece::{Parsed, Piece};
 pub use session::SessionFollower;
 use tracing::warn;
 
+pub use crate::store::{INGEST_LOCK as LOCK, SERVING};
 use crate::{
     base::parallel,
     claude::{Folders, projects_in, session_at, transcript::PARSER_VERSION},
@@ -27,7 +28,7 @@ use crate::{
         tree::Definitions,
         units::{Key, Map, Time},
     },
-    store::{Cursor, FamilyId, Store},
+    store::{Cursor, FamilyId, Reread, Store},
 };
 
 /// A commit takes in at most this much, so that a first read that is killed keeps most of its work.
@@ -37,10 +38,6 @@ const JOBS_PER_COMMIT: usize = 256;
 const BYTES_PER_JOB: u64 = 4 << 20;
 const PIECES_PER_JOB: usize = 64;
 
-/// The lock of the one process that ingests.
-pub const LOCK: &str = "ingest";
-/// The setting in which `serve` says who it is.
-pub const SERVING: &str = "serving";
 /// The setting that is true between the commits of one long read, when any session may lack some of its files.
 pub const HALF_READ: &str = "half_read";
 
@@ -68,6 +65,8 @@ pub struct Ingester {
     has_skipped: bool,
     /// Of the batches in the commit under way.
     ties: Vec<(Key, FamilyId)>,
+    /// The lines of the commit under way, if the store holds facts of an older parser.
+    reread: Option<Reread>,
 }
 
 /// Hears how many bytes of how many have been read, and answers whether to go on.
@@ -96,6 +95,7 @@ impl Ingester {
             folders_seen: Vec::new(),
             has_skipped: false,
             ties: Vec::new(),
+            reread: store.begin_reading(PARSER_VERSION)?.then(Reread::default),
         })
     }
 
@@ -159,8 +159,9 @@ impl Ingester {
         let (mut done, total) = (0, pieces.iter().map(size).sum());
 
         let jobs = bundles(pieces, size, BYTES_PER_JOB, PIECES_PER_JOB);
+        let lists_lines = self.reread.is_some();
         let parse = |reader: &mut LineReader, job| -> Vec<_> {
-            Vec::into_iter(job).map(|piece: Piece| (piece.parse(reader), piece)).collect()
+            Vec::into_iter(job).map(|piece: Piece| (piece.parse(reader, lists_lines), piece)).collect()
         };
         // The workers go on parsing while this thread commits.
         parallel::in_order(jobs, parse, |results| {
@@ -182,7 +183,8 @@ impl Ingester {
                     if done < total {
                         store.set(HALF_READ, true)?;
                     }
-                    store.tie(std::mem::take(&mut self.ties))
+                    store.tie(std::mem::take(&mut self.ties))?;
+                    self.reread.iter_mut().try_for_each(|reread| store.replace_older_facts(&std::mem::take(reread)))
                 })?;
             }
             anyhow::Ok(())
@@ -254,6 +256,14 @@ impl Ingester {
         for batch in &parsed.batches {
             let family = store.add_batch(cursor.source, batch.session, &batch.packed, now.min(*changed))?;
             self.ties.extend(batch.ties.iter().map(|&key| (key, family)));
+        }
+        if let Some((reread, role)) = self.reread.as_mut().and_then(|reread| Some((reread, piece.file.role()?))) {
+            parsed.lines.iter().for_each(|line| reread.add_line(line.session, role.agent.as_deref(), line.key));
+            if let Some((older, batch)) =
+                piece.older_source.zip(parsed.batches.first()).filter(|_| !role.kind.has_lines())
+            {
+                reread.add_document(batch.session, older);
+            }
         }
         for directory in &parsed.directories {
             self.definition_cache.look_at(store, directory, now)?;

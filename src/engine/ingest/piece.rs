@@ -9,7 +9,7 @@ use std::{
 use crate::{
     claude::{
         Role,
-        transcript::{PARSER_VERSION, Parser, Skip, read_document},
+        transcript::{LineId, PARSER_VERSION, Parser, Skip, read_document},
     },
     engine::watch::{Found, LineReader, seal},
     model::{
@@ -33,6 +33,8 @@ pub struct Piece<'a> {
     /// Where the file was left, if it can be read on from there.
     pub cursor: Option<Cursor>,
     pub is_first: bool,
+    /// The source under which an older parser read the file.
+    pub older_source: Option<i64>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,9 @@ pub struct Parsed {
     pub batches: Vec<Ready>,
     pub directories: Vec<Str>,
     pub skipped: Vec<(Key, Skip)>,
+    /// Every line that was read, if that was asked for.
+    pub lines: Vec<LineId>,
+    lists_lines: bool,
     /// The offset and seal before its first line, unless that is the file's first.
     pub read_from: Option<Position>,
     /// The offset and seal after its last line. `None` if no line begins in it.
@@ -61,19 +66,26 @@ pub fn pieces(file: &Found, cursor: Option<Cursor>) -> impl Iterator<Item = Piec
                 .and_then(|mut open| seal(&mut open, cursor.offset))
                 .map_or(true, |seal| seal == cursor.seal)
     };
+    let older_source = cursor.filter(|cursor| cursor.parser < PARSER_VERSION).map(|cursor| cursor.source);
     let cursor = cursor.filter(|cursor| cursor.parser >= PARSER_VERSION && (!has_lines || only_grew(cursor)));
     let start = cursor.filter(|_| has_lines).map_or(0, |cursor| cursor.offset);
     let step = if has_lines { PIECE } else { u64::MAX };
     (0..(file.len - start).div_ceil(step).max(1)).map(move |number| {
         let from = start + number * step;
-        Piece { file, range: from..file.len.min(from.saturating_add(step)), cursor, is_first: number == 0 }
+        Piece {
+            file,
+            range: from..file.len.min(from.saturating_add(step)),
+            cursor,
+            is_first: number == 0,
+            older_source,
+        }
     })
 }
 
 impl Piece<'_> {
-    pub fn parse(&self, reader: &mut LineReader) -> io::Result<Parsed> {
+    pub fn parse(&self, reader: &mut LineReader, lists_lines: bool) -> io::Result<Parsed> {
         let Some(role) = self.file.role() else { return Ok(Parsed::default()) };
-        let mut parsed = Parsed::default();
+        let mut parsed = Parsed { lists_lines, ..Parsed::default() };
         for batch in self.read(&role, reader, &mut parsed)? {
             let mut ties = batch.ties();
             // Only the file holds together the lines of an old release's agent, which can name different sessions.
@@ -105,19 +117,24 @@ impl Piece<'_> {
 
     fn lines(&self, role: &Role, reader: &mut LineReader, parsed: &mut Parsed) -> io::Result<Vec<Batch>> {
         let mut file = File::open(&self.file.path)?;
-        let mut parser = Parser::new(role);
+        let mut parser = Parser::new(role, self.file.changed);
+        parser.lines = parsed.lists_lines.then(Vec::new);
         let mut first = None;
         let read_to = reader.read(&mut file, self.range.clone(), self.is_first, self.file.len, |line| {
             first.get_or_insert(line.offset);
             let skip = line.bytes.map_or(Some(Skip::TooLong), |bytes| parser.line(line.offset, bytes));
             // A last line that does not parse may be half written. It is offered again when the file grows.
-            parsed.skipped.extend(skip.filter(|_| line.terminated).map(|skip| (self.line_key(line.offset), skip)));
-            skip.is_none()
+            parsed.skipped.extend(
+                skip.filter(|&skip| line.terminated || skip == Skip::Implausible)
+                    .map(|skip| (self.line_key(line.offset), skip)),
+            );
+            skip.is_none_or(|skip| skip == Skip::Implausible)
         })?;
         let mut sealed = |offset| seal(&mut file, offset).map(|seal| (offset, seal));
         parsed.read_from = first.or(read_to).filter(|&offset| offset > 0).map(&mut sealed).transpose()?;
         parsed.read_to = read_to.map(sealed).transpose()?;
 
+        parsed.lines = parser.lines.take().unwrap_or_default();
         let mut batches = parser.finish();
         if let (0, None, Some(batch), Some(created)) =
             (self.range.start, &role.agent, batches.first_mut(), self.file.created)
@@ -131,19 +148,18 @@ impl Piece<'_> {
     fn document(&self, role: &Role, parsed: &mut Parsed) -> io::Result<Vec<Batch>> {
         let name = self.file.path.file_name().unwrap_or_default().to_string_lossy();
         let bytes = if self.file.len <= LARGEST_DOCUMENT { fs::read(&self.file.path)? } else { Vec::new() };
-        let batch = read_document(role, &name, &bytes);
+        let batch = read_document(role, &name, &bytes, self.file.changed);
         if batch.is_none() && self.file.len > 0 {
             parsed.skipped.push((self.line_key(0), if bytes.is_empty() { Skip::TooLong } else { Skip::Malformed }));
         }
         // A profile is replaced at every wake, mostly with nothing new for us.
-        let seal = Key::of(format!("{batch:?}"));
+        let seal = batch.as_ref().map_or(Key::default(), |batch| Packed::of(batch).key());
         parsed.read_to = Some((0, seal));
         Ok(batch.into_iter().filter(|_| self.cursor.is_none_or(|cursor| cursor.seal != seal)).collect())
     }
 
     /// The same when the file is read again, or from another project's folder.
     fn line_key(&self, offset: u64) -> Key {
-        let role = self.file.role().map(|role| (role.kind, role.session, role.agent, role.run));
-        Key::of(format!("{role:?}")).and(offset)
+        self.file.role().map_or(Key::default(), |role| role.key()).and(offset)
     }
 }

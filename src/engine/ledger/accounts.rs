@@ -1,19 +1,24 @@
-//! The ledger's series and their totals. These types are stored by position: only ever add to their ends.
+//! The ledger's series and their totals. An account is one series, and a book is the counter that it belongs to.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::v1;
 use crate::{
-    model::units::{Key, Map, Str, Time},
-    store::Store,
+    model::{
+        tree::UNATTRIBUTED,
+        units::{Key, Map, Str, Time},
+    },
+    store::{Record, Store, decode},
 };
 
 pub const OTHER: &str = "(other)";
 /// The upper bounds of the histogram of rounds' durations, in seconds.
 pub const DURATION_BUCKETS: [u32; 11] = [1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 14400];
 
+/// A book's place in this list is part of its bookings' keys, so new ones go at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Book {
     /// Calls, cost, and input, output, cache-read and cache-write tokens.
@@ -28,6 +33,9 @@ pub enum Book {
     UnpricedTokens,
     PartialCalls,
     BudgetTrips,
+    /// Cost by cause.
+    Causes,
+    CacheMisses,
 }
 
 /// Most books use only the first.
@@ -43,13 +51,25 @@ pub struct Account {
     pub first: Time,
 }
 
-/// An addition to an account for one thing, such as a call.
+/// An addition to an account for one thing, such as a call. `key` names that thing within the account's book.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Booking {
     pub key: Key,
     pub time: Time,
     pub account: u32,
     pub amounts: Amounts,
+}
+
+impl Record for Account {
+    const VERSION: u8 = 2;
+
+    fn upgrade(version: u8, encoded: &[u8]) -> Option<Account> {
+        (version == 1).then(|| decode::<v1::Account>(encoded).map(Account::from))?
+    }
+}
+
+impl Record for Booking {
+    const VERSION: u8 = 1;
 }
 
 impl Book {
@@ -64,11 +84,18 @@ impl Book {
             Book::Tools => &["tool", "outcome"],
             Book::UnpricedTokens | Book::PartialCalls => &["model"],
             Book::BudgetTrips => &["rule", "action"],
+            Book::Causes => &["cause", "detail"],
+            Book::CacheMisses => &["reason"],
         }
     }
 }
 
 impl Account {
+    /// Whether it holds a remainder, and no calls.
+    pub fn is_unattributed(&self) -> bool {
+        self.book == Book::Spend && self.labels.get(1).is_some_and(|agent_type| agent_type == UNATTRIBUTED)
+    }
+
     /// Its project was forgotten. It keeps its number, which bookings refer to, and is shown nowhere.
     pub fn is_closed(&self) -> bool {
         self.labels.is_empty()
@@ -104,7 +131,7 @@ impl Accounts {
             return known;
         }
         let is_full = self.sizes.get(&book).copied().unwrap_or(0) >= self.most_per_book;
-        let is_free = |name: &str| !["status", "outcome", "le", "rule", "action"].contains(&name);
+        let is_free = |name: &str| !["status", "outcome", "le", "rule", "action", "cause", "reason"].contains(&name);
         let labels = labels
             .iter()
             .zip(book.label_names())

@@ -5,14 +5,17 @@
 
 mod accounts;
 mod booked;
+mod entry;
 mod ruling;
 mod shortcut;
+pub mod v1;
 
 use std::{sync::Arc, time::Duration};
 
 pub use accounts::{Account, Accounts, Amounts, Book, Booking, DURATION_BUCKETS};
 use anyhow::Result;
-use booked::{Booked, Entry};
+use booked::Booked;
+use entry::Entry;
 pub use ruling::{Ruling, Trip};
 pub use shortcut::Rise;
 use shortcut::Shortcut;
@@ -143,6 +146,7 @@ impl Bookkeeper {
         let Ruling { trips, headroom } = on_change(family.id, Change::Rebuilt(tree));
         entry.book(&trips);
         store.add_bookings(family.id, &entry.new)?;
+        store.set_excess(family.id, entry.excess())?;
 
         // Old history that was only just copied in will not go on.
         let last_line = tree.sessions.iter().map(|session| session.end).max().unwrap_or_default();
@@ -164,10 +168,11 @@ impl Bookkeeper {
         let mut booked = Booked::default();
         booked.has_gaps = store.is_forgotten(family.id)?;
         store.bookings(Some(family.id), |booking: Booking| {
-            booked.remember(
-                &booking,
-                self.accounts.all.get(booking.account as usize).map_or(Book::Spend, |account| account.book),
-            );
+            self.accounts
+                .all
+                .get(booking.account as usize)
+                .into_iter()
+                .for_each(|account| booked.remember(&booking, account));
         })?;
         Ok(Warm { family, tree: LiveTree::new(detail), detail, last_batch: 0, booked, shortcut: None })
     }

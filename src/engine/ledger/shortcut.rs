@@ -3,10 +3,7 @@
 
 use std::time::Duration;
 
-use super::{
-    Accounts, Book, Booked, Booking,
-    booked::{is_known, spend},
-};
+use super::{Accounts, Book, Booked, Booking, booked::spend, entry::is_known};
 use crate::model::{
     tree::{Context, RoutineCall, Status, Tree},
     units::{Map, Money, Str, Time},

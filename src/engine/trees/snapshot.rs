@@ -75,7 +75,7 @@ impl Snapshot {
 fn turns(tree: &Tree) -> Vec<Fingerprint> {
     let each = tree.turns.iter().map(|turn| {
         let place = (&tree.sessions[turn.session].id, turn.number, turn.previous.map(|turn| tree.turns[turn].work.key));
-        Fingerprint { id: turn.work.key, state: hash((place, work(tree, &turn.work))) }
+        Fingerprint { id: turn.work.key, state: hash((place, &turn.pull_request, work(tree, &turn.work))) }
     });
     each.collect()
 }
@@ -118,7 +118,7 @@ fn messages(tree: &Tree) -> Vec<Fingerprint> {
 fn work(tree: &Tree, work: &Work) -> u64 {
     let outcomes = tree.tools[work.tools.clone()].iter().fold(0, |all, tool| hash((all, tool.outcome)));
     let spend = (work.spend.calls, work.spend.tokens.total(), work.spend.cost.0, work.spend.partial_calls);
-    let tree_figures = (work.tree_end, work.tree_cost.0, work.tree_incomplete, work.busy);
+    let tree_figures = (work.tree_end, work.tree_cost.0, work.tree_incomplete, work.busy, work.at_turn_limit);
     hash((work.trigger, work.status, work.closed, &work.stretches, work.start, work.end, spend, tree_figures, outcomes))
 }
 

@@ -188,7 +188,8 @@ impl SpanBuilder<'_> {
         tool.detail.iter().for_each(|detail| self.text("gen_ai.tool.call.id", &*detail.id));
         self.owner(owner);
         let mut sent = self.tracer.messages.get(&owner).into_iter().flatten();
-        match tool.outcome {
+        // A failure that is reported after the turn has closed must not change a span that was sent.
+        match tool.outcome_at(self.tree.turns[self.plan.turn].work.tree_end) {
             Some(ToolOutcome::Ok) => {}
             _ if sent.any(|MessageEvent { message, .. }| {
                 !message.delivered && self.tree.tools[message.tool].key == tool.key

@@ -1,5 +1,6 @@
 //! Usage to money, by the rules that Claude Code applies. An unknown model is never guessed.
 
+mod cheaper;
 mod model_id;
 mod table;
 
@@ -30,12 +31,20 @@ struct Model {
     long_context: Option<(u64, Rates)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Charge {
     pub cost: Money,
     pub unpriced_tokens: u64,
-    /// A model that the call consulted, if only that one has no price.
-    pub unpriced_advisor: Option<String>,
+}
+
+/// What one token of each kind costs, in the units of [`Money`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TokenRates {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write_5m: f64,
+    pub cache_write_1h: f64,
 }
 
 impl Prices {
@@ -68,7 +77,7 @@ impl Prices {
         Key::of(format!("{self:?}"))
     }
 
-    /// What one call costs. `name` comes from [`Prices::name`].
+    /// What one call costs, without its advisors, which are priced as calls of their own. `name` comes from [`Prices::name`].
     pub fn call(&self, name: &str, usage: &Usage) -> Charge {
         let mut charge = Charge { cost: self.searches(usage.web_searches.into()), ..Charge::default() };
         let region = if usage.us_only { self.us_only_multiplier } else { 1.0 };
@@ -84,13 +93,21 @@ impl Prices {
         for part in parts.unwrap_or(&[usage.counts]) {
             add(name, part, usage.fast);
         }
-        let mut unknown = None;
-        for (advisor, counts) in usage.iterations.iter().flat_map(|iterations| &iterations.advisors) {
-            let advisor = self.name(advisor);
-            add(&advisor, counts, false);
-            unknown = unknown.or((self.knows(name) && !self.knows(&advisor)).then_some(advisor));
+        charge
+    }
+
+    /// The rates of a call with this much context. All zero for a model without a price.
+    pub fn rates(&self, name: &str, context_tokens: u64, fast: bool, us_only: bool) -> TokenRates {
+        let Some(model) = self.models.get(name) else { return TokenRates::default() };
+        let rates = model.rates(Tokens { input: context_tokens, ..Tokens::default() }, fast);
+        let factor = if us_only { self.us_only_multiplier } else { 1.0 } * self.after_discount * Money::PER_USD / 1e6;
+        TokenRates {
+            input: rates.input.0 * factor,
+            output: rates.output.0 * factor,
+            cache_read: rates.cache_read.0 * factor,
+            cache_write_5m: rates.cache_write_5m.0 * factor,
+            cache_write_1h: rates.cache_write_1h.0 * factor,
         }
-        Charge { unpriced_advisor: unknown, ..charge }
     }
 
     /// What a sum of calls costs. It has no long-context tier, so the rates are the ordinary ones.
@@ -113,7 +130,7 @@ impl Prices {
         Money::from_usd(per_million / 1e6 * region * self.after_discount)
     }
 
-    fn searches(&self, count: u64) -> Money {
+    pub fn searches(&self, count: u64) -> Money {
         Money::from_usd(count as f64 * self.web_search_usd * self.after_discount)
     }
 

@@ -12,6 +12,7 @@ use super::{
     stretch::{Rest, Stretch, Stretches},
 };
 use crate::model::{
+    causes::Causes,
     fact::Outcome,
     units::{Money, Spend, Time},
 };
@@ -76,11 +77,10 @@ impl<'a, 'f> Arranger<'a, 'f> {
     }
 
     fn turn_for(&mut self, stretch: &Stretch) -> Owner {
-        let latest =
-            self.latest[stretch.session][0].filter(|&turn| !stretch.fresh && self.is_open(turn, stretch.start));
-        Owner::Turn(
-            latest.unwrap_or_else(|| self.new_turn(stretch.session, stretch.trigger, stretch, Work::new(stretch))),
-        )
+        // Work that goes on in the background is written under another session, and stays in its turn.
+        let session = self.conversations.all[stretch.conversation].session;
+        let latest = self.latest[session][0].filter(|&turn| !stretch.fresh && self.is_open(turn, stretch.start));
+        Owner::Turn(latest.unwrap_or_else(|| self.new_turn(session, stretch.trigger, stretch, Work::new(stretch))))
     }
 
     fn round_for(&mut self, stretch: &Stretch) -> Owner {
@@ -110,7 +110,7 @@ impl<'a, 'f> Arranger<'a, 'f> {
         let round = self.tree.rounds.len();
         self.tree.agents[agent].rounds.push(round);
         self.tree.turns[turn].rounds.push(round);
-        self.work(parent).started.push(round);
+        self.tree.work_mut(parent).started.push(round);
         self.placed.round_holds.push(stretch.start);
         self.tree.rounds.push(Round {
             agent,
@@ -121,7 +121,7 @@ impl<'a, 'f> Arranger<'a, 'f> {
             tool: stretch.started_by.map(|delegation| self.stretches.delegations[delegation].tool),
             outermost: true,
             stop_requested: false,
-            reported: None,
+            reported: stretch.reported.clone(),
             work: Work::new(stretch),
         });
         Owner::Round(round)
@@ -179,7 +179,15 @@ impl<'a, 'f> Arranger<'a, 'f> {
         let previous = self.newest[session].replace(turn);
         self.latest[session][usize::from(trigger == Trigger::Warmup)] = Some(turn);
         let number = previous.map_or(1, |previous| self.tree.turns[previous].number + 1);
-        self.tree.turns.push(Turn { session, number, rounds: Vec::new(), previous, work: Work { trigger, ..work } });
+        self.tree.turns.push(Turn {
+            session,
+            number,
+            rounds: Vec::new(),
+            previous,
+            pull_request: None,
+            work: Work { trigger, ..work },
+        });
+        self.tree.sessions[session].turns.push(turn);
         self.placed.turn_holds.push(stretch.start);
         turn
     }
@@ -192,7 +200,7 @@ impl<'a, 'f> Arranger<'a, 'f> {
         }
         let first_call = self.stretches.calls[stretch.calls.clone()].first().map_or(stretch.start, |call| call.start);
         let start = if stretch.opening.is_some() { stretch.start } else { stretch.start.min(first_call) };
-        let work = self.work(owner);
+        let work = self.tree.work_mut(owner);
         if work.stretches.is_empty() {
             (work.calls.start, work.tools.start, work.start) =
                 (stretch.calls.start, stretch.tools.start, work.start.min(start));
@@ -201,14 +209,7 @@ impl<'a, 'f> Arranger<'a, 'f> {
         work.end = work.end.max(stretch.end);
         work.stretches.push((start, stretch.end));
         if stretch.trigger != Trigger::Compaction || work.stretches.len() == 1 {
-            work.status = stretch.status;
-        }
-    }
-
-    fn work(&mut self, owner: Owner) -> &mut Work {
-        match owner {
-            Owner::Turn(turn) => &mut self.tree.turns[turn].work,
-            Owner::Round(round) => &mut self.tree.rounds[round].work,
+            (work.status, work.ending, work.at_turn_limit) = (stretch.status, stretch.ending, stretch.at_turn_limit);
         }
     }
 
@@ -243,6 +244,9 @@ impl Work {
             opening: stretch.opening.map(|(_, place)| place),
             calls: stretch.calls.clone(),
             tools: stretch.tools.clone(),
+            ending: None,
+            at_turn_limit: false,
+            causes: Causes::default(),
             spend: Spend::default(),
             tree_cost: Money::ZERO,
             tree_incomplete: false,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Origin, ProjectNames, UNKNOWN, project_names::is_windows_path};
 use crate::model::{
     pricing::Prices,
-    units::{Clock, Str, Time, Window},
+    units::{Clock, Map, Str, Time, Window},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Context {
     pub clock: Clock,
     pub prices: Arc<Prices>,
     pub processes: Arc<[Process]>,
+    /// For each session, when a process of it was last found dead.
+    pub deaths: Arc<Map<Str, Time>>,
     pub definitions: Arc<Definitions>,
     pub project_names: Arc<ProjectNames>,
     pub stops: Arc<[StopOrder]>,

@@ -1,13 +1,17 @@
 //! Who did what: gives each line that several files hold to the one that wrote it first, and joins an agent's files.
 
-use std::collections::{BTreeMap, hash_map::Entry};
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    time::Duration,
+};
 
 use super::{
     Facts,
-    transcript::{CallRecord, Mark, Moment, ResultRecord, ToolRecord, Transcript},
+    facts::Teammate,
+    transcript::{CallRecord, Kind, Mark, MarkKind, Moment, ResultRecord, ToolRecord, Transcript},
 };
 use crate::model::{
-    fact::Usage,
+    fact::{Opening, OpeningKind, Usage},
     units::{Key, Map, Str, Time},
 };
 
@@ -20,13 +24,15 @@ pub struct Conversations<'f> {
     pub began: Vec<Time>,
     /// For each session, the one whose history it took over.
     pub forked_from: Vec<Option<usize>>,
-    /// Calls whose copies hold larger counts than the original.
+    /// For each session that was sent to the background, the one in which it went on.
+    pub continued_in: Vec<Option<usize>>,
+    /// The usage of calls whose copies say more than the original.
     pub raised: Map<Key, Usage>,
     /// The steps that survive only in a fork, each with the session that it was copied from.
     returned: Map<Key, usize>,
     /// For each transcript, its tool calls in the order of their calls.
     tool_order: Vec<Vec<u32>>,
-    facts: &'f Facts,
+    pub facts: &'f Facts,
 }
 
 /// A main conversation or an agent.
@@ -34,7 +40,7 @@ pub struct Conversation<'f> {
     /// `None` for a main conversation.
     pub id: Option<Str>,
     /// The name of a teammate in a pane.
-    pub pane: Option<&'f (Str, Str)>,
+    pub pane: Option<&'f Teammate>,
     pub session: usize,
     pub steps: Vec<Step<'f>>,
     transcripts: Vec<usize>,
@@ -78,6 +84,7 @@ impl<'f> Conversations<'f> {
             by_id: Map::default(),
             began: vec![Time::NEVER; sessions],
             forked_from: vec![None; sessions],
+            continued_in: vec![None; sessions],
             raised: Map::default(),
             returned: Map::default(),
             tool_order: facts.transcripts.iter().map(tools_by_call).collect(),
@@ -127,7 +134,7 @@ impl<'f> Conversations<'f> {
         sessions.sort_by_key(|&session| seniority[session]);
         for session in sessions {
             let pane = facts.sessions[session].teammate.as_ref();
-            let id = pane.map(|(name, team)| match Str::from(format!("{name}@{team}")) {
+            let id = pane.map(|pane| match pane.address.clone() {
                 id if self.by_id.contains_key(&id) => format!("{id}@{}", facts.sessions[session].id).into(),
                 id => id,
             });
@@ -141,21 +148,38 @@ impl<'f> Conversations<'f> {
                     if transcript.marks.is_empty()
                         && transcript.calls.is_empty()
                         && transcript.loose_results.is_empty() => {}
+                Some(_) if transcript.kind == Kind::Compaction => {}
                 Some(agent) => agents.entry(agent).or_default().push(index),
             }
         }
         for (id, mut transcripts) in agents {
             // An echo matters only where the agent's own file is gone.
-            if transcripts.iter().any(|&transcript| !facts.transcripts[transcript].echo) {
-                transcripts.retain(|&transcript| !facts.transcripts[transcript].echo);
+            if transcripts.iter().any(|&transcript| facts.transcripts[transcript].kind != Kind::Echo) {
+                transcripts.retain(|&transcript| facts.transcripts[transcript].kind != Kind::Echo);
             }
             transcripts.sort_by_key(|&transcript| seniority[facts.transcripts[transcript].session]);
             let conversation = self.add_conversation(Some(id.clone()), None, facts.transcripts[transcripts[0]].session);
             self.all[conversation].transcripts = transcripts;
         }
+        for (index, compaction) in
+            facts.transcripts.iter().enumerate().filter(|(_, transcript)| transcript.kind == Kind::Compaction)
+        {
+            let compacted = self.compacted_by(compaction);
+            self.all[compacted].transcripts.push(index);
+        }
     }
 
-    fn add_conversation(&mut self, id: Option<Str>, pane: Option<&'f (Str, Str)>, session: usize) -> usize {
+    /// The conversation that was compacted soonest after the file's last call, or else the main one.
+    fn compacted_by(&self, compaction: &Transcript) -> usize {
+        const LONGEST_COMPACTION: Duration = Duration::from_secs(10 * 60);
+        let called = compaction.calls.iter().map(|call| call.at.time).max().unwrap_or_default();
+        let beside = self.facts.transcripts.iter().filter(|transcript| transcript.session == compaction.session);
+        let times = beside.flat_map(|transcript| transcript.compactions.iter().map(|&time| (time, &transcript.agent)));
+        let next = times.filter(|&(time, _)| (called..called + LONGEST_COMPACTION).contains(&time)).min();
+        next.and_then(|(_, agent)| self.by_id.get(agent.as_ref()?).copied()).unwrap_or(self.leads[compaction.session])
+    }
+
+    pub fn add_conversation(&mut self, id: Option<Str>, pane: Option<&'f Teammate>, session: usize) -> usize {
         self.by_id.extend(id.clone().map(|id| (id, self.all.len())));
         self.all.push(Conversation { id, pane, session, steps: Vec::new(), transcripts: Vec::new() });
         self.all.len() - 1
@@ -174,6 +198,7 @@ impl<'f> Conversations<'f> {
             let transcript = &facts.transcripts[index];
             (
                 seniority[transcript.session],
+                transcript.kind == Kind::Compaction,
                 unannounced(transcript),
                 steps(transcript, index).map(|step| step.at().time).min(),
                 conversation,
@@ -213,12 +238,19 @@ impl<'f> Conversations<'f> {
                     }
                     copied_calls[conversation] = true;
                     if copy.request == original.request && copy.usage != original.usage {
-                        self.raised.entry(copy.key).or_insert_with(|| original.usage.clone()).raise(&copy.usage);
+                        self.raised
+                            .entry(copy.key)
+                            .or_insert_with(|| original.usage.clone())
+                            .merge(&copy.usage, copy.is_firm.cmp(&original.is_firm));
                     }
                 }
             }
             copied_until.into_iter().for_each(|(until, original)| self.give_back(conversation, index, until, original));
         }
+        let mut sessions: Vec<usize> =
+            (0..facts.sessions.len()).filter(|&session| facts.sessions[session].in_background).collect();
+        sessions.sort_by_key(|&session| seniority[session]);
+        sessions.into_iter().for_each(|session| self.continue_turn(session, last_copy[session]));
         for step in self.all.iter().flat_map(|conversation| &conversation.steps) {
             let session = self.session_of(*step);
             self.began[session] = self.began[session].min(step.at().time);
@@ -231,8 +263,41 @@ impl<'f> Conversations<'f> {
                 conversation.steps.clear();
             }
             let rank = |step: &Step| seniority[facts.transcripts[step.transcript as usize].session];
-            conversation.steps.sort_by_key(|step| (step.at().order, rank(step), step.at().heard));
+            conversation.steps.sort_by_key(|step| (step.at().order, rank(step), step.at().sequence));
         }
+    }
+
+    /// A session that is sent to the background goes on in a new file, behind a copy of its lines. What it does there
+    /// before the next prompt belongs to the turn that was under way.
+    fn continue_turn(&mut self, session: usize, last_copy: Option<Moment>) {
+        let Some((original, last_copy)) =
+            self.forked_from[session].filter(|&original| original != session).zip(last_copy)
+        else {
+            return;
+        };
+        let prompts = |conversation: usize| {
+            let is_prompt = |step: &&Step| {
+                matches!(
+                    step.kind,
+                    StepKind::Mark(Mark { kind: MarkKind::Opening(Opening { kind: OpeningKind::Prompt, .. }), .. })
+                )
+            };
+            self.all[conversation]
+                .steps
+                .iter()
+                .filter(is_prompt)
+                .map(|step| step.at().order)
+                .filter(|&time| time > last_copy.order)
+                .min()
+        };
+        let (from, to) = (self.leads[session], self.leads[original]);
+        let until = prompts(from).into_iter().chain(prompts(to)).min().unwrap_or(Time::NEVER);
+        let rest: Vec<Step> = self.all[from].steps.extract_if(.., |step| step.at().order < until).collect();
+        // The new process takes over work that is under way, and abandons nothing.
+        self.all[to].steps.extend(
+            rest.into_iter().filter(|step| !matches!(step.kind, StepKind::Mark(Mark { kind: MarkKind::Resumed, .. }))),
+        );
+        self.continued_in[original] = Some(session);
     }
 
     /// What lies before a fork's last copy is a copy too, of a line that was removed from the original or damaged there.

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{
-    Context, Facts, Liveness, QUIET, SILENCE, SILENCE_IS_FINAL, Status, Trigger,
+    Background, Context, Facts, Liveness, QUIET, SILENCE, SILENCE_IS_FINAL, Status, Trigger,
     conversations::{Conversations, StepKind},
     stretch::{Rest, Stretch, Stretches},
     transcript::MarkKind,
 };
 use crate::model::{
-    fact::{Effect, Intent, Notice, OpeningKind, Outcome, Total},
+    fact::{Counts, Effect, Intent, Notice, OpeningKind, Outcome, Total},
     units::Time,
 };
 
@@ -54,7 +54,9 @@ impl<'a, 'f> Endings<'a, 'f> {
                 let told = endings.told(stretches, stretch, cause, next);
                 let (status, holds_until) = endings.status(stretch, told, next.is_some());
                 let expected = index == range.start || is_expected(stretch, &stretches.all[index - 1]);
+                let at_turn_limit = endings.is_at_turn_limit(stretches, stretch, cause, next);
                 let stretch = &mut stretches.all[index];
+                stretch.at_turn_limit = at_turn_limit;
                 (stretch.status, stretch.holds_until) = (status, holds_until);
                 if stretch.is_unanswered() && !(expected && stretch.trigger != Trigger::Prompt) {
                     stretch.status = Status::Completed;
@@ -63,6 +65,7 @@ impl<'a, 'f> Endings<'a, 'f> {
             }
         }
         endings.hold_for_workflows(stretches);
+        endings.give_up_on_commands(stretches);
         endings.changes_at
     }
 
@@ -124,29 +127,59 @@ impl<'a, 'f> Endings<'a, 'f> {
     fn notice(&self, stretch: &Stretch, next: Option<Time>) -> Option<&'f Notice> {
         let notices = self.facts.notices.get(self.conversations.all[stretch.conversation].id.as_ref()?)?;
         // A late delivery could pass for the end of a later round.
-        let any_timely = notices.iter().any(|(_, notice)| notice.timely);
+        let any_timely = notices.iter().any(|record| record.notice.timely);
         let fits =
             |time: Time| time + SKEW >= stretch.end && time >= stretch.start && next.is_none_or(|next| time <= next);
-        let candidates = notices.iter().filter(|(time, notice)| notice.timely == any_timely && fits(*time));
-        candidates.min_by_key(|(time, notice)| (*time, notice.outcome)).map(|(_, notice)| notice)
+        let candidates = notices.iter().filter(|record| record.notice.timely == any_timely && fits(record.time));
+        candidates.min_by_key(|record| (record.time, record.notice.outcome)).map(|record| &record.notice)
+    }
+
+    fn is_at_turn_limit(
+        &self,
+        stretches: &Stretches,
+        stretch: &Stretch,
+        cause: Option<usize>,
+        next: Option<Time>,
+    ) -> bool {
+        let returned = cause.and_then(|delegation| stretches.delegations[delegation].effect());
+        let notices =
+            self.conversations.all[stretch.conversation].id.as_ref().and_then(|id| self.facts.notices.get(id));
+        let within = |time: Time| time + SKEW >= stretch.end && next.is_none_or(|next| time <= next);
+        matches!(returned, Some(Effect::Returned { at_turn_limit: true, .. }))
+            || notices.into_iter().flatten().any(|record| record.notice.at_turn_limit && within(record.time))
+    }
+
+    /// A server that was started in the background never ends, so its notification is not waited for without limit.
+    fn give_up_on_commands(&mut self, stretches: &mut Stretches) {
+        for tool in &mut stretches.tools {
+            let session = stretches.records[tool.call].session;
+            if let Some(background @ Background::Running) = tool.background.as_deref_mut()
+                && self.unfinished_state(usize::MAX, session, tool.end, true) != Unfinished::Running
+            {
+                *background = Background::Unknown;
+            }
+        }
     }
 
     /// An agent's last output count may be a placeholder in its own file, and whole in what its parent was told.
     fn repair_last_call(&self, stretches: &mut Stretches, index: usize, cause: Option<usize>, next: Option<Time>) {
         let stretch = &stretches.all[index];
         let Some(last) = stretch.calls.clone().last().filter(|_| stretch.status == Status::Completed) else { return };
-        let (call, (heard, _)) = (&mut stretches.calls[last], stretches.records[last]);
+        let (call, record) = (&mut stretches.calls[last], stretches.records[last].record);
         let returned = cause.and_then(|delegation| stretches.delegations[delegation].effect());
         if let Some(Effect::Returned { last_call: Some(exact), .. }) = returned
             && exact.context() == call.counts.context()
+            && !exact.is_blank()
         {
             (call.counts.output, call.partial) = (call.counts.output.max(exact.output), false);
-        } else if heard.notice_repairs
-            && heard.stop <= crate::model::fact::Stop::Unsaid
+        } else if record.notice_repairs
+            && record.stop <= crate::model::fact::Stop::Unsaid
             && stretch.rest != Rest::Working
             && let Some(total) = self.notice(stretch, next).and_then(|notice| notice.total_tokens)
             && let Some(output) = u64::from(total).checked_sub(call.counts.tokens().context())
             && output >= call.counts.output.into()
+            && (Counts { output: output as u32, ..call.counts }).is_plausible()
+            && !call.counts.is_blank()
         {
             (call.counts.output, call.partial, call.repaired) = (output as u32, false, true);
         }
@@ -158,8 +191,8 @@ impl<'a, 'f> Endings<'a, 'f> {
             let Some(Effect::Workflow { run, task, .. }) = delegation.effect() else { continue };
             let notices = task.as_ref().and_then(|task| self.facts.notices.get(task)).into_iter().flatten();
             let summary = self.facts.runs.get(run).and_then(|run| run.ended).filter(|&ended| ended >= delegation.start);
-            let died = notices.clone().any(|(_, notice)| notice.outcome == Outcome::Abandoned);
-            let ended = notices.map(|(time, _)| *time).chain(summary).min().filter(|_| !died);
+            let died = notices.clone().any(|record| record.notice.outcome == Outcome::Abandoned);
+            let ended = notices.map(|record| record.time).chain(summary).min().filter(|_| !died);
             let agents = stretches.all.iter().filter(|stretch| stretch.started_by == Some(index));
             let last = agents.map(|stretch| stretch.end).fold(delegation.start, Time::max);
             let stretch = &mut stretches.all[delegation.stretch];
@@ -174,6 +207,7 @@ impl<'a, 'f> Endings<'a, 'f> {
     fn unfinished_state(&mut self, conversation: usize, session: usize, last: Time, doubtful: bool) -> Unfinished {
         let session = self.moved_to(conversation, last).unwrap_or(session);
         let is_lead = self.conversations.leads[session] == conversation;
+        let session = self.conversations.continued_in[session].filter(|_| is_lead).unwrap_or(session);
         let id = &self.facts.sessions[session].id;
         let processes = || self.context.processes.iter().filter(|process| process.session == *id);
         let any = |wanted: &[Liveness], before: Time| {
@@ -182,11 +216,16 @@ impl<'a, 'f> Endings<'a, 'f> {
         let alive: &[Liveness] = if is_lead { &[Liveness::Busy] } else { &[Liveness::Busy, Liveness::Idle] };
         let maybe_alive = any(&[Liveness::Busy, Liveness::Idle, Liveness::Unknown], last);
 
+        // The dead process's file can be deleted, which must not bring its work back to life.
+        let has_died = self.context.deaths.get(id).is_some_and(|&noticed| last <= noticed);
         if !maybe_alive && (any(&[Liveness::Gone], last) || self.resumed_after(session, last)) {
             return Unfinished::Gone;
         }
         if let Some(total) = self.total_after(session, last) {
             return if total.since <= last { Unfinished::Left } else { Unfinished::Gone };
+        }
+        if has_died && !maybe_alive {
+            return Unfinished::Gone;
         }
         if any(alive, Time::NEVER) && !doubtful {
             return Unfinished::Running;
@@ -221,8 +260,8 @@ impl<'a, 'f> Endings<'a, 'f> {
     /// The first total that Claude Code wrote after `time`, on leaving the session.
     fn total_after(&self, session: usize, time: Time) -> Option<&'f Total> {
         let totals = &self.facts.sessions[session].totals;
-        let earlier = totals.partition_point(|(after, _)| next_line(self.conversations, session, *after) <= time);
-        totals.get(earlier).map(|(_, total)| total)
+        let earlier = totals.partition_point(|record| next_line(self.conversations, session, record.after) <= time);
+        totals.get(earlier).map(|record| &record.total)
     }
 }
 

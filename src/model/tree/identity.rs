@@ -5,6 +5,7 @@ use super::{
     stretch::Stretch,
 };
 use crate::model::{
+    causes::Causes,
     fact::{Effect, Intent},
     units::{Money, Spend, Str, Time},
 };
@@ -42,7 +43,10 @@ pub fn add_agent(arranger: &mut Arranger, stretch: &Stretch, turn: usize, starte
                 _ => None,
             };
             let name = launched.or_else(|| facts.runs.get(run)?.name.clone()).unwrap_or(UNKNOWN.into());
-            tree.workflows.push(Workflow { run: run.clone(), name, agents: Vec::new() });
+            let ended = facts.runs.get(run);
+            let (outcome, phases) =
+                ended.map(|run| (run.outcome.map(Into::into), run.phases.clone())).unwrap_or_default();
+            tree.workflows.push(Workflow { run: run.clone(), name, outcome, phases, agents: Vec::new() });
             tree.workflows.len() - 1
         });
         tree.workflows[workflow].agents.push(index);
@@ -73,7 +77,7 @@ pub fn add_agent(arranger: &mut Arranger, stretch: &Stretch, turn: usize, starte
 }
 
 pub fn session(facts: &SessionFacts, context: &Context) -> Session {
-    let directory = facts.directory.as_ref().map(|(.., directory)| directory);
+    let directory = facts.directory.as_ref().map(|directory| &directory.path);
     let origin = |agent_type: &str, builtin: bool| {
         context.definitions.origin(agent_type, builtin.then_some(true), directory.map(|d| &**d))
     };
@@ -88,7 +92,10 @@ pub fn session(facts: &SessionFacts, context: &Context) -> Session {
         main: Spend::default(),
         agents: Spend::default(),
         unattributed: Money::ZERO,
-        title: None,
+        title: facts.users_title.clone().or(facts.made_up_title.clone()),
+        turns: Vec::new(),
+        causes: Causes::default(),
+        counted_until: None,
         incomplete: false,
         running_agents: 0,
         busy: false,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Facts, QUIET, Trigger,
+    Facts, QUIET, Trigger, absent,
     conversations::Conversations,
     stretch::{Delegation, Stretch, Stretches},
 };
@@ -18,9 +18,10 @@ const SKEW: Duration = Duration::from_secs(1);
 /// The agents that go by each name, oldest first.
 pub struct Names<'f>(Map<&'f str, Vec<(Time, usize)>>);
 
-pub fn link<'f>(facts: &'f Facts, conversations: &Conversations<'f>, stretches: &mut Stretches<'f>) -> Names<'f> {
+pub fn link<'f>(facts: &'f Facts, conversations: &mut Conversations<'f>, stretches: &mut Stretches<'f>) -> Names<'f> {
     let mut claimed = vec![false; stretches.delegations.len()];
     link_spawns(facts, conversations, stretches, &mut claimed);
+    absent::add(facts, conversations, stretches, &claimed);
     let names = Names::of(facts, conversations, stretches);
     link_wakes(conversations, stretches, &names, &mut claimed);
     names
@@ -60,11 +61,11 @@ fn link_spawns(facts: &Facts, conversations: &Conversations, stretches: &mut Str
         let named = known.into_iter().flat_map(|known| {
             known.profile.iter().filter_map(|profile| profile.tool).chain(known.started_by.iter().copied())
         });
-        let address = conversation.pane.map_or_else(|| id.to_string(), |(name, team)| format!("{name}@{team}"));
+        let address = conversation.pane.map_or(id, |pane| &pane.address);
         stretch.started_by = named
             .clone()
             .find_map(|tool| by_key.get(&tool).copied())
-            .or_else(|| latest(by_agent.get(&*address), stretch.start))
+            .or_else(|| latest(by_agent.get(&**address), stretch.start))
             .or_else(|| latest(by_run.get(&**known?.run.as_ref()?), stretch.start));
         match stretch.started_by {
             Some(delegation) => claimed[delegation] = true,
@@ -230,7 +231,7 @@ pub fn name_of<'f>(
     let given = if let Some(Intent::Spawn { name, .. }) = spawn { name.as_deref() } else { None };
     conversations.all[conversation]
         .pane
-        .map(|(name, _)| &**name)
+        .map(|pane| &*pane.name)
         .or(profile.and_then(|profile| profile.name.as_deref()))
         .or(given)
 }

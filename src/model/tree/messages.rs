@@ -48,7 +48,7 @@ pub fn add(
             _ => None,
         };
         let conversation = match (abroad, to) {
-            (Some(&(elsewhere, _)), _) => Some(conversations.leads[elsewhere]),
+            (Some(&elsewhere), _) => Some(conversations.leads[elsewhere]),
             (_, Recipient::Main) => Some(conversations.leads[session]),
             _ => names.recipient(conversations, delegation),
         };
@@ -62,6 +62,7 @@ pub fn add(
             tool: delegation.tool,
             from: tree.party(sent_in),
             to: conversation.and_then(party),
+            address: if let Recipient::Named(name) = to { Some(name.clone()) } else { None },
             delivered,
             sent_in,
             received_in: woken

@@ -1,12 +1,15 @@
 //! The tree, as every output reads it. Its parts refer to each other by their place in its lists.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Call, Tool};
 use crate::model::{
-    fact::{Counts, Outcome},
-    units::{Key, Money, Name, Spend, Str, Time, Tokens, Window, named},
+    causes::{Causes, ContextStack},
+    fact::Outcome,
+    pricing::Prices,
+    units::{Key, Map, Money, Name, Spend, Str, Time, Tokens, Window, named},
 };
 
 pub type SessionIndex = usize;
@@ -37,6 +40,10 @@ pub struct Tree {
     pub unpriced: BTreeSet<Name>,
     /// Spend is added up over this span of time only.
     pub window: Window,
+    /// Those that it was built with.
+    pub prices: Arc<Prices>,
+    /// The context that each fork began with.
+    pub(super) inherited: Map<Party, ContextStack>,
     /// When the tree will next change without a new fact.
     pub changes_at: Option<Time>,
 }
@@ -53,6 +60,10 @@ pub struct Session {
     pub installed: Vec<(Str, Origin)>,
     pub start: Time,
     pub end: Time,
+    /// Oldest first.
+    pub turns: Vec<TurnIndex>,
+    /// Of its main conversation and its agents.
+    pub causes: Causes,
     pub main: Spend,
     pub agents: Spend,
     pub unattributed: Money,
@@ -62,6 +73,8 @@ pub struct Session {
     pub running_agents: u64,
     /// Its main conversation or one of its agents is running.
     pub busy: bool,
+    /// Claude Code's totals cover the calls up to this time.
+    pub counted_until: Option<Time>,
     /// `None` until Claude Code has written its own total.
     pub balance: Option<Balance>,
 }
@@ -92,9 +105,15 @@ pub struct Work {
     pub stretches: Vec<(Time, Time)>,
     /// The prompt or message that began it.
     pub opening: Option<Place>,
+    /// The line that says how it ended, such as an API error.
+    pub ending: Option<Place>,
+    /// It ended because it had used all the turns that it was allowed.
+    pub at_turn_limit: bool,
     pub calls: Range<CallIndex>,
     pub tools: Range<ToolCallIndex>,
     pub spend: Spend,
+    /// Of its own calls.
+    pub causes: Causes,
     pub tree_cost: Money,
     /// `tree_cost` is known to be too low.
     pub tree_incomplete: bool,
@@ -111,6 +130,8 @@ pub struct Turn {
     /// All the rounds that belong to it, at any depth.
     pub rounds: Vec<RoundIndex>,
     pub previous: Option<TurnIndex>,
+    /// The pull request that it worked towards.
+    pub pull_request: Option<Str>,
     pub work: Work,
 }
 
@@ -174,6 +195,10 @@ pub struct Reported {
 pub struct Workflow {
     pub run: Str,
     pub name: Str,
+    /// `None` until it has ended.
+    pub outcome: Option<Status>,
+    /// As its script declares them, once it has ended.
+    pub phases: Vec<Str>,
     /// In the order in which they started.
     pub agents: Vec<AgentIndex>,
 }
@@ -186,6 +211,8 @@ pub struct Message {
     pub tool: ToolCallIndex,
     pub from: Party,
     pub to: Option<Party>,
+    /// The id or name that the sender gave, unless it wrote to the main conversation.
+    pub address: Option<Str>,
     pub delivered: bool,
     pub sent_in: Owner,
     pub received_in: Option<Owner>,
@@ -201,57 +228,6 @@ pub struct Remainder {
     pub tokens: Tokens,
     pub cost: Money,
     pub priced: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub key: Key,
-    pub model: Name,
-    pub start: Time,
-    /// Of its first line: the moment at which it is counted.
-    pub time: Time,
-    pub end: Time,
-    pub cost: Money,
-    pub counts: Counts,
-    pub unpriced_tokens: u32,
-    /// Its final output count never reached the disk.
-    pub partial: bool,
-    /// Its output count was worked out from a notification.
-    pub repaired: bool,
-    pub compaction: bool,
-    pub detail: Option<Box<CallDetail>>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct CallDetail {
-    pub id: Str,
-    pub request: Option<Str>,
-    pub served_by: Option<Str>,
-    /// The lines that hold its text.
-    pub text: Vec<Place>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Tool {
-    pub key: Key,
-    pub name: Name,
-    /// Equal for equal inputs.
-    pub input: Key,
-    pub start: Time,
-    /// `start`, while it has no result.
-    pub end: Time,
-    pub call: u32,
-    pub outcome: Option<ToolOutcome>,
-    pub detail: Option<Box<ToolDetail>>,
-}
-
-named!(ToolOutcome { Ok = "ok", Error = "error" });
-
-#[derive(Clone, Debug)]
-pub struct ToolDetail {
-    pub id: Str,
-    pub input: Place,
-    pub output: Option<Place>,
 }
 
 /// Where a line was last read. The store knows each source's path.

@@ -2,14 +2,21 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::parts::*;
-use crate::model::units::{Money, Spend, Str, Time};
+use super::{Call, Tool, parts::*};
+use crate::model::units::{Key, Money, Str, Time};
 
 impl Tree {
     pub fn work(&self, owner: Owner) -> &Work {
         match owner {
             Owner::Turn(turn) => &self.turns[turn].work,
             Owner::Round(round) => &self.rounds[round].work,
+        }
+    }
+
+    pub(super) fn work_mut(&mut self, owner: Owner) -> &mut Work {
+        match owner {
+            Owner::Turn(turn) => &mut self.turns[turn].work,
+            Owner::Round(round) => &mut self.rounds[round].work,
         }
     }
 
@@ -37,6 +44,24 @@ impl Tree {
             Party::Main(session) => session,
             Party::Agent(agent) => self.agents[agent].session,
         }
+    }
+
+    pub fn agent_of(&self, party: Party) -> Option<&Agent> {
+        if let Party::Agent(agent) = party { Some(&self.agents[agent]) } else { None }
+    }
+
+    /// Every main conversation, then every agent.
+    pub fn parties(&self) -> impl Iterator<Item = Party> + use<> {
+        (0..self.sessions.len()).map(Party::Main).chain((0..self.agents.len()).map(Party::Agent))
+    }
+
+    /// A main conversation's turns, or an agent's rounds. Oldest first.
+    pub fn owners_of(&self, party: Party) -> impl DoubleEndedIterator<Item = Owner> + Clone {
+        let (indexes, owner): (_, fn(usize) -> Owner) = match party {
+            Party::Main(session) => (&self.sessions[session].turns, Owner::Turn),
+            Party::Agent(agent) => (&self.agents[agent].rounds, Owner::Round),
+        };
+        indexes.iter().copied().map(owner)
     }
 
     /// The agent's id, or `main`.
@@ -137,6 +162,11 @@ impl Work {
 }
 
 impl Round {
+    /// The key that a round has for as long as its agent's transcript is absent.
+    pub fn key_while_absent(agent_id: &str, number: usize) -> Key {
+        Key::of(agent_id).with("absent").and(number as u64)
+    }
+
     /// Whether its agent began with it.
     pub fn is_spawn(&self) -> bool {
         self.number == 1
@@ -181,18 +211,5 @@ impl Session {
     /// What Claude Code would call the session's cost.
     pub fn bill(&self) -> Money {
         self.cost() + self.unattributed
-    }
-}
-
-impl Call {
-    pub fn spend(&self) -> Spend {
-        Spend {
-            calls: 1,
-            tokens: self.counts.tokens(),
-            cost: self.cost,
-            unpriced_tokens: self.unpriced_tokens.into(),
-            partial_calls: self.partial.into(),
-            absent_rounds: 0,
-        }
     }
 }

@@ -4,16 +4,19 @@
 use std::iter::successors;
 
 use super::{
-    Balance, Facts, Remainder, Tree, arrange::Arrangement, conversations::Conversations, endings::next_line,
-    pricer::Pricer, stretch::Stretches, tallies::Tallies,
+    Balance, Facts, QUIET, Remainder, Tree,
+    arrange::Arrangement,
+    conversations::Conversations,
+    endings::next_line,
+    facts::TotalRecord,
+    pricer::Pricer,
+    stretch::{Origin, Stretches},
+    tallies::Tallies,
 };
 use crate::model::{
     fact::Total,
     units::{Key, Money, Time},
 };
-
-/// A total, and the time of the line before it.
-type Written = (Time, Total);
 
 pub fn add<'f>(
     facts: &'f Facts,
@@ -24,13 +27,13 @@ pub fn add<'f>(
 ) {
     for (session, known) in facts.sessions.iter().enumerate() {
         // A total goes on across resumes, from the same moment.
-        let mut written: Vec<&Written> = known.totals.iter().collect();
-        written.sort_by_key(|(after, total)| (total.since, *after, Money::from_usd(total.usd)));
+        let mut written: Vec<&TotalRecord> = known.totals.iter().collect();
+        written.sort_by_key(|TotalRecord { after, total }| (total.since, *after, Money::from_usd(total.usd)));
         let teammate = placed.agents[pricer.conversations.leads[session]];
         let home = teammate.map_or(session, |teammate| tree.agents[teammate].session);
         let mut earlier_until = Time(i64::MIN);
-        for series in written.chunk_by(|one, other| one.1.since == other.1.since) {
-            let (after, total) = series[series.len() - 1];
+        for series in written.chunk_by(|one, other| one.total.since == other.total.since) {
+            let TotalRecord { after, total } = series[series.len() - 1];
             let (left, mut balance) = reconcile(facts, pricer, stretches, session, series, earlier_until);
             earlier_until = next_line(pricer.conversations, session, *after);
             let time = Some(left.last.max(*after)).filter(|&time| time != Time(0)).unwrap_or(total.since);
@@ -43,6 +46,10 @@ pub fn add<'f>(
                     let tokens = left.tokens;
                     tree.remainders.push(Remainder { key, session: home, time, model, tokens, cost, priced });
                 }
+            }
+            if teammate.is_none() {
+                tree.sessions[home].counted_until =
+                    Some(earlier_until.min(time + QUIET)).max(tree.sessions[home].counted_until);
             }
             let sum = tree.sessions[home].balance.get_or_insert_default();
             *sum = Balance { theirs: sum.theirs + balance.theirs, ours: sum.ours + balance.ours };
@@ -57,23 +64,27 @@ fn reconcile<'f>(
     pricer: &mut Pricer<'_, 'f>,
     stretches: &Stretches<'f>,
     session: usize,
-    series: &[&'f Written],
+    series: &[&'f TotalRecord],
     earlier_until: Time,
 ) -> (Tallies, Balance) {
-    let (conversations, (after, last)) = (pricer.conversations, series[series.len() - 1]);
+    let (conversations, TotalRecord { after, total: last }) = (pricer.conversations, series[series.len() - 1]);
     let inherited = inherited(facts, conversations, session, last);
     let originals: Vec<usize> = successors(conversations.forked_from[session], |&fork| conversations.forked_from[fork])
         .take(facts.sessions.len())
         .collect();
-    let uninherited = inherited.map_or(last.since, |(after, _)| next_line(conversations, originals[0], *after))
+    let uninherited = inherited
+        .map_or(last.since, |TotalRecord { after, .. }| next_line(conversations, originals[0], *after))
         ..conversations.began[session];
     // Claude Code counts from `since`, unless the clock was set back and no line bears that out.
     let since = if last.since <= *after { last.since } else { Time(0) };
-    let ends: Vec<Time> = series.iter().map(|(after, _)| next_line(conversations, session, *after)).collect();
+    let ends: Vec<Time> =
+        series.iter().map(|TotalRecord { after, .. }| next_line(conversations, session, *after)).collect();
 
     let mut added: Vec<Tallies> = series.iter().map(|_| Tallies::default()).collect();
     let [mut before, mut copied] = [(); 2].map(|()| Tallies::default());
-    for (call, &(heard, written_under)) in stretches.calls.iter().zip(&stretches.records) {
+    for (call, &Origin { record, session: written_under, tool_searches }) in
+        stretches.calls.iter().zip(&stretches.records)
+    {
         let tallies = match written_under == session {
             true if since <= call.time => added.get_mut(ends.partition_point(|&end| end <= call.time)),
             true => Some(&mut before).filter(|_| earlier_until <= call.time),
@@ -82,20 +93,22 @@ fn reconcile<'f>(
             }
         };
         let Some(tallies) = tallies else { continue };
-        tallies.add(call.model.clone(), call.counts.tally(heard.usage.web_searches));
-        for (advisor, counts) in heard.usage.iterations.iter().flat_map(|iterations| &iterations.advisors) {
-            tallies.add(pricer.name(advisor), counts.tally(0));
+        tallies.add(call.model.clone(), call.counts.tally(record.usage.web_searches));
+        tallies.tool_searches += u64::from(tool_searches);
+        for advisor in record.usage.advisors() {
+            tallies.add(pricer.name(&advisor.model), advisor.counts.tally(0));
         }
         (tallies.cost, tallies.last) = (tallies.cost + call.cost, tallies.last.max(call.end));
     }
 
     let (mut own, mut most_left, mut balance) = (Tallies::default(), Tallies::default(), Balance::default());
-    for ((_, total), added) in series.iter().copied().zip(&added) {
+    for (TotalRecord { total, .. }, added) in series.iter().copied().zip(&added) {
         own.merge(added, u64::saturating_add);
         let mut left = tallies_of(total, pricer);
-        inherited.iter().for_each(|(_, total)| left.take(&tallies_of(total, pricer)));
+        inherited.iter().for_each(|TotalRecord { total, .. }| left.take(&tallies_of(total, pricer)));
         left.take_under_any_name(&own, |name| !name.starts_with("claude-") || !pricer.prices.knows(name));
-        let theirs = Money::from_usd(total.usd) - Money::from_usd(inherited.map_or(0.0, |(_, total)| total.usd));
+        let theirs =
+            Money::from_usd(total.usd) - Money::from_usd(inherited.map_or(0.0, |TotalRecord { total, .. }| total.usd));
         balance = Balance { theirs, ours: own.cost };
         // Calls before `since` are a dead process's, unless the clock was set back. Those that a fork copied are in
         // the total that it inherited, unless that line is lost. If the total has room for them, they are what fills it.
@@ -113,7 +126,7 @@ fn reconcile<'f>(
 
 fn tallies_of<'f>(total: &'f Total, pricer: &mut Pricer<'_, 'f>) -> Tallies {
     let mut tallies = Tallies::default();
-    total.models.iter().for_each(|(model, tally)| tallies.add(pricer.name(model), *tally));
+    total.models.iter().for_each(|counted| tallies.add(pricer.name(&counted.model), counted.tally));
     tallies
 }
 
@@ -123,9 +136,11 @@ fn inherited<'f>(
     conversations: &Conversations,
     session: usize,
     total: &Total,
-) -> Option<&'f Written> {
+) -> Option<&'f TotalRecord> {
     let totals =
         facts.sessions[conversations.forked_from[session].filter(|&original| original != session)?].totals.iter();
-    let earlier = totals.filter(|(after, other)| other.since == total.since && *after <= conversations.began[session]);
-    earlier.max_by_key(|(after, other)| (*after, Money::from_usd(other.usd)))
+    let earlier = totals.filter(|TotalRecord { after, total: other }| {
+        other.since == total.since && *after <= conversations.began[session]
+    });
+    earlier.max_by_key(|TotalRecord { after, total: other }| (*after, Money::from_usd(other.usd)))
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    Call, Place, QUIET, SILENCE_IS_FINAL, Status, Tool, ToolDetail, ToolOutcome, Trigger,
+    Background, Call, Place, QUIET, Reported, SILENCE_IS_FINAL, Status, Tool, ToolDetail, ToolOutcome, Trigger,
     conversations::{Conversations, Step, StepKind},
+    facts::Facts,
     transcript::{CallRecord, Mark, MarkKind, ResultRecord, ToolRecord},
 };
 use crate::model::{
@@ -18,10 +19,19 @@ pub struct Stretches<'f> {
     pub all: Vec<Stretch<'f>>,
     pub of_conversation: Vec<Range<usize>>,
     pub calls: Vec<Call>,
-    /// For each call, what was heard of it and under which session.
-    pub records: Vec<(&'f CallRecord, usize)>,
+    /// For each call, where it comes from.
+    pub records: Vec<Origin<'f>>,
     pub tools: Vec<Tool>,
     pub delegations: Vec<Delegation<'f>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Origin<'f> {
+    pub record: &'f CallRecord,
+    /// The session under which it was written.
+    pub session: usize,
+    /// The web searches of its tool calls.
+    pub tool_searches: u16,
 }
 
 pub struct Stretch<'f> {
@@ -38,6 +48,10 @@ pub struct Stretch<'f> {
     pub calls: Range<usize>,
     pub tools: Range<usize>,
     pub rest: Rest,
+    pub ending: Option<Place>,
+    pub at_turn_limit: bool,
+    /// Set if the agent's transcript is absent.
+    pub reported: Option<Box<Reported>>,
     /// The delegation that set it off.
     pub started_by: Option<usize>,
     pub status: Status,
@@ -124,7 +138,7 @@ impl<'f> Cutter<'_, 'f> {
             StepKind::Call(call) => self.call(step, call),
             StepKind::Mark(mark) => match &mark.kind {
                 MarkKind::Opening(opening) => self.opening(step, mark, opening),
-                MarkKind::Ending(outcome) => self.ending(time, *outcome),
+                MarkKind::Ending(outcome) => self.ending(time, mark.place, *outcome),
                 MarkKind::Resumed => {
                     if let Some(stretch) = self.current().filter(|stretch| stretch.rest == Rest::Working) {
                         stretch.rest = Rest::Ended(Outcome::Abandoned);
@@ -207,6 +221,9 @@ impl<'f> Cutter<'_, 'f> {
             calls: calls..calls,
             tools: tools..tools,
             rest: Rest::Working,
+            ending: None,
+            at_turn_limit: false,
+            reported: None,
             started_by: None,
             status: Status::Running,
             holds_until: Time::NEVER,
@@ -226,11 +243,14 @@ impl<'f> Cutter<'_, 'f> {
         }
 
         let (first_tool, mut shut_down) = (self.out.tools.len(), false);
-        let mut end = call.end;
+        let (mut end, mut searches) = (call.end, 0u16);
         for (tool, result) in self.conversations.tools(self.conversation, step) {
             end = end.max(result.map_or(tool.start, |result| result.time));
             let approves = matches!(tool.intent.as_deref(), Some(Intent::Send { approves_shutdown: true, .. }));
             shut_down |= approves && result.is_some_and(|result| !result.failed);
+            if let Some(Effect::Searched { count }) = result.and_then(|result| result.effect.as_deref()) {
+                searches = searches.saturating_add(*count);
+            }
             self.add_tool(tool, result);
         }
         rest = match call.stop {
@@ -241,7 +261,7 @@ impl<'f> Cutter<'_, 'f> {
             Stop::Streaming | Stop::Unsaid if call.has_text => Rest::Perhaps,
             _ => Rest::Working,
         };
-        self.add_call(step, call);
+        self.add_call(step, call, searches);
 
         let (calls, tools, session) = (self.out.calls.len(), self.out.tools.len(), self.conversations.session_of(step));
         let stretch = self.current().expect("the call is in a stretch");
@@ -250,17 +270,19 @@ impl<'f> Cutter<'_, 'f> {
         (stretch.rest, stretch.end, stretch.session) = (rest, stretch.end.max(end), session);
     }
 
-    fn ending(&mut self, time: Time, outcome: Outcome) {
-        let last_call_was_cut = self.out.calls.last().is_some_and(|call| call.partial);
+    fn ending(&mut self, time: Time, place: Place, outcome: Outcome) {
+        let last_call_was_cut = self.out.calls.last().is_some_and(|call| call.partial && !call.counts.is_blank());
         let Some(stretch) = self.current() else { return };
         let overrules = outcome != Outcome::Completed && (last_call_was_cut || time.since(stretch.end) < QUIET);
         if !matches!(stretch.rest, Rest::Ended(_)) || (overrules && stretch.rest == Rest::Ended(Outcome::Completed)) {
             (stretch.rest, stretch.end) = (Rest::Ended(outcome), stretch.end.max(time));
+            stretch.ending = Some(place);
         }
     }
 
-    fn add_call(&mut self, step: Step, call: &'f CallRecord) {
-        self.out.records.push((call, self.conversations.session_of(step)));
+    fn add_call(&mut self, step: Step, call: &'f CallRecord, tool_searches: u16) {
+        self.out.records.push(Origin { record: call, session: self.conversations.session_of(step), tool_searches });
+        let usage = self.conversations.raised.get(&call.key).unwrap_or(&call.usage);
         self.out.calls.push(Call {
             key: call.key,
             model: call.model.clone(),
@@ -268,9 +290,19 @@ impl<'f> Cutter<'_, 'f> {
             time: call.at.time,
             end: call.end,
             cost: Money::ZERO,
-            counts: self.conversations.raised.get(&call.key).unwrap_or(&call.usage).counts,
+            search_fees: Money::ZERO,
+            counts: usage.counts,
+            context_tokens: usage.context_tokens().try_into().unwrap_or(u32::MAX),
             unpriced_tokens: 0,
-            partial: call.cut || call.stop == Stop::Streaming,
+            advisors: Box::default(),
+            fast: usage.fast,
+            us_only: usage.us_only,
+            finish: call.finish,
+            branch: call.branch.clone(),
+            skill: call.skill.clone(),
+            input: call.input.clone(),
+            miss: None,
+            partial: call.cut || call.stop == Stop::Streaming || usage.counts.is_blank(),
             repaired: false,
             compaction: call.compaction,
             detail: call.detail.clone(),
@@ -293,6 +325,10 @@ impl<'f> Cutter<'_, 'f> {
         }
         let is_lost =
             matches!((intent, effect), (Some(Intent::Send { .. }), Some(Effect::Sent { delivered: false, .. })));
+        let (background, has_failed) = match effect {
+            Some(Effect::Backgrounded { task }) => command_ending(self.conversations.facts, task),
+            _ => (None, is_lost),
+        };
         let output = result.and_then(|result| result.place.as_deref().copied());
         self.out.tools.push(Tool {
             key: tool.key,
@@ -300,9 +336,19 @@ impl<'f> Cutter<'_, 'f> {
             input: tool.input,
             start: tool.start,
             end: result.map_or(tool.start, |result| result.time.max(tool.start)),
-            call: self.out.calls.len() as u32,
-            outcome: result.map(|result| if result.failed || is_lost { ToolOutcome::Error } else { ToolOutcome::Ok }),
+            call: self.out.calls.len(),
+            group: tool.group.clone(),
+            background,
+            outcome: result
+                .map(|result| if result.failed || has_failed { ToolOutcome::Error } else { ToolOutcome::Ok }),
             detail: tool.detail.as_deref().map(|detail| Box::new(ToolDetail { output, ..detail.clone() })),
         });
     }
+}
+
+/// What became of a command in the background, and whether it failed.
+fn command_ending(facts: &Facts, task: &str) -> (Option<Box<Background>>, bool) {
+    let first = facts.notices.get(task).into_iter().flatten().min_by_key(|record| record.time);
+    let background = first.map_or(Background::Running, |record| Background::Ended(record.time, record.place));
+    (Some(Box::new(background)), first.is_some_and(|record| record.notice.outcome == Outcome::Failed))
 }

@@ -10,6 +10,8 @@ use crate::model::{
 #[derive(Default)]
 pub struct Tallies {
     pub models: BTreeMap<Name, Tally>,
+    /// The web searches of tool calls. A total holds them under the model of a side call, which no transcript names.
+    pub tool_searches: u64,
     /// Of the calls that were added up.
     pub cost: Money,
     /// When the last of them ended.
@@ -27,6 +29,7 @@ impl Tallies {
             let own = self.models.entry(model.clone()).or_default();
             *own = own.zip(tally, &each);
         }
+        self.tool_searches = each(self.tool_searches, other.tool_searches);
         (self.cost, self.last) = (self.cost + other.cost, self.last.max(other.last));
     }
 
@@ -36,6 +39,11 @@ impl Tallies {
 
     pub fn take(&mut self, part: &Tallies) {
         self.models.iter_mut().for_each(|(model, left)| *left = less(*left, part.of(model)));
+        let mut searches = part.tool_searches;
+        for left in self.models.values_mut() {
+            let taken = searches.min(left.web_searches);
+            (left.web_searches, searches) = (left.web_searches - taken, searches - taken);
+        }
     }
 
     /// A total names the model that was asked for, and 2.1.291's replies only the one that answered. So what is not

@@ -1,6 +1,6 @@
 //! Adds up spend and time from calls to rounds, agents, turns and sessions, and decides what has closed.
 
-use super::{Context, Owner, QUIET, Status, Tree, Work, arrange::Arrangement};
+use super::{Context, Owner, QUIET, Session, Status, Tree, Work, arrange::Arrangement};
 use crate::model::units::{Map, Spend, Time};
 
 pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
@@ -20,7 +20,11 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
     };
 
     for index in (0..tree.rounds.len()).rev() {
-        let own = own_figures(tree, &tree.rounds[index].work);
+        let mut own = own_figures(tree, &tree.rounds[index].work);
+        own.0.absent_rounds = u64::from(
+            tree.rounds[index].reported.is_some()
+                && tree.window.overlaps(tree.rounds[index].work.start, tree.rounds[index].work.end),
+        );
         let round = &mut tree.rounds[index];
         finish(&mut round.work, placed.round_holds[index], own);
         let Work { tree_cost, tree_incomplete, tree_end, busy, .. } = round.work;
@@ -43,7 +47,8 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
         let session = &mut tree.sessions[turn.session];
         session.main += turn.work.spend;
         session.busy |= turn.work.busy;
-        session.incomplete |= turn.work.tree_incomplete;
+        session.causes.add_all(&turn.work.causes);
+        session.incomplete |= leaves_bill_low(session, &turn.work);
         (session.start, session.end) = (session.start.min(turn.work.start), session.end.max(turn.work.tree_end));
     }
     tree.changes_at = Some(changes_at).filter(|&time| time != Time::NEVER);
@@ -52,7 +57,11 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
     for round in &tree.rounds {
         let agent = &mut tree.agents[round.agent];
         agent.spend += round.work.spend;
-        tree.sessions[agent.session].agents += round.work.spend;
+        let session = &mut tree.sessions[agent.session];
+        session.agents += round.work.spend;
+        session.causes.add_all(&round.work.causes);
+        session.incomplete |= leaves_bill_low(session, &round.work);
+        agent.model = round.reported.as_ref().and_then(|reported| reported.model.clone()).or(agent.model.take());
         agent.busy |= round.work.busy;
         agent.tree_incomplete |= round.work.tree_incomplete;
         if round.outermost {
@@ -74,9 +83,14 @@ pub fn add_up(tree: &mut Tree, mut placed: Arrangement, context: &Context) {
     }
 }
 
+/// Claude Code's total makes up for calls that are partial or absent, but not for a missing price.
+fn leaves_bill_low(session: &Session, work: &Work) -> bool {
+    work.spend.unpriced_tokens > 0 || (work.spend.is_incomplete() && session.counted_until < Some(work.start))
+}
+
 fn own_figures(tree: &Tree, work: &Work) -> (Spend, u64) {
     let last = tree.calls[work.calls.clone()].iter().rfind(|call| !call.compaction);
-    (tree.calls_of(work).map(|call| call.spend()).sum(), last.map_or(0, |call| call.counts.tokens().context()))
+    (tree.calls_of(work).map(|call| call.spend()).sum(), last.map_or(0, |call| call.context_tokens.into()))
 }
 
 /// When two agents wake each other, each one's rounds lie inside one another, and must be counted once.

@@ -1,10 +1,10 @@
-//! What one speaker did under one session, with repeated lines merged.
+//! What one conversation did under one session, with repeated lines merged.
 
-use std::collections::hash_map::Entry;
+use std::{collections::hash_map::Entry, sync::Arc};
 
-use super::{CallDetail, Place, ToolDetail};
+use super::{CallDetail, CallInput, Place, ToolDetail};
 use crate::model::{
-    fact::{Effect, Intent, Opening, Outcome, Reply, Stop, ToolResult, ToolUse, Usage},
+    fact::{Effect, Finish, Intent, Opening, Outcome, Reply, Stop, ToolResult, ToolUse, Usage},
     units::{Key, Map, Name, Str, Time},
 };
 
@@ -12,24 +12,38 @@ use crate::model::{
 pub struct Transcript {
     pub session: usize,
     pub agent: Option<Str>,
-    /// Heard only through its parent's file.
-    pub echo: bool,
+    pub kind: Kind,
     pub marks: Vec<Mark>,
     pub calls: Vec<CallRecord>,
     pub tools: Vec<ToolRecord>,
-    /// Results whose calls were written elsewhere, or have not been read yet.
+    /// Results whose tool calls were written elsewhere, or have not been read yet.
     pub loose_results: Map<Key, ResultRecord>,
-    /// Calls that a fork took over from its parent.
+    /// The keys of the calls that a fork took over from its parent.
     pub inherited: Vec<Key>,
+    /// When the conversation was compacted.
+    pub compactions: Vec<Time>,
     index: Index,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    #[default]
+    Own,
+    /// An agent's lines, as its parent's file repeats them.
+    Echo,
+    /// A compaction's call, in a file that does not say whose it is.
+    Compaction,
+}
+
+/// Finds an item's place by its key.
 #[derive(Debug, Default)]
 struct Index {
     marks: Map<Key, u32>,
     calls: Map<Key, u32>,
-    /// Message ids, of the calls whose key is more than that.
+    /// By message id, the latest of the calls that have no request id.
     ids: Map<Key, u32>,
+    /// A gateway has given two calls the same message id.
+    reuses_ids: bool,
     tools: Map<Key, u32>,
 }
 
@@ -38,8 +52,18 @@ struct Index {
 pub struct Moment {
     pub order: Time,
     /// Tells apart lines of the same `order`.
-    pub heard: u32,
+    pub sequence: u32,
     pub time: Time,
+}
+
+/// The most telling thing that a file has held since its last reply's line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SinceLastLine {
+    #[default]
+    Nothing,
+    Result,
+    /// Or an ending.
+    Opening,
 }
 
 /// A line that begins or ends work.
@@ -62,13 +86,22 @@ pub enum MarkKind {
 pub struct CallRecord {
     pub key: Key,
     pub request: Key,
+    /// The key of the call before it in its file.
+    pub follows: Option<Key>,
     pub model: Name,
     pub served_by: Option<Name>,
+    pub branch: Option<Name>,
+    pub skill: Option<Name>,
     pub usage: Usage,
+    pub input: Option<Arc<CallInput>>,
     pub start: Time,
     pub at: Moment,
     pub end: Time,
     pub stop: Stop,
+    pub finish: Option<Finish>,
+    /// Its input counts come from a finished line.
+    pub is_firm: bool,
+    /// Its stream broke off.
     pub cut: bool,
     pub has_text: bool,
     pub notice_repairs: bool,
@@ -80,8 +113,10 @@ pub struct CallRecord {
 pub struct ToolRecord {
     pub key: Key,
     pub name: Name,
+    pub group: Name,
     pub input: Key,
     pub start: Time,
+    /// Its call's place in the transcript.
     pub call: u32,
     pub intent: Option<Box<Intent>>,
     pub result: Option<ResultRecord>,
@@ -97,11 +132,11 @@ pub struct ResultRecord {
 }
 
 impl Transcript {
-    pub fn new(session: usize, agent: Option<Str>, echo: bool) -> Transcript {
-        Transcript { session, agent, echo, ..Transcript::default() }
+    pub fn new(session: usize, agent: Option<Str>, kind: Kind) -> Transcript {
+        Transcript { session, agent, kind, ..Transcript::default() }
     }
 
-    pub fn mark(&mut self, at: Moment, place: Place, kind: MarkKind) {
+    pub fn add_mark(&mut self, at: Moment, place: Place, kind: MarkKind) {
         let key = if let MarkKind::Opening(_) = kind { place.line } else { place.line.with("end") };
         match self.index.marks.entry(key) {
             Entry::Occupied(known) => {
@@ -115,39 +150,68 @@ impl Transcript {
         }
     }
 
-    /// The call that a reply's line belongs to, if an earlier line made it known.
-    pub fn known_call(&mut self, reply: &Reply) -> Option<usize> {
+    /// The call that a reply's line belongs to, if an earlier line made it known. `last` is the call of the file's last
+    /// reply's line.
+    pub fn known_call(&mut self, reply: &Reply, last: Option<usize>, since: SinceLastLine) -> Option<usize> {
         let key = reply.key();
         if let Some(&known) = self.index.calls.get(&key) {
             return Some(known as usize);
         }
-        // Without a request id the counts tell calls apart, but a blank line has none to go by.
-        let known = *self.index.ids.get(&Key::of(&reply.id)).filter(|_| reply.request.is_none())?;
-        let call = &mut self.calls[known as usize];
-        if call.usage.counts.context() == [0; 3] {
-            self.index.calls.remove(&call.key);
-            self.index.calls.insert(key, known);
-            call.key = key;
-            return Some(known as usize);
+        // Without a request id, other input counts mean another call, unless one side's are blank or an estimate.
+        let known = *self.index.ids.get(&Key::of(&reply.id)).filter(|_| reply.request.is_none())? as usize;
+        if reply.usage.counts.is_blank() {
+            return Some(known);
         }
-        (reply.usage.counts.context() == [0; 3]).then_some(known as usize)
+        let call = &mut self.calls[known];
+        let counts = call.usage.counts;
+        let was_estimate = !call.is_firm
+            && last == Some(known)
+            && match since {
+                SinceLastLine::Nothing => reply.finish.is_some(),
+                // A result can lie within a reply, but it also lies between two calls that never got their last lines.
+                SinceLastLine::Result => {
+                    reply.finish.is_some()
+                        && !self.index.reuses_ids
+                        && counts.cache_read == 0
+                        && counts.cache_write == 0
+                }
+                SinceLastLine::Opening => false,
+            };
+        if !counts.is_blank() && !was_estimate {
+            return None;
+        }
+        // A repeat of the estimate's line must still find the call. A blank line does so by its id.
+        if counts.is_blank() {
+            self.index.calls.remove(&call.key);
+        }
+        self.index.calls.insert(key, known as u32);
+        call.key = key;
+        Some(known)
     }
 
     pub fn has_call(&self, key: Key) -> bool {
         self.index.calls.contains_key(&key)
     }
 
+    /// `id` is the key of its message id.
     pub fn add_call(&mut self, id: Key, call: CallRecord) -> usize {
         let index = self.calls.len() as u32;
         self.index.calls.insert(call.key, index);
         if id != call.key {
-            self.index.ids.insert(id, index);
+            self.index.reuses_ids |= self.index.ids.insert(id, index).is_some();
         }
         self.calls.push(call);
         index as usize
     }
 
-    pub fn add_tool(&mut self, call: usize, used: &ToolUse, name: Name, time: Time, place: Option<Place>) {
+    pub fn add_tool(
+        &mut self,
+        call: usize,
+        used: &ToolUse,
+        [name, group]: [Name; 2],
+        time: Time,
+        place: Option<Place>,
+    ) {
         let key = Key::of(&used.id);
         let detail = place.map(|input| Box::new(ToolDetail { id: used.id.clone(), input, output: None }));
         let intent = used.intent.clone();
@@ -159,20 +223,25 @@ impl Transcript {
             Entry::Vacant(new) => {
                 new.insert(self.tools.len() as u32);
                 let (input, call, result) = (used.input, call as u32, self.loose_results.remove(&key));
-                self.tools.push(ToolRecord { key, name, input, start: time, call, intent, result, detail });
+                self.tools.push(ToolRecord { key, name, group, input, start: time, call, intent, result, detail });
             }
         }
     }
 
+    /// The tool or the MCP server of a tool call.
+    pub fn group_of(&self, tool_call: Key) -> Option<Name> {
+        Some(self.tools[*self.index.tools.get(&tool_call)? as usize].group.clone())
+    }
+
     pub fn add_result(&mut self, result: ToolResult, time: Time, place: Option<Place>) {
-        let heard = ResultRecord { time, failed: result.failed, effect: result.effect, place: place.map(Box::new) };
+        let record = ResultRecord { time, failed: result.failed, effect: result.effect, place: place.map(Box::new) };
         match self.index.tools.get(&result.tool) {
-            Some(&tool) => self.tools[tool as usize].result = Some(heard),
-            None => drop(self.loose_results.insert(result.tool, heard)),
+            Some(&tool) => self.tools[tool as usize].result = Some(record),
+            None => drop(self.loose_results.insert(result.tool, record)),
         }
     }
 
-    /// Frees what only hearing more facts needs.
+    /// Frees what is needed only to add more facts.
     pub fn seal(&mut self) {
         self.index = Index::default();
         self.marks.shrink_to_fit();
@@ -182,15 +251,47 @@ impl Transcript {
 }
 
 impl CallRecord {
-    pub fn add_line(&mut self, reply: &Reply, time: Time, place: Place) {
+    pub fn new(key: Key, model: Name, start: Time, at: Moment) -> CallRecord {
+        CallRecord {
+            key,
+            request: Key::default(),
+            follows: None,
+            model,
+            served_by: None,
+            branch: None,
+            skill: None,
+            usage: Usage::default(),
+            input: None,
+            start,
+            at,
+            end: at.time,
+            stop: Stop::Streaming,
+            finish: None,
+            is_firm: false,
+            cut: false,
+            has_text: false,
+            notice_repairs: false,
+            compaction: false,
+            detail: None,
+        }
+    }
+
+    /// `output_bytes` is the size of the call's lines in this file, up to and with this one.
+    pub fn add_line(&mut self, reply: &Reply, time: Time, place: Place, output_bytes: u32) {
         // A replay under a new request id says nothing of the call itself.
         if reply.request.as_ref().map_or(Key::default(), Key::of) != self.request {
             return;
         }
-        self.usage.raise(&reply.usage);
+        let is_firm = reply.finish.is_some() && !reply.usage.counts.is_blank();
+        self.usage.merge(&reply.usage, is_firm.cmp(&self.is_firm));
+        self.is_firm |= is_firm;
         self.end = self.end.max(time);
         self.stop = self.stop.max(reply.stop);
+        self.finish = self.finish.or(reply.finish);
         self.has_text |= reply.has_text;
+        if let Some(input) = self.input.as_mut().map(Arc::make_mut) {
+            (input.output_bytes, input.miss) = (input.output_bytes.max(output_bytes), input.miss.or(reply.miss));
+        }
         if let Some(detail) = self.detail.as_mut().filter(|_| reply.has_text) {
             match detail.text.iter_mut().find(|known| known.line == place.line) {
                 Some(known) => *known = place,

@@ -9,10 +9,22 @@ pub struct Money(pub u64);
 impl Money {
     pub const ZERO: Money = Money(0);
     pub const MAX: Money = Money(u64::MAX);
-    const PER_USD: f64 = 1e10;
+    pub const PER_USD: f64 = 1e10;
 
     pub fn from_usd(usd: f64) -> Money {
         Money((usd * Self::PER_USD).round() as u64)
+    }
+
+    /// Splits it in proportion to the weights, so that the parts add up to it exactly. Without any weight, the first
+    /// part is all of it.
+    pub fn split(self, weights: impl Iterator<Item = f64> + Clone) -> impl Iterator<Item = Money> {
+        let whole: f64 = weights.clone().sum();
+        weights.scan((0.0, Money::ZERO), move |(so_far, given), weight| {
+            *so_far += weight;
+            let due =
+                if *so_far < whole { Money((self.0 as f64 * (*so_far / whole) + 0.5) as u64).min(self) } else { self };
+            Some(due - std::mem::replace(given, due))
+        })
     }
 
     pub fn usd(self) -> f64 {

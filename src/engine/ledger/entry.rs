@@ -1,0 +1,291 @@
+//! Books what a tree holds beyond what has been booked for its family.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Accounts, Amounts, Book, Booked, Booking, DURATION_BUCKETS, Trip,
+    booked::{cost_in, minus, only, plus, spend},
+};
+use crate::model::{
+    causes::{Cause, Source},
+    tree::{
+        Background, Call, Message, Owner, Party, Round, Status, Tool, ToolOutcome, Tree, Trigger, UNATTRIBUTED, UNKNOWN,
+    },
+    units::{Key, Money, Time},
+};
+
+/// The `cause` under which the remainder counts, so that the causes add up to the whole bill.
+const REMAINDER: &str = "unattributed";
+/// The `detail` of a cause that has none.
+const NO_DETAIL: &str = "(none)";
+/// Causes are booked for each hour and not for each call, which would double the store's size.
+const CAUSE_PERIOD_MILLIS: i64 = 3_600_000;
+
+/// One comparison of a tree with its family's bookings.
+pub struct Entry<'a> {
+    pub booked: &'a mut Booked,
+    pub accounts: &'a mut Accounts,
+    pub tree: &'a Tree,
+    pub now: Time,
+    /// None of the family's files has grown for a while.
+    pub quiet: bool,
+    pub new: Vec<Booking>,
+}
+
+/// Whether a thing's labels and counts are final. One that is not waits until the files are quiet, or for ten seconds.
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    Sure,
+    Unsure,
+}
+
+impl Certainty {
+    fn of(is_sure: bool) -> Certainty {
+        if is_sure { Certainty::Sure } else { Certainty::Unsure }
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn book(&mut self, trips: &[Trip]) {
+        let tree = self.tree;
+        tree.owners().for_each(|owner| self.work(owner));
+        tree.messages.iter().for_each(|message| self.message(message));
+        for trip in trips {
+            self.count(trip.key, trip.time, Certainty::Sure, Book::BudgetTrips, &[trip.rule, trip.action]);
+        }
+        // While a file is still on its way, its calls would pass for a remainder.
+        if self.quiet && !self.booked.has_gaps {
+            self.remainders();
+        }
+        self.causes();
+    }
+
+    /// How much more remainder has been booked than the tree has. A file that turned up late has explained that part,
+    /// and its calls were booked too.
+    pub fn excess(&self) -> Money {
+        let own: Money = self.tree.remainders.iter().map(|left| left.cost).sum();
+        if self.booked.has_gaps { Money::ZERO } else { cost_in(self.booked.remainder) - own }
+    }
+
+    fn work(&mut self, owner: Owner) {
+        let (tree, party, work) = (self.tree, self.tree.party(owner), self.tree.work(owner));
+        for (index, call) in work.calls.clone().zip(&tree.calls[work.calls.clone()]) {
+            // A proxy's estimate has no cache counts, and the line that replaces it can be minutes away.
+            let may_be_estimate = call.finish.is_none() && call.counts.cache_read == 0 && call.counts.cache_write == 0;
+            if !(may_be_estimate && work.status == Status::Running && index + 1 == work.calls.end) {
+                self.call(call, party, work.closed);
+            }
+        }
+        tree.tools[work.tools.clone()].iter().for_each(|tool| self.tool(tool, work.closed));
+        match owner {
+            Owner::Turn(_) if work.trigger == Trigger::Prompt || work.closed => {
+                let certainty = Certainty::of(work.trigger == Trigger::Prompt);
+                self.count(work.key, work.start, certainty, Book::Turns, &[self.project(party)]);
+            }
+            Owner::Turn(_) => {}
+            Owner::Round(round) => self.round(&tree.rounds[round]),
+        }
+    }
+
+    fn call(&mut self, call: &Call, party: Party, is_closed: bool) {
+        let tree = self.tree;
+        // A later line can replace an unfinished one's counts, a repair may rest on a file that is half read, and
+        // whose a compaction is may show only afterwards.
+        let is_final = call.finish.is_some() && !call.repaired && !call.counts.is_blank() && !call.compaction;
+        let certainty = Certainty::of(is_final && is_known(tree, party));
+        // Format 1 booked an advisor's cost with its caller's.
+        let mut paid_ahead = Money::ZERO;
+        for (number, (model, part)) in call.by_model().enumerate() {
+            let key = if number == 0 { call.key } else { call.key.with("advisor").and(number as u64) };
+            let labels = [self.project(party), tree.type_of(party), tree.origin_of(party), model];
+            self.raise(
+                key,
+                call.time,
+                certainty,
+                Book::Spend,
+                &labels,
+                spend(part.calls, part.cost - paid_ahead, part.tokens),
+            );
+            if part.unpriced_tokens > 0 {
+                self.raise(key, call.time, certainty, Book::UnpricedTokens, &[model], only(part.unpriced_tokens));
+            }
+            if !call.advisors.is_empty() {
+                paid_ahead = paid_ahead + cost_in(self.booked.amounts(key.and(Book::Spend as u64))) - part.cost;
+            }
+        }
+        if let Some(miss) = &call.miss
+            && (call.finish.is_some() || is_closed)
+        {
+            self.count(call.key, call.time, certainty, Book::CacheMisses, &[miss.reason.name()]);
+        }
+        if call.partial && is_closed {
+            self.count(call.key, call.time, Certainty::Unsure, Book::PartialCalls, &[&call.model]);
+        }
+    }
+
+    fn tool(&mut self, tool: &Tool, is_closed: bool) {
+        // A tool that never returned failed with its process.
+        let outcome = tool.outcome.or(is_closed.then_some(ToolOutcome::Error));
+        if let Some(outcome) = outcome.filter(|_| !matches!(tool.background.as_deref(), Some(Background::Running))) {
+            self.count(
+                tool.key,
+                tool.start,
+                Certainty::of(tool.outcome.is_some()),
+                Book::Tools,
+                &[&tool.group, outcome.name()],
+            );
+        }
+    }
+
+    fn round(&mut self, round: &Round) {
+        let (tree, work, party) = (self.tree, &round.work, Party::Agent(round.agent));
+        let (agent, project) = (&tree.agents[round.agent], self.project(party));
+        let is_present = round.reported.is_none();
+        if round.is_spawn() {
+            let certainty = Certainty::of(
+                is_present && is_known(tree, party) && is_known(tree, round.started_by) && round.tool.is_some(),
+            );
+            // Not the round's key, which changes if a compaction is read before the agent's own file.
+            let labels = [project, tree.type_of(round.started_by), &agent.agent_type];
+            self.count(Key::of(&agent.id), work.start, certainty, Book::Spawns, &labels);
+        }
+        let has_ended = work.closed || round.number < agent.rounds.len();
+        let is_counted = |key: Key| self.booked.is_counted(key.and(Book::Durations as u64));
+        if !has_ended || is_counted(work.key) || is_counted(Round::key_while_absent(&agent.id, round.number)) {
+            return;
+        }
+        // While a file is still on its way, one round can pass for several that no tool call started.
+        let was_asked_for = |round: &Round| round.tool.is_some() && round.work.opening.is_some();
+        let next = agent.rounds.get(round.number).map(|&next| &tree.rounds[next]);
+        let is_sure = was_asked_for(round) && next.is_some_and(was_asked_for) && work.status != Status::Abandoned;
+        let certainty = Certainty::of(is_sure && is_known(tree, party));
+        self.count(work.key, work.end, certainty, Book::Rounds, &[project, &agent.agent_type, work.status.name()]);
+        let millis = work.duration().as_millis() as u64;
+        let bucket = DURATION_BUCKETS.iter().find(|&&bound| millis <= u64::from(bound) * 1000);
+        let labels = [&*agent.agent_type, &bucket.map_or("+Inf".into(), u32::to_string)];
+        self.add(
+            work.key.and(Book::Durations as u64),
+            work.end,
+            certainty,
+            Book::Durations,
+            &labels,
+            [1, millis, 0, 0, 0, 0],
+        );
+    }
+
+    fn message(&mut self, message: &Message) {
+        let (tree, tool) = (self.tree, &self.tree.tools[message.tool]);
+        let (from, to) = (tree.type_of(message.from), message.to.map_or(UNKNOWN, |to| tree.type_of(to)));
+        // Without its result it looks lost, but the result may be in a part of the file that has not come yet.
+        let is_sure = tool.outcome.is_some()
+            && is_known(tree, message.from)
+            && message.to.map_or(!message.delivered, |to| is_known(tree, to));
+        let labels =
+            [&*tree.sessions[message.session].project, from, to, if message.delivered { "delivered" } else { "lost" }];
+        self.count(tool.key, message.time, Certainty::of(is_sure), Book::Messages, &labels);
+    }
+
+    /// A remainder is booked only as far as the family's remainders together exceed what has been booked. So nothing
+    /// counts again when a model is renamed, and an excess is worked off against later remainders.
+    fn remainders(&mut self) {
+        let tree = self.tree;
+        let amounts = tree.remainders.iter().map(|left| spend(0, left.cost, left.tokens));
+        let mut room = minus(amounts.clone().fold(Amounts::default(), plus), self.booked.remainder);
+        // The latest first: what is missing of an earlier one was worked off.
+        for (left, amounts) in tree.remainders.iter().zip(amounts).rev() {
+            let key = left.key.with(left.model.as_str()).and(Book::Spend as u64);
+            let rise = self.booked.rise(key, amounts).unwrap_or_default();
+            let rise = minus(rise, minus(rise, room));
+            if rise != Amounts::default() {
+                room = minus(room, rise);
+                let labels = [&*tree.sessions[left.session].project, UNATTRIBUTED, UNATTRIBUTED, left.model.as_str()];
+                self.add(key, left.time, Certainty::Sure, Book::Spend, &labels, rise);
+                self.add_cause(Key::of(REMAINDER), left.time, [REMAINDER, NO_DETAIL], cost_in(rise));
+            }
+        }
+    }
+
+    /// The causes are booked up to the cost that has been booked, and no further: a split that is revised cannot take
+    /// back what it gave to a cause.
+    fn causes(&mut self) {
+        let tree = self.tree;
+        let last =
+            tree.sessions.iter().map(|session| session.end).max().filter(|&end| end > Time(0)).unwrap_or(self.now);
+        let remainder = cost_in(self.booked.remainder) - Money(self.booked.amounts(Key::of(REMAINDER))[0]);
+        self.add_cause(Key::of(REMAINDER), last, [REMAINDER, NO_DETAIL], remainder.min(self.room_for_causes()));
+        let waiting = Key::of("causes");
+        if self.room_for_causes() == Money::ZERO {
+            return self.booked.release(waiting);
+        }
+
+        let mut sums: BTreeMap<(i64, &Source), (Time, Money)> = BTreeMap::new();
+        for work in tree.owners().map(|owner| tree.work(owner)) {
+            for (source, cost) in work.causes.iter() {
+                let (time, sum) = sums.entry((work.start.0.div_euclid(CAUSE_PERIOD_MILLIS), source)).or_default();
+                (*time, *sum) = (tree.calls[work.calls.end - 1].time.max(*time), *sum + cost);
+            }
+        }
+        let rises = sums.into_iter().map(|((period, source), (time, sum))| {
+            let labels = [source.cause.name(), source.detail.as_ref().map_or(NO_DETAIL, |detail| detail)];
+            let key = Key::of(labels[0]).with(labels[1]).and(period as u64);
+            (key, time, labels, sum - Money(self.booked.amounts(key)[0]))
+        });
+        let rises: Vec<_> = rises.filter(|(.., rise)| *rise > Money::ZERO).collect();
+        // They differ while a call is held back.
+        let is_exact = rises.iter().map(|(.., rise)| *rise).sum::<Money>() == self.room_for_causes();
+        if !is_exact && !self.quiet && self.booked.hold(waiting, self.now) {
+            return;
+        }
+        self.booked.release(waiting);
+        for (key, time, labels, rise) in rises {
+            self.add_cause(key, time, labels, rise.min(self.room_for_causes()));
+        }
+        // Calls that the tree no longer holds, or that were booked at a higher price.
+        self.add_cause(
+            Key::of(Cause::Unknown.name()),
+            last,
+            [Cause::Unknown.name(), NO_DETAIL],
+            self.room_for_causes(),
+        );
+    }
+
+    fn room_for_causes(&self) -> Money {
+        self.booked.call_cost + cost_in(self.booked.remainder) - self.booked.cause_cost
+    }
+
+    fn add_cause(&mut self, key: Key, time: Time, labels: [&str; 2], cost: Money) {
+        if cost > Money::ZERO {
+            self.add(key, time, Certainty::Sure, Book::Causes, &labels, only(cost.0));
+        }
+    }
+
+    fn count(&mut self, thing: Key, time: Time, certainty: Certainty, book: Book, labels: &[&str]) {
+        let key = thing.and(book as u64);
+        if !self.booked.is_counted(key) {
+            self.add(key, time, certainty, book, labels, only(1));
+        }
+    }
+
+    fn raise(&mut self, thing: Key, time: Time, certainty: Certainty, book: Book, labels: &[&str], to: Amounts) {
+        let key = thing.and(book as u64);
+        if let Some(rise) = self.booked.rise(key, to) {
+            self.add(key, time, certainty, book, labels, rise);
+        }
+    }
+
+    fn add(&mut self, key: Key, time: Time, certainty: Certainty, book: Book, labels: &[&str], amounts: Amounts) {
+        if certainty == Certainty::Sure || self.quiet || !self.booked.hold(key, self.now) {
+            self.new.push(self.booked.enter(self.accounts, key, time, book, labels, amounts));
+        }
+    }
+
+    fn project(&self, party: Party) -> &'a str {
+        &self.tree.sessions[self.tree.session_of(party)].project
+    }
+}
+
+/// Whether its labels are final.
+pub fn is_known(tree: &Tree, party: Party) -> bool {
+    tree.sessions[tree.session_of(party)].directory.is_some()
+        && tree.agent_of(party).is_none_or(|agent| agent.identified)
+}

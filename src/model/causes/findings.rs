@@ -1,0 +1,177 @@
+//! Why some conversations cost what they did: their causes, the single things that cost most, and the savings.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Causes, Split, TokenCosts,
+    savings::{Estimator, Savings},
+};
+use crate::model::{
+    fact::MissReason,
+    tree::{Call, Party, Tree},
+    units::{Key, Money, Name, Str, Time},
+};
+
+/// How many costly results, and how many misses, are kept.
+pub const MOST_FINDINGS: usize = 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Why {
+    pub causes: Causes,
+    pub token_costs: TokenCosts,
+    /// The costliest first.
+    pub costly_results: Vec<CostlyResult>,
+    /// The costliest first.
+    pub cache_misses: Vec<CacheMiss>,
+    /// Of all misses, not only those listed.
+    pub miss_counts: BTreeMap<MissReason, u64>,
+    pub savings: Savings,
+}
+
+/// A tool's result, with what it cost for as long as it stayed in the context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CostlyResult {
+    pub session: Str,
+    /// `None` for the main conversation.
+    pub agent: Option<Str>,
+    /// The tool, or its MCP server.
+    pub tool: Name,
+    pub tool_call: Key,
+    /// Of the first call that read it.
+    pub time: Time,
+    pub tokens: u64,
+    /// How many calls read it after the first.
+    pub read_again: u64,
+    pub cost: Money,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CacheMiss {
+    pub session: Str,
+    /// `None` for the main conversation.
+    pub agent: Option<Str>,
+    pub call: Key,
+    pub time: Time,
+    pub reason: MissReason,
+    pub tokens: u64,
+    /// Since the call before began.
+    pub idle_seconds: u64,
+    pub premium: Money,
+}
+
+impl Why {
+    /// Adds a conversation's calls within the tree's window, and shows each of them to `also`.
+    pub fn add_conversation(&mut self, tree: &Tree, party: Party, mut also: impl FnMut(&Call, &Split)) {
+        let (session, agent) = (&tree.sessions[tree.session_of(party)].id, tree.agent_of(party).map(|agent| &agent.id));
+        let (mut results, mut estimator) = (CarriedResults::default(), Estimator::new(tree, party));
+        let mut carried = Vec::new();
+        tree.split_calls(party, |step| {
+            let (call, split, counts) = (step.call, step.split, tree.window.contains(step.call.time));
+            results.advance(call, split, counts, &mut carried);
+            estimator.advance(call, split, step.context, counts.then_some(&mut self.savings));
+            if !counts {
+                return;
+            }
+            self.causes.add_all(&split.causes);
+            self.token_costs += split.token_costs;
+            if let Some(miss) = &split.miss {
+                *self.miss_counts.entry(miss.reason).or_default() += 1;
+                let (session, agent, idle_seconds) = (session.clone(), agent.cloned(), miss.idle.as_secs());
+                let (reason, tokens, premium) = (miss.reason, miss.tokens, miss.premium);
+                self.cache_misses.push(CacheMiss {
+                    session,
+                    agent,
+                    call: call.key,
+                    time: call.time,
+                    reason,
+                    tokens,
+                    idle_seconds,
+                    premium,
+                });
+            }
+            also(call, split);
+        });
+        results.close(&mut carried);
+        carried.sort_by_key(|result| Reverse(result.cost));
+        let carried = carried.into_iter().take(MOST_FINDINGS).filter(|result| result.cost > Money::ZERO);
+        self.costly_results.extend(carried.map(|result| CostlyResult {
+            session: session.clone(),
+            agent: agent.cloned(),
+            ..result
+        }));
+        self.keep_the_costliest();
+    }
+
+    pub fn add(&mut self, other: &Why) {
+        self.causes.add_all(&other.causes);
+        self.token_costs += other.token_costs;
+        self.costly_results.extend(other.costly_results.iter().cloned());
+        self.cache_misses.extend(other.cache_misses.iter().cloned());
+        other.miss_counts.iter().for_each(|(&reason, count)| *self.miss_counts.entry(reason).or_default() += count);
+        self.savings.add(&other.savings);
+        self.keep_the_costliest();
+    }
+
+    fn keep_the_costliest(&mut self) {
+        self.costly_results.sort_by_key(|result| (Reverse(result.cost), result.time, result.tool_call));
+        self.costly_results.truncate(MOST_FINDINGS);
+        self.cache_misses.sort_by_key(|miss| (Reverse(miss.premium), miss.time, miss.call));
+        self.cache_misses.truncate(MOST_FINDINGS);
+    }
+}
+
+/// The results that are in the context. Running sums spare each call a visit to every one of them.
+#[derive(Default)]
+struct CarriedResults {
+    open: Vec<(CostlyResult, Sums)>,
+    sums: Sums,
+}
+
+#[derive(Clone, Copy)]
+struct Sums {
+    /// What is left of a token that has been there since the last compaction.
+    left: f64,
+    /// What that token has cost.
+    cost: f64,
+    calls: u64,
+}
+
+impl Default for Sums {
+    fn default() -> Sums {
+        Sums { left: 1.0, cost: 0.0, calls: 0 }
+    }
+}
+
+impl CarriedResults {
+    /// `counts` is whether the call lies within the window.
+    fn advance(&mut self, call: &Call, split: &Split, counts: bool, closed: &mut Vec<CostlyResult>) {
+        self.sums.left *= split.kept;
+        if self.sums.left < 1e-6 {
+            self.close(closed);
+        }
+        let counts = counts && split.pause.is_some() && call.input.is_some();
+        if counts {
+            (self.sums.cost, self.sums.calls) = (self.sums.cost + self.sums.left * split.old_rate, self.sums.calls + 1);
+        }
+        for new in &split.new {
+            let Some((tool_call, tool)) = new.tool_call.zip(new.source.detail.clone()) else { continue };
+            let cost = Money(if counts { new.tokens * split.new_rate } else { 0.0 } as u64);
+            let (session, tokens) = (Str::default(), new.tokens.round() as u64);
+            self.open.push((
+                CostlyResult { session, agent: None, tool, tool_call, time: call.time, tokens, read_again: 0, cost },
+                self.sums,
+            ));
+        }
+    }
+
+    fn close(&mut self, closed: &mut Vec<CostlyResult>) {
+        let end = std::mem::take(&mut self.sums);
+        closed.extend(self.open.drain(..).map(|(result, start)| CostlyResult {
+            cost: result.cost + Money((result.tokens as f64 * (end.cost - start.cost) / start.left) as u64),
+            read_again: end.calls - start.calls,
+            ..result
+        }));
+    }
+}

@@ -1,0 +1,103 @@
+//! Splits each call's cost by what put its tokens there. `docs/causes.md` has the method.
+
+mod context;
+mod findings;
+mod savings;
+mod token_costs;
+
+pub use context::{ContextStack, Layer, Miss, NewInput, Split};
+pub use findings::{CacheMiss, CostlyResult, MOST_FINDINGS, Why};
+pub use savings::{CacheTrades, CheaperModel, SETUP_STEP, Savings, Trade};
+use serde::{Deserialize, Serialize};
+pub use token_costs::TokenCosts;
+
+use super::units::{Money, Name, named};
+
+named!(
+    /// What a part of a call's cost paid for.
+    Cause {
+        /// Writing the response, thinking included.
+        Output = "output",
+        /// The context of a conversation's first call: system prompt, tool definitions, CLAUDE.md, the first prompt.
+        Setup = "setup",
+        /// The conversation's own earlier responses, read again.
+        Answers = "answers",
+        /// Tools' results. The detail is the tool, or its MCP server.
+        Tools = "tools",
+        /// Later prompts and messages.
+        Prompts = "prompts",
+        /// What Claude Code adds: attachments, hook output, skills' text.
+        Reminders = "reminders",
+        /// The compaction call, and its summary for as long as that is read again.
+        Compaction = "compaction",
+        /// What tokens that had been cached cost beyond the cache-read rate. The detail is the reason.
+        CacheMiss = "cache_miss",
+        /// Web searches and advisors.
+        Fees = "fees",
+        /// History that was stored before sizes were kept, and whose transcript is gone.
+        Unknown = "unknown",
+    }
+);
+
+/// A cause with its detail.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Source {
+    pub cause: Cause,
+    pub detail: Option<Name>,
+}
+
+/// Some cost, split by cause. No part is zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Causes(Vec<(Source, Money)>);
+
+impl From<Cause> for Source {
+    fn from(cause: Cause) -> Source {
+        Source { cause, detail: None }
+    }
+}
+
+impl Causes {
+    pub fn add(&mut self, source: &Source, cost: Money) {
+        match self.0.binary_search_by(|(known, _)| known.cmp(source)) {
+            Ok(known) => self.0[known].1 += cost,
+            Err(place) if cost > Money::ZERO => self.0.insert(place, (source.clone(), cost)),
+            Err(_) => {}
+        }
+    }
+
+    pub fn add_all(&mut self, other: &Causes) {
+        other.iter().for_each(|(source, cost)| self.add(source, cost));
+    }
+
+    /// Takes back what was added.
+    pub fn remove_all(&mut self, other: &Causes) {
+        for (source, cost) in other.iter() {
+            if let Ok(known) = self.0.binary_search_by(|(known, _)| known.cmp(source)) {
+                self.0[known].1 = self.0[known].1 - cost;
+            }
+        }
+        self.0.retain(|(_, cost)| *cost > Money::ZERO);
+    }
+
+    /// In the order of [`Cause::ALL`], and then of the details.
+    pub fn iter(&self) -> impl Iterator<Item = (&Source, Money)> {
+        self.0.iter().map(|(source, cost)| (source, *cost))
+    }
+
+    /// With all of its details.
+    pub fn of(&self, cause: Cause) -> Money {
+        self.iter().filter(|(source, _)| source.cause == cause).map(|(_, cost)| cost).sum()
+    }
+
+    pub fn total(&self) -> Money {
+        self.iter().map(|(_, cost)| cost).sum()
+    }
+}
+
+impl<'a> FromIterator<&'a Causes> for Causes {
+    fn from_iter<I: IntoIterator<Item = &'a Causes>>(parts: I) -> Causes {
+        let mut sum = Causes::default();
+        parts.into_iter().for_each(|part| sum.add_all(part));
+        sum
+    }
+}

@@ -1,0 +1,193 @@
+//! What the same calls would have cost with one thing changed. The savings overlap, so they must never be added up.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ContextStack, Split,
+    context::{FIVE_MINUTES, HOUR},
+};
+use crate::model::{
+    fact::{MissReason, Usage},
+    pricing::Prices,
+    tree::{Call, Party, Tree},
+    units::{Money, Name, Str},
+};
+
+/// The saving on setup is given for this many tokens.
+pub const SETUP_STEP: u64 = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Savings {
+    /// Claude Code has one setting for the main conversation's cache, and one for the agents'.
+    pub main_cache: CacheTrades,
+    pub agents_cache: CacheTrades,
+    /// Had a new session begun after each pause that outlasted the cache, and an hour.
+    pub fresh_session: Money,
+    /// How many such pauses there were.
+    pub long_pauses: u64,
+    /// Had each conversation's setup been [`SETUP_STEP`] tokens smaller, where it is larger than that.
+    pub less_setup: Money,
+    pub cheaper_models: Vec<CheaperModel>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CacheTrades {
+    /// Had the calls on the five-minute cache used the one-hour cache.
+    pub hour: Trade,
+    /// Had the calls on the one-hour cache used the five-minute cache.
+    pub five_minutes: Trade,
+}
+
+/// A change that saves on some calls and costs on others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trade {
+    pub saved: Money,
+    pub added: Money,
+}
+
+/// The calls of one type of agent on one model, priced as the next cheaper model's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheaperModel {
+    pub agent_type: Str,
+    pub model: Name,
+    pub cheaper: Name,
+    pub trade: Trade,
+}
+
+impl Trade {
+    /// Zero if the change would not have paid.
+    pub fn net(self) -> Money {
+        self.saved - self.added
+    }
+
+    fn add(&mut self, other: Trade) {
+        (self.saved, self.added) = (self.saved + other.saved, self.added + other.added);
+    }
+}
+
+impl Savings {
+    pub fn add(&mut self, other: &Savings) {
+        for (own, other) in [(&mut self.main_cache, other.main_cache), (&mut self.agents_cache, other.agents_cache)] {
+            own.hour.add(other.hour);
+            own.five_minutes.add(other.five_minutes);
+        }
+        self.fresh_session += other.fresh_session;
+        self.long_pauses += other.long_pauses;
+        self.less_setup += other.less_setup;
+        other.cheaper_models.iter().for_each(|cheaper| self.add_cheaper(cheaper));
+    }
+
+    fn add_cheaper(&mut self, new: &CheaperModel) {
+        match self
+            .cheaper_models
+            .iter_mut()
+            .find(|known| (&known.agent_type, &known.model) == (&new.agent_type, &new.model))
+        {
+            Some(known) => known.trade.add(new.trade),
+            None => self.cheaper_models.push(new.clone()),
+        }
+    }
+}
+
+/// Works out the savings of one conversation, call by call.
+pub(super) struct Estimator<'t> {
+    prices: &'t Prices,
+    agent_type: &'t str,
+    is_main: bool,
+    /// The tokens that a session begun at the last long pause would not hold.
+    stale: f64,
+}
+
+impl<'t> Estimator<'t> {
+    pub fn new(tree: &'t Tree, party: Party) -> Estimator<'t> {
+        Estimator {
+            prices: &tree.prices,
+            agent_type: tree.type_of(party),
+            is_main: matches!(party, Party::Main(_)),
+            stale: 0.0,
+        }
+    }
+
+    /// `savings` is `None` for a call outside the window.
+    pub fn advance(&mut self, call: &Call, split: &Split, context: &ContextStack, savings: Option<&mut Savings>) {
+        let is_idle_miss = split.miss.as_ref().is_some_and(|miss| miss.reason == MissReason::Idle);
+        // A pause within a turn, such as for a long command, is no place to begin a new session.
+        let is_long_pause = self.is_main
+            && is_idle_miss
+            && split.pause >= Some(HOUR)
+            && call.input.as_ref().is_some_and(|input| input.after_prompt);
+        let new: f64 = split.new.iter().map(|new| new.tokens).sum();
+        self.stale = if is_long_pause {
+            (f64::from(call.context_tokens) - new - context.setup_tokens()).max(0.0)
+        } else {
+            self.stale * split.kept
+        };
+
+        let Some(savings) = savings else { return };
+        self.cheaper_model(call, savings);
+        if call.input.is_none() || call.compaction {
+            return;
+        }
+        cache_lifetimes(
+            call,
+            split,
+            is_idle_miss,
+            if self.is_main { &mut savings.main_cache } else { &mut savings.agents_cache },
+        );
+        // A miss takes the end of what was cached, and reaches back as far as it is long.
+        let missed = split
+            .miss
+            .as_ref()
+            .map(|miss| (f64::from(call.counts.cache_read), miss.tokens as f64, miss.premium.0 as f64));
+        let premium_on = |from: f64, to: f64| {
+            missed.map_or(0.0, |(start, tokens, premium)| {
+                premium * (to.min(start + tokens) - from.max(start)).max(0.0) / tokens
+            })
+        };
+        let setup = context.setup_tokens();
+        savings.long_pauses += u64::from(is_long_pause);
+        savings.fresh_session += Money((self.stale * split.old_rate + premium_on(setup, setup + self.stale)) as u64);
+        if setup > SETUP_STEP as f64 {
+            let rate = if split.pause.is_some() { split.old_rate } else { split.new_rate };
+            savings.less_setup += Money((SETUP_STEP as f64 * (rate + premium_on(0.0, setup) / setup)).round() as u64);
+        }
+    }
+
+    fn cheaper_model(&self, call: &Call, savings: &mut Savings) {
+        let known = savings
+            .cheaper_models
+            .iter()
+            .find(|known| known.agent_type == self.agent_type && known.model == call.model);
+        let cheaper = known.map(|known| known.cheaper.clone());
+        let Some(cheaper) = cheaper.or_else(|| Some(Name::new(self.prices.next_cheaper(&call.model)?.into()))) else {
+            return;
+        };
+        let usage = Usage { counts: call.counts, fast: call.fast, us_only: call.us_only, ..Usage::default() };
+        let [saved, added] = [&call.model, &cheaper].map(|model| self.prices.call(model, &usage).cost);
+        savings.add_cheaper(&CheaperModel {
+            agent_type: self.agent_type.into(),
+            model: call.model.clone(),
+            cheaper,
+            trade: Trade { saved, added },
+        });
+    }
+}
+
+fn cache_lifetimes(call: &Call, split: &Split, is_idle_miss: bool, trades: &mut CacheTrades) {
+    let (counts, rates) = (call.counts, split.rates);
+    let money = |tokens: u64, rate: f64| Money((tokens as f64 * rate).round() as u64);
+    let surcharge = rates.cache_write_1h - rates.cache_write_5m;
+    let for_an_hour = u64::from(counts.cache_write_1h.min(counts.cache_write));
+    let for_minutes = u64::from(counts.cache_write) - for_an_hour;
+    let is_within_the_hour = split.pause.is_some_and(|pause| (FIVE_MINUTES..HOUR).contains(&pause));
+
+    let avoided = split.miss.as_ref().filter(|_| is_idle_miss && is_within_the_hour);
+    let (not_written, saved) = avoided.map_or((0, Money::ZERO), |miss| (miss.tokens, miss.premium));
+    trades.hour.add(Trade { saved, added: money(for_minutes.saturating_sub(not_written), surcharge) });
+
+    let expired = if is_within_the_hour && split.cache_lifetime == HOUR { counts.cache_read.into() } else { 0 };
+    trades.five_minutes.add(Trade {
+        saved: money(for_an_hour, surcharge),
+        added: money(expired, rates.cache_write_5m - rates.cache_read),
+    });
+}

@@ -1,0 +1,235 @@
+//! Facts: what a line says, in words that hold for every release of Claude Code.
+//!
+//! They hold no prompt, answer, message, or tool input or output: only keys and sizes of those. They are stored by
+//! position, so any change to these types needs a new record version; see `store/record.rs`.
+
+mod reply;
+mod ties;
+mod usage;
+
+pub use reply::{Effect, Finish, Intent, MissReason, Recipient, Reply, Stop, ToolResult, ToolUse};
+use serde::{Deserialize, Serialize};
+pub use ties::{agent_key, session_key};
+pub use usage::{Advisor, Counts, Iterations, MOST_SEARCHES, ModelTotal, Tally, Total, Usage};
+
+use super::units::{Key, Str, Time};
+
+/// The facts from consecutive lines of one file that belong to one session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub session: Str,
+    /// Whose file it is; `None` for the main conversation's.
+    pub agent: Option<Str>,
+    /// The workflow run in whose folder the file lies.
+    pub run: Option<Str>,
+    pub facts: Vec<Fact>,
+}
+
+/// Adding a fact to a tree twice changes nothing, so a file can always be read again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fact {
+    /// The line's identity, the same in every copy of it.
+    pub line: Key,
+    pub time: Option<Time>,
+    /// Where the line starts in its file.
+    pub offset: u64,
+    pub speaker: Speaker,
+    pub kind: FactKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Speaker {
+    /// The conversation whose file it is.
+    Owner,
+    /// An agent without an id, known only by the line that this one follows.
+    Chain { follows: Option<Key> },
+    /// An agent's line, repeated in its parent's file.
+    Echo(Str),
+    /// An agent that writes into another's file.
+    Agent(Str),
+    /// Claude Code, which compacts a conversation, and writes the call into a file like an agent's.
+    Compactor,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FactKind {
+    /// A line that says nothing, and is kept because a later line of its chain follows it.
+    Nothing,
+    WorkingDirectory(Str),
+    Release(Str),
+    /// When the file itself was made.
+    FileCreated(Time),
+    /// This session's main conversation is a teammate in a pane of its own.
+    Teammate {
+        name: Str,
+        team: Str,
+    },
+    /// The session that this one was copied from.
+    CopiedFrom(Str),
+    /// The agent types on offer.
+    Installed(Vec<InstalledAgent>),
+    Opening(Opening),
+    /// A request to the model begins.
+    Request(Key),
+    Reply(Reply),
+    ToolResult(ToolResult),
+    Ending(Outcome),
+    /// The reply before this line broke off, so its output count is not final.
+    StreamCut,
+    /// A new process took the session over.
+    Resumed,
+    /// The next reply is the parent's, which this fork inherits.
+    Fork,
+    Notice(Notice),
+    /// A message from another session arrived.
+    Received(Key),
+    /// This tool call started a round of this agent.
+    Started {
+        agent: Str,
+        tool: Key,
+    },
+    Profile(Profile),
+    /// An agent's entry in its workflow's journal.
+    Journal {
+        agent: Str,
+        label: Option<Str>,
+        phase: Option<Str>,
+        outcome: Option<Outcome>,
+    },
+    Workflow {
+        name: Option<Str>,
+        ended: Option<Time>,
+        outcome: Option<Outcome>,
+        /// As its script declares them.
+        phases: Vec<Str>,
+    },
+    /// The first of the lines that record a compaction in a file of their own. `agent` is the one that was compacted.
+    CompactionRequest {
+        agent: Option<Str>,
+        model: Str,
+    },
+    CompactionResponse {
+        request: Option<Str>,
+        usage: Usage,
+        /// The response was not aborted.
+        whole: bool,
+    },
+    Total(Total),
+    /// The type that an agent's own replies give it.
+    AgentType(Str),
+    Input(Input),
+    Title {
+        text: Str,
+        by_user: bool,
+    },
+    /// The session opened or worked on this pull request, such as `shop/web#12`.
+    PullRequest(Str),
+    /// This session goes on with one that was sent to the background.
+    InBackground,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InstalledAgent {
+    pub agent_type: Str,
+    pub builtin: bool,
+}
+
+/// Text other than a tool's result that the next call reads.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub kind: InputKind,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum InputKind {
+    Prompt,
+    /// From an agent or another session.
+    Message,
+    /// A notification that other work has ended.
+    Report,
+    /// What Claude Code adds: attachments, hook output, a skill's text.
+    Reminder,
+    /// What a compaction leaves in place of the conversation so far.
+    Summary,
+}
+
+/// A line that sets a conversation to work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub kind: OpeningKind,
+    /// The key of the prompt or message, to find the tool call that sent it.
+    pub text: Key,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum OpeningKind {
+    /// Bare text: the user's prompt in the main conversation, an agent's task in its own.
+    Prompt,
+    /// A slash command, which is a prompt only if the model answers it.
+    Command,
+    Warmup,
+    /// A message that woke the recipient. `None` is the main conversation, or another session.
+    Message {
+        from: Option<Str>,
+    },
+    /// Mail from a teammate, which can also reach one who is busy.
+    Mail {
+        from: Str,
+        shutdown: bool,
+    },
+    /// A notification that other work has ended.
+    Report,
+    Schedule,
+    /// Anything else that the model may answer, such as a hook's feedback.
+    Other,
+}
+
+/// How work ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Outcome {
+    Completed,
+    Failed,
+    Stopped,
+    Abandoned,
+}
+
+/// Claude Code's notification that a background task has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub task: Str,
+    pub outcome: Outcome,
+    pub total_tokens: Option<u32>,
+    /// Its line is stamped with the task's end, and not with the later delivery.
+    pub timely: bool,
+    /// The tool call that started the task.
+    pub tool: Option<Key>,
+    /// How many tool calls the agent has made in all its rounds.
+    pub tool_calls: Option<u32>,
+    pub at_turn_limit: bool,
+}
+
+/// What Claude Code notes about an agent beside its transcript.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub agent_type: Option<Str>,
+    pub builtin: Option<bool>,
+    pub description: Option<Str>,
+    pub name: Option<Str>,
+    pub tool: Option<Key>,
+    pub parent: Option<Str>,
+    pub phase: Option<Str>,
+    /// The call that started it returns only once it has ended.
+    pub waited_for: bool,
+}
+
+impl FactKind {
+    /// Whether its figures lie within the limits that `docs/cost.md` states.
+    pub fn is_plausible(&self) -> bool {
+        match self {
+            FactKind::Reply(Reply { usage, .. }) | FactKind::CompactionResponse { usage, .. } => usage.is_plausible(),
+            FactKind::Total(total) => total.is_plausible(),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A model response, its tool calls, and their results.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Outcome, Usage};
+use crate::model::units::{Key, Str, named};
+
+/// One line of a model response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub id: Str,
+    pub request: Option<Str>,
+    /// Matches a [`Request`](super::FactKind::Request).
+    pub attempt: Option<Key>,
+    /// The model that was asked for, which is the one that is charged.
+    pub model: Str,
+    /// The model that answered, if it goes by another name.
+    pub served_by: Option<Str>,
+    pub usage: Usage,
+    pub stop: Stop,
+    /// In this release, a notice's total is the last call's context plus its final output.
+    pub notice_repairs: bool,
+    /// A plugin defines the agent that made the call.
+    pub plugin: bool,
+    pub has_text: bool,
+    pub tools: Vec<ToolUse>,
+    /// Set once the stream has ended. The line's counts are then final.
+    pub finish: Option<Finish>,
+    /// The size of the line's content. `None` in history that was stored before sizes were kept.
+    pub bytes: Option<u32>,
+    /// The API's own reason, if it says that the cache was missed.
+    pub miss: Option<MissReason>,
+    pub branch: Option<Str>,
+    /// The skill on whose behalf the call was made.
+    pub skill: Option<Str>,
+}
+
+named!(
+    /// Why the model stopped, in the API's words.
+    Finish {
+        EndTurn = "end_turn", ToolUse = "tool_use", MaxTokens = "max_tokens", StopSequence = "stop_sequence",
+        Refusal = "refusal", PauseTurn = "pause_turn", ContextWindow = "model_context_window_exceeded", Other = "other",
+    }
+);
+
+named!(
+    /// Why tokens that had been cached were not read from the cache.
+    MissReason {
+        /// The cache's lifetime had passed.
+        Idle = "idle",
+        Model = "model",
+        /// The tool definitions changed.
+        Tools = "tools",
+        /// The system prompt changed.
+        System = "system",
+        /// Earlier messages changed.
+        Messages = "messages",
+        /// Something changed, and the transcript does not say what.
+        Changed = "changed",
+    }
+);
+
+/// What a reply's line says of how it ended, from least to most telling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stop {
+    /// The stream had not ended, so the output count is a placeholder.
+    Streaming,
+    /// Whether more follows is open: the release does not say, or the reply met a limit.
+    Unsaid,
+    /// The model waits for its tool calls.
+    Paused,
+    Answered,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub id: Str,
+    pub name: Str,
+    /// For an MCP tool, the part of its name that all tools of its server share.
+    pub server: Option<Str>,
+    /// Equal for equal inputs.
+    pub input: Key,
+    pub intent: Option<Box<Intent>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Intent {
+    Spawn { agent_type: Str, description: Option<Str>, name: Option<Str>, text: Key },
+    Resume { agent: Str, text: Key },
+    Send { to: Recipient, text: Key, approves_shutdown: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Recipient {
+    Main,
+    /// An agent's id or name, or another session's name.
+    Named(Str),
+    Nobody,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub tool: Key,
+    pub failed: bool,
+    pub effect: Option<Box<Effect>>,
+    /// The size of what the model is given.
+    pub bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Effect {
+    /// An agent was started, and goes on by itself.
+    Launched {
+        agent: Str,
+        in_pane: bool,
+        /// It is a member of a team, whose rounds end without a notification.
+        teammate: bool,
+        model: Option<Str>,
+    },
+    /// An agent was waited for. `last_call` is the exact usage of its last call.
+    Returned {
+        agent: Option<Str>,
+        outcome: Outcome,
+        last_call: Option<Counts>,
+        tool_calls: Option<u32>,
+        model: Option<Str>,
+        at_turn_limit: bool,
+    },
+    /// `receipt` matches a [`Received`](super::FactKind::Received) in another session.
+    Sent {
+        delivered: bool,
+        agent: Option<Str>,
+        woke: bool,
+        receipt: Option<Key>,
+    },
+    Workflow {
+        run: Str,
+        task: Option<Str>,
+        name: Option<Str>,
+    },
+    /// The tool searched the web this often, in a call that no transcript holds.
+    Searched {
+        count: u16,
+    },
+    /// A command goes on in the background. A notification of this task will say how it ended.
+    Backgrounded {
+        task: Str,
+    },
+}
+
+impl Reply {
+    /// Tells calls apart. Some gateways give no request id and reuse one message id, so there the counts do.
+    pub fn key(&self) -> Key {
+        let id = Key::of(&self.id);
+        match self.request {
+            Some(_) => id,
+            None => self.usage.counts.context().iter().fold(id, |key, &count| key.and(count.into())),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The keys that put sessions into one family.
+
+use super::{Batch, Effect, FactKind, Opening, OpeningKind};
+use crate::model::units::Key;
+
+/// The key under which anything that concerns a session is found.
+pub fn session_key(id: &str) -> Key {
+    Key::of("session").with(id)
+}
+
+pub fn agent_key(id: &str) -> Key {
+    Key::of("agent").with(id)
+}
+
+impl Batch {
+    /// Keys that another session shares only if the two have history, an agent or a message in common.
+    pub fn ties(&self) -> Vec<Key> {
+        // Old releases' seven-character ids are too short to be unique across sessions.
+        let own_agent = self.agent.iter().filter(|id| id.len() > 12).map(|id| agent_key(id));
+        let mut ties: Vec<Key> = own_agent.collect();
+        ties.extend(self.facts.iter().filter_map(|fact| match &fact.kind {
+            FactKind::Reply(reply) if reply.request.is_some() || !reply.usage.counts.is_blank() => Some(reply.key()),
+            FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) if self.agent.is_none() => Some(fact.line),
+            FactKind::CopiedFrom(session) => Some(session_key(session)),
+            FactKind::Teammate { name, team } => Some(agent_key(&format!("{name}@{team}"))),
+            FactKind::Received(receipt) => Some(*receipt),
+            FactKind::ToolResult(result) => match result.effect.as_deref()? {
+                Effect::Launched { agent, in_pane: true, .. } => Some(agent_key(agent)),
+                Effect::Sent { receipt, .. } => *receipt,
+                _ => None,
+            },
+            _ => None,
+        }));
+        ties.sort_unstable();
+        ties.dedup();
+        ties
+    }
+}

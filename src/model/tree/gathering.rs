@@ -1,0 +1,369 @@
+//! Adds facts to a family as they come. Within a file they must come in order; across files any order will do.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use super::{
+    Arrival, CallDetail, CallInput, Detail, Facts, Place, Received, UNKNOWN,
+    facts::{AgentFacts, Directory, NoticeRecord, SessionFacts, Teammate, TotalRecord},
+    transcript::{CallRecord, Kind, MarkKind, Moment, SinceLastLine, Transcript},
+};
+use crate::model::{
+    causes::{Cause, Source},
+    fact::{Batch, Fact, FactKind, Input, InputKind, Reply, Speaker, Stop},
+    units::{Key, Map, Name, Str, Time},
+};
+
+/// Bounds the memory of a file that never comes to a call.
+const MOST_ARRIVALS: usize = 10_000;
+
+/// What is needed only while facts are being added.
+#[derive(Debug, Default)]
+pub struct Gathering {
+    /// How many facts have been added.
+    count: u32,
+    transcript_index: Map<(usize, Option<Str>, Kind), usize>,
+    /// By source and transcript.
+    readings: Map<(i64, usize), Reading>,
+    /// For each line of a chain, the chain's first line.
+    chains: Map<Key, Key>,
+    /// For each source, the first line of the chain that it last added to.
+    latest_chain: Map<i64, Key>,
+    /// By the first line of their chain.
+    compaction_requests: Map<Key, CompactionRequest>,
+    names: Names,
+}
+
+#[derive(Clone, Debug)]
+struct CompactionRequest {
+    agent: Option<Str>,
+    model: Name,
+    time: Time,
+}
+
+/// Lets thousands of calls share one copy of a name.
+#[derive(Debug, Default)]
+struct Names(Map<Str, Name>);
+
+/// How far one pass over one file has come in one transcript.
+#[derive(Debug, Default)]
+struct Reading {
+    latest: Time,
+    /// When the model was last given something to answer.
+    asked: Option<Time>,
+    /// The latest requests to the model, each with its time.
+    requests: VecDeque<(Key, Time)>,
+    /// The call of the last reply's line.
+    call: Option<usize>,
+    /// The size of that call's lines so far.
+    output_bytes: u32,
+    since_reply: SinceLastLine,
+    /// The key of the call that a fork took over last.
+    inherited: Option<Key>,
+    /// The next reply is the parent's.
+    forking: bool,
+    /// For the next call.
+    input: CallInput,
+    received: Vec<Received>,
+}
+
+impl Facts {
+    /// `source` names one pass over one file.
+    pub fn add(&mut self, source: i64, batch: Batch) {
+        let session = *self.session_index.entry(batch.session.clone()).or_insert_with(|| {
+            self.sessions.push(SessionFacts { id: batch.session.clone(), ..SessionFacts::default() });
+            self.sessions.len() - 1
+        });
+        if let (Some(agent), Some(run)) = (&batch.agent, &batch.run) {
+            self.agent(agent).run = Some(run.clone());
+        }
+        let own = self.transcript(session, batch.agent.clone(), Kind::Own);
+        for fact in batch.facts {
+            if fact.speaker != Speaker::Owner || !is_routine(&fact) {
+                self.routine = None;
+            }
+            let transcript = match (&fact.speaker, &fact.kind) {
+                // 1.0 writes an agent's chain right before its result, so no later line goes on with it.
+                (Speaker::Owner, FactKind::ToolResult(_)) => {
+                    self.gathering.latest_chain.remove(&source);
+                    own
+                }
+                (Speaker::Owner, _) => own,
+                (Speaker::Agent(agent), _) => self.transcript(session, Some(agent.clone()), Kind::Own),
+                (Speaker::Echo(agent), _) => self.transcript(session, Some(agent.clone()), Kind::Echo),
+                (Speaker::Compactor, FactKind::Reply(_) | FactKind::WorkingDirectory(_)) => {
+                    self.transcript(session, batch.agent.clone(), Kind::Compaction)
+                }
+                (Speaker::Compactor, _) => continue,
+                (Speaker::Chain { follows }, _) => match self.follow_chain(source, session, &fact, *follows) {
+                    Some(transcript) => transcript,
+                    None => continue,
+                },
+            };
+            self.add_fact(source, transcript, batch.run.as_ref(), fact);
+        }
+    }
+
+    fn add_fact(&mut self, source: i64, index: usize, run: Option<&Str>, fact: Fact) {
+        let Gathering { count, readings, names, .. } = &mut self.gathering;
+        let reading = readings.entry((source, index)).or_default();
+        let time = fact.time.unwrap_or(reading.latest);
+        // Other lines overtake those that a stream holds back, and say nothing of their order.
+        if matches!(
+            fact.kind,
+            FactKind::Opening(_)
+                | FactKind::Reply(_)
+                | FactKind::ToolResult(_)
+                | FactKind::Ending(_)
+                | FactKind::Resumed
+        ) {
+            reading.latest = reading.latest.max(time);
+        }
+        *count += 1;
+        let at = Moment { order: reading.latest, sequence: *count, time };
+        let place = Place { source, offset: fact.offset, line: fact.line };
+        let transcript = &mut self.transcripts[index];
+        let (home, agent) = (transcript.session, transcript.agent.clone());
+        let session = &mut self.sessions[home];
+        match fact.kind {
+            FactKind::Reply(reply) => self.add_reply(index, &reply, at, place),
+            FactKind::ToolResult(result) => {
+                (reading.asked, reading.since_reply) = (Some(time), reading.since_reply.max(SinceLastLine::Result));
+                let tool = transcript.group_of(result.tool).unwrap_or_else(|| names.get(UNKNOWN));
+                reading.arrive(Source { cause: Cause::Tools, detail: Some(tool) }, Some(result.tool), result.bytes);
+                transcript.add_result(result, time, (self.detail == Detail::Full).then_some(place));
+            }
+            FactKind::Input(Input { kind: InputKind::Summary, .. }) => {
+                reading.input = CallInput { after_compaction: true, ..CallInput::default() };
+                transcript.compactions.push(time);
+            }
+            FactKind::Input(Input { kind: InputKind::Reminder, bytes }) => {
+                reading.arrive(Cause::Reminders.into(), None, bytes)
+            }
+            FactKind::Input(Input { kind, bytes }) => {
+                reading.arrive(Cause::Prompts.into(), None, bytes);
+                reading.input.after_prompt |= kind == InputKind::Prompt;
+                reading.received.extend((self.detail == Detail::Full).then_some(Received { kind, time, place }));
+            }
+            FactKind::Opening(opening) => {
+                (reading.asked, reading.since_reply) = (Some(time), SinceLastLine::Opening);
+                transcript.add_mark(at, place, MarkKind::Opening(opening));
+            }
+            FactKind::Ending(outcome) => {
+                (reading.asked, reading.since_reply) = (None, SinceLastLine::Opening);
+                transcript.add_mark(at, place, MarkKind::Ending(outcome));
+            }
+            FactKind::Resumed => transcript.add_mark(at, place, MarkKind::Resumed),
+            FactKind::Request(key) => {
+                reading.requests.truncate(7);
+                reading.requests.push_front((key, time));
+            }
+            FactKind::StreamCut => reading.call.into_iter().for_each(|call| transcript.calls[call].cut = true),
+            FactKind::Fork => reading.forking = true,
+            FactKind::WorkingDirectory(path) => {
+                let seen = Directory { of_agent: agent.is_some(), time: fact.time.unwrap_or(Time::NEVER), path };
+                session.directory = session.directory.take().into_iter().chain([seen]).min();
+            }
+            FactKind::Release(release) => drop(session.releases.insert(release)),
+            FactKind::FileCreated(created) => session.created = session.created.into_iter().chain([created]).min(),
+            FactKind::Teammate { name, team } => {
+                session.teammate = Some(Teammate { address: format!("{name}@{team}").into(), name })
+            }
+            FactKind::CopiedFrom(original) => drop(session.copied_from.insert(original)),
+            FactKind::InBackground => session.in_background = true,
+            FactKind::Title { text, by_user: true } => session.users_title = Some(text),
+            FactKind::Title { text, by_user: false } => session.made_up_title = Some(text),
+            FactKind::PullRequest(name) => {
+                let first = session.pull_requests.entry(name).or_insert(time);
+                *first = time.min(*first);
+            }
+            FactKind::AgentType(own) => self.agent_types.extend(agent.map(|agent| (agent, own))),
+            FactKind::Installed(types) => {
+                session.installed.extend(types.into_iter().map(|one| (one.agent_type, one.builtin)))
+            }
+            FactKind::Total(total) if session.totals.iter().any(|known| known.total == total) => {}
+            FactKind::Total(total) => {
+                let place = session.totals.partition_point(|known| known.after <= at.order);
+                session.totals.insert(place, TotalRecord { after: at.order, total });
+            }
+            FactKind::Notice(notice) => {
+                self.notices.entry(notice.task.clone()).or_default().push(NoticeRecord { time, place, notice })
+            }
+            FactKind::Received(receipt) => drop(self.received.entry(receipt).or_insert(home)),
+            FactKind::Started { agent, tool } => self.started(&agent, tool),
+            FactKind::Profile(profile) => {
+                let agent = self.agent(&agent.unwrap_or_default());
+                agent.profile = Some(profile);
+                agent.homes.insert(home);
+            }
+            FactKind::Journal { agent, label, phase, outcome } => {
+                let agent = self.agent(&agent);
+                agent.label = label.or(agent.label.take());
+                agent.phase = phase.or(agent.phase.take());
+                agent.journal = outcome.or(agent.journal);
+            }
+            FactKind::Workflow { name, ended, outcome, phases } => {
+                let run = self.runs.entry(run.cloned().unwrap_or_default()).or_default();
+                run.name = name.or(run.name.take());
+                if ended.is_some() && ended >= run.ended {
+                    (run.ended, run.outcome, run.phases) = (ended, outcome, phases);
+                }
+            }
+            FactKind::Nothing | FactKind::CompactionRequest { .. } | FactKind::CompactionResponse { .. } => {}
+        }
+    }
+
+    fn add_reply(&mut self, index: usize, reply: &Reply, at: Moment, place: Place) {
+        let Gathering { readings, names, .. } = &mut self.gathering;
+        let reading = readings.entry((place.source, index)).or_default();
+        let transcript = &mut self.transcripts[index];
+        let agent = transcript.agent.clone().unwrap_or_default();
+        if std::mem::take(&mut reading.forking) {
+            transcript.inherited.push(reply.key());
+        }
+        if transcript.inherited.contains(&reply.key()) {
+            reading.inherited = Some(reply.key());
+            return reply.tools.iter().for_each(|tool| self.started(&agent, Key::of(&tool.id)));
+        }
+        let full = self.detail == Detail::Full;
+        let known = transcript.known_call(reply, reading.call, std::mem::take(&mut reading.since_reply));
+        // What came between two lines of one reply is for the next call. What came before a repeated call has been seen.
+        let (asked, input, received) = if known.is_some() && known == reading.call {
+            Default::default()
+        } else {
+            reading.output_bytes = 0;
+            (reading.asked.take(), std::mem::take(&mut reading.input), std::mem::take(&mut reading.received))
+        };
+        let call = known.unwrap_or_else(|| {
+            let request = reading.requests.iter().find(|(key, _)| Some(*key) == reply.attempt);
+            let start = request.map(|(_, time)| *time).or(asked).map_or(at.time, |start| start.min(at.time));
+            let (id, request, served_by) = (reply.id.clone(), reply.request.clone(), reply.served_by.clone());
+            let call = CallRecord {
+                request: reply.request.as_ref().map_or(Key::default(), Key::of),
+                follows: reading.call.map(|before| transcript.calls[before].key).or(reading.inherited),
+                served_by: reply.served_by.as_ref().map(|model| names.get(model)),
+                branch: reply.branch.as_ref().map(|branch| names.get(branch)),
+                skill: reply.skill.as_ref().map(|skill| names.get(skill)),
+                input: reply.bytes.map(|_| Arc::new(input)),
+                notice_repairs: reply.notice_repairs,
+                compaction: transcript.kind == Kind::Compaction,
+                detail: full.then(|| Box::new(CallDetail { id, request, served_by, text: Vec::new(), received })),
+                ..CallRecord::new(reply.key(), names.get(&reply.model), start, at)
+            };
+            transcript.add_call(Key::of(&reply.id), call)
+        });
+        reading.call = Some(call);
+        reading.output_bytes = reading.output_bytes.saturating_add(reply.bytes.unwrap_or(0));
+        self.routine.iter_mut().for_each(|calls| calls.push((index, call)));
+        transcript.calls[call].add_line(reply, at.time, place, reading.output_bytes);
+        for tool in &reply.tools {
+            let name = names.get(&tool.name);
+            let group = tool.server.as_ref().map_or_else(|| name.clone(), |server| names.get(server));
+            transcript.add_tool(call, tool, [name, group], at.time, full.then_some(place));
+        }
+        if reply.plugin {
+            self.agent(&agent).plugin = true;
+        }
+    }
+
+    /// A chain is an agent without an id, or the record of a compaction. Returns the agent's transcript.
+    fn follow_chain(&mut self, source: i64, session: usize, fact: &Fact, follows: Option<Key>) -> Option<usize> {
+        let Gathering { chains, latest_chain, compaction_requests, names, .. } = &mut self.gathering;
+        let known = chains.get(&fact.line).copied();
+        // Where a line of the chain was lost, the nearest one in the file stands in for it.
+        let earlier = follows.and_then(|line| chains.get(&line).or(latest_chain.get(&source)).copied());
+        let first = if let FactKind::CompactionRequest { .. } = fact.kind {
+            fact.line
+        } else {
+            known.or(earlier).unwrap_or(fact.line)
+        };
+        chains.insert(fact.line, first);
+        latest_chain.insert(source, first);
+        let time = fact.time.unwrap_or_default();
+        match &fact.kind {
+            FactKind::CompactionRequest { agent, model } => {
+                compaction_requests
+                    .insert(first, CompactionRequest { agent: agent.clone(), model: names.get(model), time });
+            }
+            FactKind::CompactionResponse { request, usage, whole } => {
+                let unknown = || CompactionRequest { agent: None, model: names.get(UNKNOWN), time };
+                let asked = compaction_requests.get(&first).cloned().unwrap_or_else(unknown);
+                // Neither line has a date that can be real, so the call cannot be placed.
+                let time = fact.time.or(Some(asked.time).filter(|&asked| asked > Time(0)))?;
+                let start = Some(asked.time).filter(|asked| (Time(1)..time).contains(asked)).unwrap_or(time);
+                let key = request.as_ref().map_or(fact.line, Key::of);
+                let detail = CallDetail { request: request.clone(), ..CallDetail::default() };
+                let call = CallRecord {
+                    usage: usage.clone(),
+                    stop: if *whole { Stop::Answered } else { Stop::Streaming },
+                    compaction: true,
+                    detail: (self.detail == Detail::Full).then(|| Box::new(detail)),
+                    ..CallRecord::new(key, asked.model, start, Moment { order: time, sequence: 0, time })
+                };
+                let transcript = self.transcript(session, asked.agent, Kind::Own);
+                if !self.transcripts[transcript].has_call(key) {
+                    self.transcripts[transcript].add_call(key, call);
+                }
+            }
+            _ => return Some(self.transcript(session, Some(format!("a{first}").into()), Kind::Own)),
+        }
+        None
+    }
+
+    fn transcript(&mut self, session: usize, agent: Option<Str>, kind: Kind) -> usize {
+        *self.gathering.transcript_index.entry((session, agent.clone(), kind)).or_insert_with(|| {
+            self.transcripts.push(Transcript::new(session, agent, kind));
+            self.transcripts.len() - 1
+        })
+    }
+
+    fn agent(&mut self, id: &Str) -> &mut AgentFacts {
+        self.agents.entry(id.clone()).or_default()
+    }
+
+    fn started(&mut self, agent: &Str, tool: Key) {
+        let tools = &mut self.agent(agent).started_by;
+        if !tools.contains(&tool) {
+            tools.push(tool);
+        }
+    }
+}
+
+impl Reading {
+    fn arrive(&mut self, source: Source, tool_call: Option<Key>, bytes: u32) {
+        let arrivals = &mut self.input.arrivals;
+        let is_full = arrivals.len() >= MOST_ARRIVALS;
+        match arrivals.iter_mut().rev().take(8).find(|known| (&known.source, known.tool_call) == (&source, tool_call)) {
+            Some(known) if tool_call.is_none() => known.bytes = known.bytes.saturating_add(bytes),
+            None if !is_full => arrivals.push(Arrival { source, tool_call, bytes }),
+            _ => {}
+        }
+    }
+}
+
+impl Names {
+    fn get(&mut self, name: &str) -> Name {
+        if let Some(known) = self.0.get(name) {
+            return known.clone();
+        }
+        self.0.entry(name.into()).or_insert(Name::new(name.to_owned())).clone()
+    }
+}
+
+/// Whether it leaves every round, status and message as it was.
+fn is_routine(fact: &Fact) -> bool {
+    match &fact.kind {
+        FactKind::Reply(reply) => {
+            let is_plain = !reply.usage.counts.is_blank() && reply.usage.advisors().is_empty();
+            reply.stop == Stop::Paused && is_plain && reply.tools.iter().all(|tool| tool.intent.is_none())
+        }
+        FactKind::ToolResult(result) => result.effect.is_none() && !result.failed,
+        kind => matches!(
+            kind,
+            FactKind::Request(_)
+                | FactKind::Release(_)
+                | FactKind::WorkingDirectory(_)
+                | FactKind::AgentType(_)
+                | FactKind::Input(_)
+        ),
+    }
+}

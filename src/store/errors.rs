@@ -1,0 +1,89 @@
+//! Why a store cannot be used, and what to do about it.
+
+use rusqlite::ErrorCode;
+
+use super::migrations::FORMAT;
+
+/// The store cannot be used, and trying again will not help.
+#[derive(Debug)]
+pub enum Refusal {
+    Damaged(String),
+    /// The format that a newer release gave it.
+    Newer(usize),
+    /// A newer release wrote one of its records.
+    NewerRecord,
+}
+
+/// The store needs a migration, and a process of an older release still writes to it.
+#[derive(Debug)]
+pub struct OlderWriter {
+    /// What its `serve` said of itself, if it is one.
+    pub serve: Option<String>,
+}
+
+impl std::error::Error for OlderWriter {}
+
+impl std::fmt::Display for OlderWriter {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.serve {
+            Some(who) => {
+                write!(f, "a `serve` of an older release ({who}) is using it. Restart that `serve` with this release")
+            }
+            None => write!(f, "a command of an older release is writing to it. Try again once that has ended"),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn is_cause_of(error: &anyhow::Error) -> bool {
+        error.is::<Refusal>() || matches!(code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Refusal::Damaged(how) => write!(f, "the store is damaged: {how}"),
+            Refusal::Newer(version) => {
+                write!(f, "a newer release wrote it (format {version}; this one knows up to {FORMAT})")
+            }
+            Refusal::NewerRecord => write!(f, "a newer release wrote some of the store's records"),
+        }
+    }
+}
+
+/// An error with its causes and, if the store is one of them, what to do about it.
+pub fn explain(error: &anyhow::Error) -> String {
+    let mut causes: Vec<String> =
+        error.chain().filter(|cause| !cause.is::<rusqlite::ffi::Error>()).map(ToString::to_string).collect();
+    causes.dedup();
+    [Some(&*causes.join(": ")), remedy(error)].into_iter().flatten().collect::<Vec<_>>().join(". ")
+}
+
+fn remedy(error: &anyhow::Error) -> Option<&'static str> {
+    use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+    let opening = error.chain().any(|cause| cause.to_string().starts_with("cannot open the store"));
+    let io = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind).filter(|_| opening);
+    Some(match (error.downcast_ref(), code(error), io) {
+        (Some(Refusal::Newer(_) | Refusal::NewerRecord), ..) => {
+            "It was left as it is. Upgrade claude-agent-exporter, or use another --state-dir"
+        }
+        _ if Refusal::is_cause_of(error) => {
+            "The damaged store was left as it is. Restore store.sqlite from a backup, or move the state folder aside to start again from the transcripts that still exist"
+        }
+        (_, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure), _) | (.., Some(StorageFull | QuotaExceeded)) => {
+            "Free some room on the disk that holds the state folder"
+        }
+        (_, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen), _)
+        | (.., Some(PermissionDenied | ReadOnlyFilesystem)) => {
+            "Make the state folder writable, or use another --state-dir"
+        }
+        _ => return None,
+    })
+}
+
+fn code(error: &anyhow::Error) -> Option<ErrorCode> {
+    error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()
+}
