@@ -142,16 +142,17 @@ fn event(input: &Input) -> Option<HookEvent> {
             text if text.starts_with("<task-notification>") => {
                 HookEvent::Notified(tags::notices(text, false).map(|notice| notice.task).collect())
             }
-            text if ["Another Claude session", "<agent-message ", "<teammate-message "]
-                .iter()
-                .any(|start| text.starts_with(start)) =>
-            {
-                HookEvent::Notified(Vec::new())
-            }
-            _ => HookEvent::Prompt,
+            text if is_prompt(text) => HookEvent::Prompt,
+            _ => HookEvent::Notified(Vec::new()),
         },
         _ => return None,
     })
+}
+
+/// Whether a text that sets the main conversation to work is the user's, and not a notification or a message.
+pub fn is_prompt(text: &str) -> bool {
+    let others = ["<task-notification>", "Another Claude session", "<agent-message ", "<teammate-message "];
+    !others.iter().any(|start| text.trim_start().starts_with(start))
 }
 
 fn purpose(tool: &str, input: Option<Raw>) -> Purpose {

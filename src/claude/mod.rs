@@ -19,11 +19,12 @@ mod projects;
 mod scanner;
 mod tools;
 pub mod transcript;
+mod usage;
 
 pub use cowork::CoworkTasks;
 pub use definitions::{BUILTIN_TYPES, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
-pub use hook::{HookAnswer, HookEvent, HookInput, Purpose};
+pub use hook::{HookAnswer, HookEvent, HookInput, Purpose, is_prompt};
 pub use injection::inject_hooks;
 pub use layout::{FileKind, Role, SessionPaths, is_compactor, may_hold_transcripts, session_at};
 pub use limits::{limits_in_status_line, limits_in_usage};
@@ -32,6 +33,7 @@ pub use loose::LooseTranscripts;
 pub use processes::{OpenSession, open_sessions, processes};
 pub use projects::{folder_name, project_agents, project_by_git, project_by_path};
 pub use tools::{MCP_PREFIX, mcp_server};
+pub use usage::{Breakdown, ContextUsage, NamedTokens, SKILL_TOOL};
 
 use crate::model::{
     text::{clipped, plain},

@@ -13,6 +13,7 @@ use crate::{
     model::units::Time,
 };
 
+pub const CLAUDE_PROGRAM: &str = "claude";
 /// Where an administrator's settings lie. They outrank all others.
 const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"

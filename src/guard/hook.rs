@@ -1,6 +1,6 @@
 //! Decides what Claude Code's hook answers. Whatever cannot be read or written leads to no answer.
 
-use super::{Ban, Order, Orders, Scope, halt::Halt, lineage::Lineage, marks::News};
+use super::{Ban, Order, Orders, halt::Halt, lineage::Lineage, marks::News};
 use crate::{
     base::PROGRAM,
     claude::{
@@ -82,7 +82,7 @@ impl Hook<'_> {
         let denial = format!("No agent may be started {span}: {}.", order.reason);
         Some(HookAnswer::Deny {
             to_model: format!("{denial} Do not try again. Go on without one, or say what is left to do."),
-            to_user: is_main.then(|| format!("{denial} {}", undo(&order))),
+            to_user: is_main.then(|| format!("{denial} {}", order.how_to_lift())),
         })
     }
 
@@ -122,7 +122,8 @@ impl Hook<'_> {
         let to_model = listed(all.iter().filter(|news| news.is_for_parent).map(stopped).collect()).map(|list| {
             format!("{list}\nWhatever its status says, a stopped agent's work may be unfinished. Do not start it again unless the user asks.")
         });
-        let to_user = listed(all.iter().map(|news| format!("{} {}", stopped(news), undo(&news.order))).collect());
+        let to_user =
+            listed(all.iter().map(|news| format!("{} {}", stopped(news), news.order.how_to_lift())).collect());
         // Claude Code shows only the main conversation's messages. The mod shows warnings as toasts.
         let shows_warnings = self.caller.agents.is_empty() && !self.orders.has_mod(&self.input.session);
         let warnings = shows_warnings.then(|| self.orders.take_warnings(&self.input.session)).into_iter().flatten();
@@ -141,9 +142,4 @@ fn listed(mut lines: Vec<String>) -> Option<String> {
         lines.push(format!("The same goes for {}.", counted(more as u64, "other agent")));
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
-}
-
-fn undo(order: &Order) -> String {
-    let flag = if order.scope == Scope::Session { "--session " } else { "" };
-    format!("To lift the order: {PROGRAM} stop --lift {flag}{}", order.target)
 }

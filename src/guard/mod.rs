@@ -19,6 +19,7 @@ mod periods;
 mod plugin;
 mod remedy;
 mod signs;
+mod spawn_gate;
 mod targets;
 mod warnings;
 mod wording;
@@ -35,6 +36,7 @@ pub use orders::{Ban, Order, Orders, Scope};
 pub use periods::Spending;
 pub use plugin::{Absence, FORMER_PLUGIN, PLUGIN, Reach};
 pub use signs::ModSign;
+pub use spawn_gate::{SpawnGate, Ticket};
 
 use crate::{
     model::{

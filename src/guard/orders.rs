@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
 use crate::{
-    base::{Lock, private_folder},
+    base::{Lock, PROGRAM, private_folder},
     model::{
         text::{clipped, plain},
         tree::StopOrder,
@@ -96,6 +96,11 @@ impl Orders {
     /// If not, the hook need not look for any.
     pub fn were_ever_placed(&self) -> bool {
         self.folder.join("standing").is_dir()
+    }
+
+    /// When an order was last placed or ended, which is cheaper to learn than the orders.
+    pub fn last_change(&self) -> Option<Time> {
+        Some(self.folder.join("standing").metadata().ok()?.modified().ok()?.into())
     }
 
     pub fn stop_agent(&self, agent_id: &str, reason: &str, now: Time) -> Result<()> {
@@ -222,6 +227,11 @@ impl Order {
 
     pub fn holds(&self, now: Time) -> bool {
         now < self.end()
+    }
+
+    pub fn how_to_lift(&self) -> String {
+        let flag = if self.scope == Scope::Session { "--session " } else { "" };
+        format!("To lift the order: {PROGRAM} stop --lift {flag}{}", self.target)
     }
 
     /// Whether `other` would add nothing to this order.

@@ -1,4 +1,5 @@
-//! What a person reads: reports in the terminal, the page and the API.
+//! What a person reads: reports in the terminal, the page, the API and the pane.
 
+pub mod pane;
 pub mod report;
 pub mod web;

@@ -5,6 +5,7 @@ mod halt;
 mod hook;
 #[cfg(unix)]
 mod jobs;
+mod limits;
 mod notify;
 mod reach;
 mod receiver;

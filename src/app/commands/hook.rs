@@ -49,9 +49,13 @@ fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
     orders.were_ever_placed().then(|| guard::answer(orders, input, now))?
 }
 
+fn input() -> Option<HookInput> {
+    HookInput::parse(&input_bytes()?)
+}
+
 /// What Claude Code wrote to standard input.
-pub fn input() -> Option<HookInput> {
+pub fn input_bytes() -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     io::stdin().take(LARGEST_INPUT).read_to_end(&mut bytes).ok()?;
-    HookInput::parse(&bytes)
+    Some(bytes)
 }

@@ -14,6 +14,8 @@ mod loose;
 mod man;
 mod notify;
 mod open;
+mod pane;
+mod plugin;
 mod report;
 mod session_budgets;
 mod statusline;
@@ -67,6 +69,11 @@ enum Command {
     Notify(notify::Request),
     /// Have the system start `serve` at each login
     Service(service::Request),
+    /// Install the Claude Code plugin: the pane, stops and usage limits
+    #[command(subcommand)]
+    Plugin(plugin::Request),
+    /// Feed the band and the pane; Claude Code's plugin calls this
+    Pane(pane::Request),
     /// Carry out the orders; Claude Code's plugin calls this
     Hook,
     /// Print one line for Claude Code's status line, given its JSON on standard input
@@ -162,6 +169,8 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
             clap_complete::generate(shell, &mut documented(), PROGRAM, &mut script);
             io::Write::write_all(&mut io::stdout(), &script)?;
         }
+        Some(Command::Plugin(request)) => plugin::run(&request)?,
+        Some(Command::Pane(request)) => pane::run(settings, &request)?,
         Some(Command::Hook) => hook::run(),
         Some(Command::Statusline) => statusline::run(settings.ok().as_ref()).unwrap_or_default(),
     }

@@ -8,10 +8,11 @@ use std::{
 
 use super::hook;
 use crate::{
-    app::config::Settings,
+    app::config::{Settings, orders_dir},
     claude,
-    claude::SessionPaths,
+    claude::{HookInput, SessionPaths},
     engine::ingest::SessionFollower,
+    guard::RecordedLimits,
     model::{
         pricing::Prices,
         text::counted,
@@ -19,11 +20,13 @@ use crate::{
         units::{Clock, Money, Time},
     },
     store::Store,
+    view::Currency,
 };
 
 /// Without settings or a store it reads the whole session, which is slower and just as right.
 pub fn run(settings: Option<&Settings>) -> Option<()> {
-    let input = hook::input()?;
+    let bytes = hook::input_bytes()?;
+    let input = HookInput::parse(&bytes)?;
     let (transcript, now) = (input.transcript?, Time::now());
     let home = SessionPaths(&transcript).home().unwrap_or(Path::new("")).to_owned();
     let followed = settings.filter(|settings| settings.folders.homes().contains(&home));
@@ -38,20 +41,32 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
         processes: claude::processes(&[home]).into(),
         ..Context::default()
     };
-    writeln!(stdout(), "{}", line(&follower.refresh(&context).tree, &input.session)).ok()?;
+    let (snapshot, currency) = (follower.refresh(&context), settings.map(Settings::currency).unwrap_or_default());
+    writeln!(stdout(), "{}", line(&snapshot.tree, &input.session, &currency)).ok()?;
+    record_limits(&bytes, &snapshot.tree, now);
     follower.keep(&store?, &followed?.folders, now).ok()
 }
 
-fn line(tree: &Tree, id: &str) -> String {
+/// The figures came with the session's last response, which can be long ago.
+fn record_limits(input: &[u8], tree: &Tree, now: Time) -> Option<()> {
+    let last_response = tree.calls.iter().map(|call| call.end).max().unwrap_or(now);
+    let limits = RecordedLimits::at(&orders_dir(&etcetera::home_dir().ok()?));
+    limits.record(&claude::limits_in_status_line(input, last_response.min(now))).ok()
+}
+
+fn line(tree: &Tree, id: &str, currency: &Currency) -> String {
     let index = tree.sessions.iter().position(|session| session.id == id);
     let turn = tree.turns.iter().rfind(|turn| Some(turn.session) == index);
     let session = index.map(|index| &tree.sessions[index]);
     let (agents, bill) = session.map(|own| (own.agents.cost, own.bill())).unwrap_or_default();
     let share = if bill == Money::ZERO { 0.0 } else { 100.0 * agents.usd() / bill.usd() };
     format!(
-        "{} running · turn {} · agents {share:.0}% of {bill}{}",
+        "{} running · turn {} · agents {share:.0}% of {}",
         counted(session.map_or(0, |session| session.running_agents), "agent"),
-        turn.map_or(Money::ZERO, |turn| turn.work.tree_cost),
-        if tree.unpriced.is_empty() { "" } else { " + unpriced" },
+        turn.map_or(currency.amount(Money::ZERO), |turn| currency.cost(turn.work.tree_cost, turn.work.tree_incomplete)),
+        match tree.unpriced.is_empty() {
+            true => currency.cost(bill, session.is_some_and(|session| session.incomplete)),
+            false => format!("{} + unpriced", currency.amount(bill)),
+        },
     )
 }

@@ -1,6 +1,9 @@
 //! `unpack`: the dashboards and the deployment files, for someone who has only the binary.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
@@ -22,27 +25,49 @@ const OTHERS: [(&str, &str); 5] = embedded![
     ".claude-plugin/marketplace.json"
 ];
 
-/// The layout is the repository's, so the files' references to each other hold.
+struct File {
+    /// As in the repository, so that the files' references to each other hold.
+    path: PathBuf,
+    contents: &'static [u8],
+}
+
 pub fn run(folder: &Path, force: bool) -> Result<()> {
-    let mut files: Vec<(std::path::PathBuf, &[u8])> =
-        OTHERS.iter().map(|(path, text)| (folder.join(path), text.as_bytes())).collect();
-    let mut pending = vec![&DEPLOY];
-    while let Some(inner) = pending.pop() {
-        files.extend(inner.files().map(|file| (folder.join("deploy").join(file.path()), file.contents())));
-        pending.extend(inner.dirs());
-    }
-    if let Some((edited, _)) =
-        files.iter().find(|(path, ours)| !force && fs::read(path).is_ok_and(|theirs| theirs != *ours))
-    {
+    let files = files();
+    let is_edited = |file: &&File| fs::read(folder.join(&file.path)).is_ok_and(|theirs| theirs != file.contents);
+    if let Some(edited) = files.iter().find(is_edited).filter(|_| !force) {
         bail!(
             "{} exists and differs, so nothing was written; choose another folder, or give --force",
-            edited.display()
+            folder.join(&edited.path).display()
         );
     }
-    for (path, contents) in &files {
-        let write = || fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, contents));
-        write().with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    files.iter().try_for_each(|file| file.write(folder))?;
     info!("wrote {} to {}: see dashboards/ and deploy/ there", counted(files.len() as u64, "file"), folder.display());
     Ok(())
+}
+
+/// The plugin alone, as a marketplace that Claude Code can add.
+pub fn write_plugin(folder: &Path) -> Result<()> {
+    let is_plugin =
+        |file: &&File| [".claude-plugin", "deploy/claude-plugin"].iter().any(|own| file.path.starts_with(own));
+    files().iter().filter(is_plugin).try_for_each(|file| file.write(folder))
+}
+
+fn files() -> Vec<File> {
+    let mut files = Vec::from(OTHERS.map(|(path, text)| File { path: path.into(), contents: text.as_bytes() }));
+    let mut pending = vec![&DEPLOY];
+    while let Some(inner) = pending.pop() {
+        files.extend(
+            inner.files().map(|file| File { path: Path::new("deploy").join(file.path()), contents: file.contents() }),
+        );
+        pending.extend(inner.dirs());
+    }
+    files
+}
+
+impl File {
+    fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(&self.path);
+        let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(&path, self.contents));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    }
 }

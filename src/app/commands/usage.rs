@@ -102,6 +102,22 @@ const USAGES: &[Usage] = &[
         ],
     },
     Usage {
+        command: "plugin",
+        shared_flags: &[],
+        examples: [
+            ("plugin install", "Install it, or update it after an upgrade"),
+            ("plugin install --dry-run", "Show the commands that this would run"),
+        ],
+    },
+    Usage {
+        command: "pane",
+        shared_flags: &[TRANSCRIPTS, &["currency"]],
+        examples: [
+            ("pane", "As the plugin runs it, for as long as a session"),
+            ("pane --schema", "Describe the lines that it reads and writes, which any release may change"),
+        ],
+    },
+    Usage {
         command: "hook",
         shared_flags: &[],
         examples: [

@@ -11,11 +11,17 @@ use serde::Serialize;
 use tempfile::SpooledTempFile;
 
 use super::{
-    Report, budgets::TripRow, definitions::DefinitionRow, groups::GroupRow, output::Table, sessions::SessionRow,
+    Report,
+    budgets::TripRow,
+    definitions::DefinitionRow,
+    groups::GroupRow,
+    limits::{BlockRow, SpenderRow},
+    output::Table,
+    sessions::SessionRow,
 };
 use crate::{
     model::{tree::Tree, units::Spend},
-    view::{Agent, Figures, Message, Turn, Usd},
+    view::{Agent, Figures, Limit, Message, Turn, Usd},
 };
 
 const SCHEMA_VERSION: u32 = 1;
@@ -41,6 +47,14 @@ struct Document<'r> {
     definitions: Vec<DefinitionRow<'r>>,
     /// With `--budgets`: each time that a budget would have been passed.
     budgets: Vec<TripRow>,
+    /// With `--limits`: the windows that have a reading.
+    limits: Vec<Limit>,
+    /// With `--limits`, if the five-hour window has no reading. The latest first.
+    blocks: Vec<BlockRow>,
+    /// With `--limits`: who spent in each window, the costliest first.
+    limit_sessions: Vec<SpenderRow>,
+    /// With `--limits`: the same by agent type.
+    limit_agent_types: Vec<SpenderRow>,
 }
 
 #[derive(Serialize, JsonSchema)]

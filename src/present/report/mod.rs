@@ -7,6 +7,7 @@ pub mod format;
 mod groups;
 mod headline;
 mod json;
+mod limits;
 mod notes;
 mod output;
 mod overview;
@@ -30,6 +31,7 @@ use crate::{
     engine::history::{History, Share, Summary},
     guard::Budgets,
     model::{
+        limits::UsageLimit,
         tree::{Detail, Tree},
         units::{Money, Set, Spend, Str},
     },
@@ -44,6 +46,8 @@ pub struct Report<'a> {
     ids: Set<Str>,
     /// What `--budgets` tries on them.
     pub budgets: Budgets,
+    /// What `--limits` shows.
+    pub limits: Vec<UsageLimit>,
     pub presentation: Presentation,
 }
 
@@ -62,8 +66,8 @@ impl<'a> Report<'a> {
             sessions = vec![found?];
         }
         let ids = sessions.iter().map(|session| session.id.clone()).collect();
-        let (budgets, presentation) = Default::default();
-        Ok(Report { history, request, ids, sessions, budgets, presentation })
+        let (budgets, limits, presentation) = Default::default();
+        Ok(Report { history, request, ids, sessions, budgets, limits, presentation })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
@@ -96,6 +100,9 @@ impl<'a> Report<'a> {
         if self.request.budgets {
             blocks.extend(budgets::look_back(self)?);
         }
+        if self.request.limits {
+            blocks.extend(limits::tables(self)?);
+        }
         Ok(blocks)
     }
 
@@ -119,7 +126,7 @@ impl<'a> Report<'a> {
         }
         if !self.sessions.is_empty() {
             blocks.insert(0, headline::headline(self));
-        } else if !request.definitions && !request.budgets {
+        } else if !request.definitions && !request.budgets && (!request.limits || self.limits.is_empty()) {
             return Ok(vec![Block::Paragraph(format!("No sessions{}.", filters(self.history, request)))]);
         }
         blocks.extend(notes::explain(&blocks));
@@ -130,8 +137,8 @@ impl<'a> Report<'a> {
     }
 
     fn is_overview(&self) -> bool {
-        let Request { by, definitions, budgets, session, table, .. } = self.request;
-        by.is_empty() && !definitions && !budgets && session.is_none() && table.is_none()
+        let Request { by, definitions, budgets, limits, session, table, .. } = self.request;
+        by.is_empty() && !definitions && !budgets && !limits && session.is_none() && table.is_none()
     }
 
     /// The one that `--table` names, or else the report's main table.

@@ -18,6 +18,9 @@ pub struct Request {
     /// Show what the config's budgets would have stopped
     #[arg(long, conflicts_with_all = ["by", "definitions"])]
     pub budgets: bool,
+    /// Show a subscription's usage limits, and who spent in them
+    #[arg(long, conflicts_with_all = ["by", "definitions", "budgets"])]
+    pub limits: bool,
     /// Only this session, drawn as a tree: its id, the start of it, or `last`
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,

@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -28,6 +29,8 @@ export interface Setup {
   /** Signs in as a subscriber, who has these limits. */
   limits?: Limits;
   environment?: Record<string, string>;
+  /** The path of another release of Claude Code. */
+  claude?: string;
 }
 
 export interface Outcome {
@@ -51,6 +54,8 @@ export class Machine {
   readonly project = join(this.home, 'shop');
   /** The whole of `PATH`: `claude`, the exporter, and the system's programs. */
   readonly bin = join(this.home, 'bin');
+  /** A copy of the repository's, since Claude Code writes into a plugin that it loads. */
+  readonly plugin = join(this.home, 'plugin');
   readonly model: Model;
   /** Nothing is inherited. */
   readonly environment: Record<string, string> = {};
@@ -65,7 +70,8 @@ export class Machine {
     assert.ok(isSealed && process.env.CLAUDE_BIN, 'run this under tests/live/sealed, as tests/live/run does');
     const machine = new Machine(setup);
     test?.after(() => machine.close());
-    machine.#link(process.env.CLAUDE_BIN);
+    machine.#link(setup.claude ?? process.env.CLAUDE_BIN);
+    cpSync(join(REPOSITORY, 'deploy/claude-plugin'), machine.plugin, { recursive: true });
     machine.#furnish(setup, await machine.model.listen());
     return machine;
   }
@@ -73,7 +79,7 @@ export class Machine {
   private constructor(setup: Setup) {
     this.model = new Model(setup.script);
     this.model.limits = setup.limits;
-    this.flags = setup.plugin === false ? [] : ['--plugin-dir', join(REPOSITORY, 'deploy/claude-plugin')];
+    this.flags = setup.plugin === false ? [] : ['--plugin-dir', this.plugin];
   }
 
   write(path: string, text: string): void {
@@ -110,7 +116,7 @@ export class Machine {
   /** Starts `serve` on a free port, and waits until it answers. */
   async serve(...flags: string[]): Promise<Running & { url: string }> {
     const address = await freeAddress();
-    const running = this.launch(EXPORTER, ['serve', '--listen', address, ...flags]);
+    const running = this.launch(EXPORTER, ['serve', '--web.listen-address', address, ...flags]);
     const url = `http://${address}`;
     await until('serve', async () => (await fetch(`${url}/metrics`)).ok).catch((cause) => {
       throw new Error(`serve did not start:\n${running.output.stderr}`, { cause });
@@ -131,13 +137,22 @@ export class Machine {
     return terminal;
   }
 
+  /** Waits until Claude Code says that it is idle, and the model has been left alone for a second. */
+  async untilIdle(): Promise<void> {
+    const folder = join(this.home, '.claude/sessions');
+    const says = (name: string) => JSON.parse(readFileSync(join(folder, name), 'utf8')).status === 'idle';
+    const isQuiet = () => this.model.ledger.every(({ ended }) => ended && Date.now() - ended > 1000);
+    const files = () => readdirSync(folder).filter((name) => name.endsWith('.json'));
+    await until('Claude Code to be idle', () => isQuiet() && files().every(says));
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.#terminals.map((terminal) => terminal.close()));
     for (const { child } of this.#running) child.kill('SIGKILL');
     this.model.close();
-    if (process.env.KEEP_HOME) console.log(`kept ${this.home}`);
-    // Claude Code still writes for a moment after its terminal has gone.
-    else rmSync(this.home, { recursive: true, force: true, maxRetries: 20 });
+    if (process.env.KEEP_HOME) return console.log(`kept ${this.home}`);
+    // A hook that was under way may still write.
+    await until('the home folder to go', () => rm(this.home, { recursive: true, force: true }).then(() => true));
   }
 
   async #succeed(program: string, words: string[]): Promise<Outcome> {

@@ -42,6 +42,9 @@ interface Request {
 
 const WORD_MILLISECONDS = 100;
 
+/** Finer than `Date.now()`. */
+const now = (): number => performance.timeOrigin + performance.now();
+
 export class Model {
   /** Without the calls that Claude Code makes for itself, such as for a title. Those use no tokens here. */
   readonly ledger: LedgerEntry[] = [];
@@ -92,10 +95,10 @@ export class Model {
     const news = request.messages.slice(request.messages.findLastIndex(({ role }) => role === 'assistant') + 1);
     const usage = reply.status ? NO_USAGE : (reply.usage ?? growingUsage(index));
     const heard = JSON.stringify(news);
-    const entry: LedgerEntry = { role, session, agent, usage, heard, started: Date.now(), state: 'streaming' };
+    const entry: LedgerEntry = { role, session, agent, usage, heard, started: now(), state: 'streaming' };
     this.ledger.push(entry);
     response.on('close', () => {
-      entry.ended = Date.now();
+      entry.ended = now();
       entry.state = response.writableEnded ? 'finished' : 'cut';
     });
     if (this.limits) announce(response, this.limits);

@@ -84,6 +84,10 @@ export class Terminal {
   }
 
   async close(): Promise<void> {
+    // After a hang-up, Claude Code would go on writing for seconds.
+    await this.processId()
+      .then((id) => id > 0 && process.kill(id, 'SIGKILL'))
+      .catch(() => {});
     await this.#tmux('kill-server').catch(() => {});
   }
 

@@ -1,0 +1,87 @@
+// What fills the context now, what the session's money went on, and the usage limits.
+import { alarm, bar, duration, limitColor, percent, tokens } from '../format.ts';
+import type { Cause, CauseCost, ContextPart, Limit } from '../protocol.ts';
+import { dim, fit, type Spans, spread } from '../text.ts';
+import { cost, fact, type Line, line, paragraph, type Scene, type Screen, section } from './screen.ts';
+
+const WINDOW_NAMES = { five_hour: 'Five hours', seven_day: 'Week' };
+const CAUSE_NAMES: Record<Cause, string> = {
+  output: 'Writing responses',
+  setup: 'System prompt, tools and task',
+  answers: 'Earlier responses, read again',
+  tools: 'Results',
+  prompts: 'Later prompts and messages',
+  reminders: 'Reminders and hook output',
+  compaction: 'Compaction',
+  cache_miss: 'Cache misses',
+  fees: 'Web searches and advisors',
+  unknown: 'Not known',
+};
+
+export function context(scene: Scene): Screen {
+  const { limits, context: fill } = scene.band;
+  const noLimits = 'No reading. Claude Code gives one with each response, and only on a subscription.';
+  const lines = [
+    ...section('In the context now', [...filling(scene), ...cache(scene)]),
+    ...section('Memory files', parts(scene, fill.memory_files)),
+    ...section("What caused this session's cost", causes(scene)),
+    ...section(
+      'Usage limits',
+      limits.length ? limits.flatMap((one) => limit(scene, one)) : paragraph(scene, noLimits, { isDim: true }),
+    ),
+  ];
+  return { title: 'Context', wantsBreakdown: true, lines: lines.slice(1) };
+}
+
+function gauge(scene: Scene, label: Spans, share: number, figure: string, color?: Parameters<typeof bar>[2]): Line {
+  const right = [' ', ...bar(share, Math.floor(scene.width / 4), color), ...fit([percent(share)], 5, 'right')];
+  return line(
+    ...spread(label, [...right, ...fit([figure], 10 + scene.band.currency.symbol.length, 'right')], scene.width),
+  );
+}
+
+function filling(scene: Scene): Line[] {
+  const { tokens: used, window, parts: all } = scene.band.context;
+  const whole =
+    used === null || window === 0
+      ? line(dim('Its size is known after the next response.'))
+      : gauge(scene, ['Used', dim(` of ${tokens(window)}`)], used / window, tokens(used), alarm(used / window));
+  return [whole, ...parts(scene, all), ...(all.length ? [line(dim("  The parts are Claude Code's estimates."))] : [])];
+}
+
+function parts(scene: Scene, all: ContextPart[]): Line[] {
+  const window = scene.band.context.window || 1;
+  return all.map((part) => gauge(scene, [`  ${part.name}`], part.tokens / window, tokens(part.tokens)));
+}
+
+function cache(scene: Scene): Line[] {
+  const { cache_expires, recache_tokens } = scene.band.context;
+  if (!cache_expires) return [];
+  const left = Date.parse(cache_expires) - scene.now;
+  const price = recache_tokens ? `; once cold, the next request writes ${tokens(recache_tokens)} tokens again` : '';
+  return fact(scene, 'Cache', `${left > 0 ? `warm for ${duration(left)}` : 'cold'}${price}`);
+}
+
+/** The rows add up to the session's cost in the band. */
+function causes(scene: Scene): Line[] {
+  const session = scene.family.sessions.find(({ id }) => id === scene.band.session);
+  if (!session?.causes.length) return [];
+  const whole = session.cost_usd + session.unattributed_cost_usd;
+  const row = (label: Spans, usd: number) => gauge(scene, label, usd / whole, cost(scene, usd));
+  const label = ({ cause, detail }: CauseCost): Spans => [CAUSE_NAMES[cause], detail ? `: ${detail}` : ''];
+  return [
+    ...session.causes.map((part) => row(label(part), part.cost_usd)),
+    ...(session.unattributed_cost_usd > 0 ? [row(['Unattributed'], session.unattributed_cost_usd)] : []),
+    line(...spread([dim('In all')], [cost(scene, whole, session.incomplete)], scene.width)),
+  ];
+}
+
+function limit(scene: Scene, one: Limit): Line[] {
+  const until = (time: string) => duration(Date.parse(time) - scene.now);
+  const pace = one.runs_out ? `At this pace it runs out in ${until(one.runs_out)}` : 'At this pace it lasts';
+  const outlook = `  Resets in ${until(one.resets)}. ${one.used_ratio >= 1 ? 'It has run out' : pace}.`;
+  return [
+    gauge(scene, [WINDOW_NAMES[one.window]], one.used_ratio, '', limitColor(one)),
+    ...paragraph(scene, outlook, one.runs_out ? { color: 'warning' } : { isDim: true }),
+  ];
+}

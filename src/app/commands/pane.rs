@@ -1,0 +1,51 @@
+//! `pane`, which the plugin's mod runs for as long as its session.
+
+use std::{
+    io::{BufReader, Write, stdin, stdout},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use crate::{
+    app::config::{Settings, orders_dir},
+    model::pricing::Prices,
+    present::pane::{self, PaneSettings},
+};
+
+#[derive(Args, Clone, Debug)]
+pub struct Request {
+    /// Print the JSON Schema of the lines that it reads and writes, and exit
+    #[arg(long)]
+    schema: bool,
+}
+
+/// A broken config must not keep a stop from working, so it only leaves the budgets and the user's prices out.
+pub fn run(settings: Result<Settings>, request: &Request) -> Result<()> {
+    if request.schema {
+        return Ok(writeln!(stdout(), "{:#}", pane::schema().as_value())?);
+    }
+    let settings = match settings {
+        Ok(settings) => PaneSettings {
+            homes: settings.folders.homes(),
+            currency: settings.currency(),
+            orders_dir: settings.orders_dir,
+            state_dir: settings.state_dir,
+            prices: settings.prices,
+            budgets: settings.options.budgets,
+            fault: None,
+        },
+        Err(error) => PaneSettings {
+            homes: Vec::new(),
+            currency: Default::default(),
+            orders_dir: orders_dir(&etcetera::home_dir().context("cannot find the home folder; set HOME")?),
+            state_dir: Default::default(),
+            prices: Arc::new(Prices::with(&Default::default())?),
+            budgets: Default::default(),
+            fault: Some(format!("no budgets until the config is corrected and Claude Code restarted: {error:#}")),
+        },
+    };
+    pane::run(settings, BufReader::new(stdin()), stdout());
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! `plugin install`: writes the plugin out, and has Claude Code install it.
+
+use std::{
+    env, fs,
+    io::{self, ErrorKind, Write},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Subcommand;
+use etcetera::BaseStrategy;
+use tracing::{info, warn};
+
+use super::unpack;
+use crate::{
+    base::PROGRAM,
+    claude::{
+        default_folders,
+        plugins::{self, CLAUDE_PROGRAM, Setup},
+    },
+    guard::{FORMER_PLUGIN, PLUGIN, Reach},
+};
+
+#[derive(Subcommand, Clone, Debug)]
+pub enum Request {
+    /// Install the plugin, or bring it up to this release
+    Install {
+        /// Print Claude Code's commands, and neither write nor run anything
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub fn run(&Request::Install { dry_run }: &Request) -> Result<()> {
+    let base = etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")?;
+    let (folder, homes) = (base.data_dir().join(PROGRAM).join("marketplace"), default_folders(base.home_dir()));
+    let setup = homes.first().and_then(|home| Setup::read(home, None));
+    let installed =
+        [PLUGIN, FORMER_PLUGIN].into_iter().filter(|id| setup.iter().any(|setup| setup.installed(id).is_some()));
+    let marketplace = folder.to_str().with_context(|| format!("{} is not UTF-8", folder.display()))?;
+    let commands =
+        plugins::install_commands(marketplace, PLUGIN).into_iter().chain(installed.map(plugins::update_command));
+
+    if !dry_run {
+        write_marketplace(&folder)?;
+    }
+    for words in commands {
+        writeln!(io::stdout(), "{CLAUDE_PROGRAM} {}", words.join(" "))?;
+        if !dry_run {
+            run_claude(&words)?;
+        }
+    }
+    if find_on_path(PROGRAM).is_none() {
+        warn!("{PROGRAM} is not on the PATH, where the plugin looks for it; add its folder there");
+    }
+    match Reach::of_install(&homes) {
+        _ if dry_run => {}
+        Reach::Absent(why) => warn!("the plugin will not run: {why}"),
+        _ => info!("restart Claude Code, or type /reload-plugins there; /agent-tree then opens the pane"),
+    }
+    Ok(())
+}
+
+/// Claude Code loads the plugin from this folder, so no file of an earlier release may stay in it.
+fn write_marketplace(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() != ErrorKind::NotFound => bail!("cannot replace {}: {error}", folder.display()),
+        _ => unpack::write_plugin(folder),
+    }
+}
+
+fn run_claude(words: &[String]) -> Result<()> {
+    let program = find_on_path(CLAUDE_PROGRAM).with_context(|| {
+        format!(
+            "cannot find `{CLAUDE_PROGRAM}` on the PATH; install Claude Code, or run the commands that --dry-run prints"
+        )
+    })?;
+    let status = Command::new(&program).args(words).stdin(Stdio::null()).status();
+    let status = status.with_context(|| format!("cannot run {}", program.display()))?;
+    ensure!(status.success(), "`{CLAUDE_PROGRAM} {}` failed ({status})", words.join(" "));
+    Ok(())
+}
+
+/// On Windows, npm installs a program as a `.cmd` file, which `Command` does not look for.
+fn find_on_path(program: &str) -> Option<PathBuf> {
+    let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    let in_folder = |folder: PathBuf| {
+        endings.iter().map(|ending| folder.join(format!("{program}{ending}"))).find(|path| path.is_file())
+    };
+    env::split_paths(&env::var_os("PATH")?).find_map(in_folder)
+}

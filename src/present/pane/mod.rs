@@ -1,0 +1,91 @@
+//! The child process of Claude Code's mod. They talk in lines of JSON, and the mod only draws and relays.
+//!
+//! One thread answers for orders and spawns, and another follows the transcripts, so that reading a large session never
+//! delays a stop or a spawn.
+
+mod context;
+mod details;
+mod feed;
+mod followed;
+mod protocol;
+mod relay;
+
+use std::{
+    io::{BufRead, Write},
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
+};
+
+use feed::Feed;
+pub use protocol::schema;
+use protocol::{Event, Request};
+use relay::Relay;
+
+use crate::{
+    guard::Budgets,
+    model::{pricing::Prices, units::Time},
+    view::Currency,
+};
+
+/// How often the orders are looked at.
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct PaneSettings {
+    pub orders_dir: PathBuf,
+    pub state_dir: PathBuf,
+    /// The Claude Code folders whose sessions the store holds.
+    pub homes: Vec<PathBuf>,
+    pub prices: Arc<Prices>,
+    pub budgets: Budgets,
+    pub currency: Currency,
+    /// Why the config could not be used, if it could not.
+    pub fault: Option<String>,
+}
+
+/// Returns when `input` ends, which it does with Claude Code.
+pub fn run(settings: PaneSettings, input: impl BufRead + Send + 'static, output: impl Write + Send + 'static) {
+    let output = Output(Arc::new(Mutex::new(output)));
+    let (send, requests) = mpsc::channel();
+    thread::spawn(move || input.lines().map_while(Result::ok).try_for_each(|line| send.send(line)));
+    let mut relay = Relay::new(&settings, output.clone());
+    let feed = Feed::start(settings, output);
+    loop {
+        match requests.recv_timeout(TICK) {
+            // A newer mod may ask for what this release does not know.
+            Ok(line) => serde_json::from_str::<Request>(&line).into_iter().for_each(|request| {
+                relay.handle(&request, Time::now());
+                feed.tell(request);
+            }),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        relay.look_around(Time::now());
+    }
+}
+
+#[derive(Clone)]
+struct Output(Arc<Mutex<dyn Write + Send>>);
+
+impl Output {
+    fn send(&self, event: &Event) {
+        self.send_if_changed(event, &mut Vec::new());
+    }
+
+    /// `last` holds the line that was last sent of this kind.
+    fn send_if_changed(&self, event: &Event, last: &mut Vec<u8>) {
+        let Ok(mut line) = serde_json::to_vec(event) else { return };
+        line.push(b'\n');
+        if line != *last {
+            let mut output = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            // If the mod has gone, the input ends too.
+            let _ = output.write_all(&line).and_then(|()| output.flush());
+            *last = line;
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Passes orders and warnings on to the mod, answers for spawns, and records the usage limits.
+
+use std::time::Duration;
+
+use super::{
+    Output, PaneSettings,
+    protocol::{Event, InstantOrder, OwnSession, Request},
+};
+use crate::{
+    base::PROGRAM,
+    claude::{self, HookAnswer, HookEvent, HookInput, Purpose},
+    guard::{self, Ban, ModSign, Order, Orders, RecordedLimits, Scope, SpawnGate, Ticket},
+    model::{limits::LimitReading, units::Time},
+};
+
+/// A folder's time is coarse, so a second change within this span may leave it as it was.
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
+const BETWEEN_WARNINGS: Duration = Duration::from_millis(500);
+
+pub struct Relay {
+    output: Output,
+    orders: Orders,
+    limits: RecordedLimits,
+    gate: SpawnGate,
+    session: Option<OwnSession>,
+    sign: Option<ModSign>,
+    /// When the orders must be read again though their folder has not changed.
+    orders_due: Time,
+    orders_changed: Option<Time>,
+    orders_sent: Vec<u8>,
+    warnings_due: Time,
+    /// Claude Code repeats them until its next response, and another session may have read later ones by then.
+    last_readings: Vec<LimitReading>,
+}
+
+impl Relay {
+    pub fn new(settings: &PaneSettings, output: Output) -> Relay {
+        Relay {
+            output,
+            orders: Orders::at(&settings.orders_dir),
+            limits: RecordedLimits::at(&settings.orders_dir),
+            gate: SpawnGate::new(&settings.budgets),
+            session: None,
+            sign: None,
+            orders_due: Time(0),
+            orders_changed: None,
+            orders_sent: Vec::new(),
+            warnings_due: Time(0),
+            last_readings: Vec::new(),
+        }
+    }
+
+    pub fn handle(&mut self, request: &Request, now: Time) {
+        match request {
+            Request::Session(session) => {
+                self.sign = self.orders.hold_mod_sign(&session.id);
+                (self.session, self.orders_due) = (Some(session.clone()), now);
+            }
+            Request::Usage { usage } => self.record_limits(usage, now),
+            Request::Turn { text } if claude::is_prompt(text) => self.gate.begin_turn(),
+            Request::Spawn { ticket, parent } => {
+                let parent = parent.as_deref();
+                let denial = self.denial_by_order(parent, now).or_else(|| self.denial_by_gate(*ticket, parent, now));
+                self.output.send(&Event::Verdict { ticket: *ticket, denial: denial.as_deref() });
+            }
+            Request::Spawned { ticket, agent } => self.gate.settle(*ticket, agent.as_deref()),
+            Request::Woken { agent, by } => self.gate.wake(agent, by.as_deref()),
+            Request::Stop { agent } => self.report(self.orders.stop_agent_now(agent, "the user pressed Stop now", now)),
+            Request::Turn { .. } | Request::Show { .. } => {}
+        }
+    }
+
+    pub fn look_around(&mut self, now: Time) {
+        let Some(session) = &self.session else { return };
+        let changed = self.orders.last_change();
+        if changed != self.orders_changed || now >= self.orders_due {
+            let mut orders = self.orders.standing();
+            let is_own = |order: &Order| order.scope == Scope::Agent || order.target == session.id;
+            orders.retain(|order| order.ban == Ban::Work && order.now && order.holds(now) && is_own(order));
+            let is_recent = changed.is_some_and(|changed| now.since(changed) < COARSEST_FILE_TIME);
+            self.orders_due = if is_recent { now } else { orders.iter().map(Order::end).min().unwrap_or(Time::NEVER) };
+            self.orders_changed = changed;
+            let event = Event::Orders { orders: orders.iter().map(InstantOrder::from).collect() };
+            self.output.send_if_changed(&event, &mut self.orders_sent);
+        }
+        if now >= self.warnings_due {
+            self.warnings_due = now + BETWEEN_WARNINGS;
+            self.orders.take_warnings(&session.id).iter().for_each(|text| self.output.send(&Event::Toast { text }));
+        }
+    }
+
+    /// No hook is asked before a workflow starts an agent, so the hook's answer is worked out here.
+    fn denial_by_order(&self, parent: Option<&str>, now: Time) -> Option<String> {
+        let session = self.session.as_ref()?;
+        let input = HookInput {
+            session: session.id.as_str().into(),
+            transcript: Some(session.transcript.clone()),
+            agent: parent.map(Into::into),
+            event: Some(HookEvent::BeforeTool(Purpose::Spawn)),
+        };
+        match guard::answer(&self.orders, &input, now)? {
+            HookAnswer::Deny { to_model, .. } => Some(to_model),
+            _ => None,
+        }
+    }
+
+    fn denial_by_gate(&mut self, ticket: Ticket, parent: Option<&str>, now: Time) -> Option<String> {
+        let denial = self.gate.admit(ticket, parent, now).err()?;
+        self.session.as_ref().and_then(|session| self.orders.note_denied_spawn(&session.id, denial.rule, now));
+        Some(format!(
+            "No more agents may be started: {}. Do not try again. Go on without one, or say what is left to do.",
+            denial.reason
+        ))
+    }
+
+    fn record_limits(&mut self, usage: &serde_json::Value, now: Time) {
+        let readings = claude::limits_in_usage(usage, now);
+        let figures = |reading: &LimitReading| (reading.used, reading.resets);
+        if !readings.iter().map(figures).eq(self.last_readings.iter().map(figures)) {
+            self.report(self.limits.record(&readings));
+            self.last_readings = readings;
+        }
+    }
+
+    fn report(&self, outcome: anyhow::Result<()>) {
+        if let Err(error) = outcome {
+            self.output.send(&Event::Toast { text: &format!("{error:#}") });
+        }
+    }
+}
+
+impl From<&Order> for InstantOrder {
+    /// Claude Code itself says that Claude stopped the agent, and gives no reason.
+    fn from(order: &Order) -> InstantOrder {
+        let (by, reason) = (if order.trip.is_some() { "a budget" } else { "the user" }, &order.reason);
+        InstantOrder {
+            agent: (order.scope == Scope::Agent).then(|| order.target.to_string()),
+            to_parent: format!(
+                "This agent was stopped by {by}, through {PROGRAM}: {reason}. Its work is unfinished. Do not start it \
+                 again unless the user asks."
+            ),
+            to_user: format!("{reason}. {}", order.how_to_lift()),
+        }
+    }
+}

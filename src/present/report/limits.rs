@@ -1,0 +1,231 @@
+//! `report --limits`: a subscription's current windows and who spent in them, or else five-hour blocks as an estimate.
+
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Report, format,
+    output::{Block, Table},
+};
+use crate::{
+    engine::history::Summary,
+    model::{
+        limits::{LimitWindow, UsageLimit},
+        tree::{Call, Tree},
+        units::{Set, Spend, Str, Time, Window},
+    },
+    view::{Limit, Timestamp, Usd},
+};
+
+const ROWS: usize = 10;
+const HOUR: i64 = 60 * 60 * 1000;
+/// Without `--since`, blocks are looked for this far back from the latest work.
+const BLOCKS_SPAN: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// Five hours from the full hour in which work began after the last block.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct BlockRow {
+    start: Timestamp,
+    end: Timestamp,
+    /// Always true: the real windows also count use elsewhere, and can begin at another time.
+    estimate: bool,
+    #[serde(flatten)]
+    spent: Spent,
+}
+
+/// A session, or an agent type.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct SpenderRow {
+    /// `five_hour`, `seven_day`, or `block` for the latest five-hour block.
+    window: &'static str,
+    /// The session's id, or the agent type.
+    key: String,
+    /// Only a session has one.
+    project: Option<String>,
+    #[serde(flatten)]
+    spent: Spent,
+    /// Of the cost in this window on this machine, from 0 to 1.
+    share: f64,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct Spent {
+    calls: u64,
+    tokens: u64,
+    cost_usd: Usd,
+    /// The cost is known to be too low.
+    incomplete: bool,
+}
+
+struct Period {
+    name: &'static str,
+    span: Window,
+}
+
+/// Whose call it was.
+struct Caller<'t> {
+    session: &'t Str,
+    agent_type: &'t str,
+}
+
+pub fn tables(report: &Report) -> Result<Vec<Block>> {
+    let period = |limit: &UsageLimit| Period {
+        name: limit.window.name(),
+        span: Window { since: limit.start(), until: limit.resets },
+    };
+    let mut periods: Vec<Period> = report.limits.iter().map(period).collect();
+    let mut tables = Vec::new();
+    if !report.limits.is_empty() || report.request.format() == super::Format::Json {
+        tables.push(windows(report));
+    }
+    if report.limits.iter().all(|limit| limit.window != LimitWindow::FiveHour) {
+        let blocks = blocks(report)?;
+        let latest = blocks.first().map(|block| Window { since: block.start.0, until: block.end.0 });
+        periods.splice(..0, latest.map(|span| Period { name: "block", span }));
+        tables.push(Block::Paragraph(NO_READING.to_owned()));
+        tables.push(block_table(report, &blocks));
+    }
+    let mut sessions = spenders(report, &periods, |caller| caller.session.to_string())?;
+    for row in &mut sessions {
+        row.project = report.sessions.iter().find(|session| session.id == row.key).map(|own| own.project.to_string());
+    }
+    let types = spenders(report, &periods, |caller| caller.agent_type.to_owned())?;
+    tables.push(spender_table(report, "limit_sessions", "session", &sessions, format::short));
+    tables.push(spender_table(report, "limit_agent_types", "agent type", &types, |name| name));
+    Ok(tables)
+}
+
+const NO_READING: &str = "There is no reading of the five-hour limit, so these blocks are an estimate from the \
+    transcripts. On a subscription, the plugin or `statusline` records the real figures.";
+
+fn windows(report: &Report) -> Block {
+    let now = report.history.context.clock.now;
+    let when = |time: Timestamp| format!("{} (in {})", format::local(time.0), format::duration(time.0.since(now)));
+    let rows: Vec<Limit> = report.limits.iter().copied().map(Limit::from).collect();
+    let blank = UsageLimit { window: LimitWindow::FiveHour, used: 0.0, resets: now, read: now, runs_out: None };
+    Table::like("limits", &rows, &Limit::from(blank))
+        .word("limit", |row| row.window.adjective().into())
+        .figure("used", |row| format!("{:.0}%", 100.0 * row.used_ratio))
+        .word("resets", |row| when(row.resets))
+        .word("at this pace", |row| match row.runs_out {
+            Some(_) if row.used_ratio >= 1.0 => "has run out".into(),
+            Some(time) => format!("runs out {}", when(time)),
+            None => "lasts".into(),
+        })
+        .word("read", |row| format::local(row.read.0))
+        .optional()
+        .finish()
+}
+
+/// The latest first.
+fn blocks(report: &Report) -> Result<Vec<BlockRow>> {
+    let latest = report.sessions.iter().map(|session| session.end).max().unwrap_or_default();
+    let since = Some(report.history.context.window.since).filter(|&since| since > Time(0));
+    let hour = |_: &Caller, call: &Call| Time(call.time.0 - call.time.0.rem_euclid(HOUR));
+    let hours = spend_by(report, Window { since: since.unwrap_or(latest - BLOCKS_SPAN), ..Window::ALL }, hour)?;
+    let (mut blocks, length) = (BTreeMap::<Time, Spend>::new(), LimitWindow::FiveHour.length());
+    for (hour, spend) in hours {
+        let open = blocks.keys().next_back().copied().filter(|&start| hour < start + length);
+        *blocks.entry(open.unwrap_or(hour)).or_default() += spend;
+    }
+    let row = |(start, spend): (Time, Spend)| BlockRow {
+        start: Timestamp(start),
+        end: Timestamp(start + length),
+        estimate: true,
+        spent: spend.into(),
+    };
+    Ok(blocks.into_iter().rev().take(report.request.rows(ROWS)).map(row).collect())
+}
+
+fn block_table(report: &Report, rows: &[BlockRow]) -> Block {
+    let now = report.history.context.clock.now;
+    Table::of("blocks", rows)
+        .word("estimated block", |row| format::local(row.start.0))
+        .word("until", |row| format::local(row.end.0) + if row.end.0 > now { " (current)" } else { "" })
+        .figure("calls", |row| row.spent.calls.to_string())
+        .figure("tokens", |row| format::tokens(row.spent.tokens))
+        .figure("cost", |row| report.cost(row.spent.cost_usd.0, row.spent.incomplete))
+        .finish()
+}
+
+/// For each period, the costliest first.
+fn spenders(report: &Report, periods: &[Period], key: fn(&Caller) -> String) -> Result<Vec<SpenderRow>> {
+    let mut rows = Vec::new();
+    for period in periods {
+        let mut all: Vec<_> = spend_by(report, period.span, |caller, _| key(caller))?.into_iter().collect();
+        all.sort_by_key(|(_, spend)| Reverse(spend.cost));
+        let whole = all.iter().map(|(_, spend)| spend.cost.usd()).sum::<f64>().max(f64::MIN_POSITIVE);
+        rows.extend(all.into_iter().take(report.request.rows(ROWS)).map(|(key, spend)| SpenderRow {
+            window: period.name,
+            key,
+            project: None,
+            share: spend.cost.usd() / whole,
+            spent: spend.into(),
+        }));
+    }
+    Ok(rows)
+}
+
+fn spender_table(
+    report: &Report,
+    name: &'static str,
+    heading: &'static str,
+    rows: &[SpenderRow],
+    shown: fn(&str) -> &str,
+) -> Block {
+    let window = |row: &SpenderRow| LimitWindow::ALL.into_iter().find(|window| window.name() == row.window);
+    Table::of(name, rows)
+        .word("spent in", |row| window(row).map_or("latest block", LimitWindow::adjective).into())
+        .text(heading, |row| shown(&row.key).into())
+        .text("project", |row| row.project.clone().unwrap_or_default())
+        .figure("calls", |row| row.spent.calls.to_string())
+        .figure("tokens", |row| format::tokens(row.spent.tokens))
+        .optional()
+        .figure("cost", |row| report.cost(row.spent.cost_usd.0, row.spent.incomplete))
+        .figure("share", |row| format!("{:.0}%", 100.0 * row.share))
+        .finish()
+}
+
+/// Adds up the calls that the report's sessions made within `span`.
+fn spend_by<K: Ord + Send>(
+    report: &Report,
+    span: Window,
+    key: impl Fn(&Caller, &Call) -> K + Sync,
+) -> Result<BTreeMap<K, Spend>> {
+    let overlaps = |session: &&Summary| span.overlaps(session.start, session.end);
+    let families: Set<_> = report.sessions.iter().filter(overlaps).map(|session| session.family).collect();
+    let ids = &report.ids;
+    let in_tree = |tree: &Tree| {
+        let mut sums: BTreeMap<K, Spend> = BTreeMap::new();
+        for owner in tree.owners() {
+            let party = tree.party(owner);
+            let caller = Caller { session: &tree.sessions[tree.session_of(party)].id, agent_type: tree.type_of(party) };
+            for call in tree.calls_of(tree.work(owner)).filter(|call| span.contains(call.time)) {
+                if ids.contains(caller.session) {
+                    *sums.entry(key(&caller, call)).or_default() += call.spend();
+                }
+            }
+        }
+        sums
+    };
+    let mut all: BTreeMap<K, Spend> = BTreeMap::new();
+    report.history.digest(families.into_iter().collect(), in_tree, |_, sums| {
+        sums.into_iter().for_each(|(key, spend)| *all.entry(key).or_default() += spend);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+impl From<Spend> for Spent {
+    fn from(spend: Spend) -> Spent {
+        Spent {
+            calls: spend.calls,
+            tokens: spend.tokens.total(),
+            cost_usd: Usd(spend.cost),
+            incomplete: spend.is_incomplete(),
+        }
+    }
+}

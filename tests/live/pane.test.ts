@@ -1,0 +1,135 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Machine } from './support/machine.ts';
+import { bash, costing, spawn, tool } from './support/script.ts';
+import { gate, until } from './support/wait.ts';
+
+interface Report {
+  totals: { cost_usd: number; unattributed_cost_usd: number };
+  agents: { description: string; cost_usd: number }[];
+}
+
+const dollars = (usd: number): string => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+
+const rowOf = (screen: string, name: string): string =>
+  screen.split('\n').findLast((row) => row.includes(name) && row.includes('builtin')) ??
+  `no row of ${name}:\n${screen}`;
+
+test("the pane's and the band's costs equal report's, at 80 columns", async (t) => {
+  const machine = await Machine.start(t, {
+    script: {
+      main: [{ tools: [spawn('planner', 'Plan the work'), spawn('reader', 'Read \x1b[2Jthe shop')] }],
+      planner: [
+        { tools: [spawn('helper', 'Help out'), tool('SendMessage', { to: 'nobody', summary: 'Hi', message: 'Hi' })] },
+      ],
+      reader: [{ tools: [bash('ls')], usage: costing(1.25) }],
+    },
+  });
+  const terminal = await machine.terminal({ columns: 80, rows: 40 });
+  await terminal.submit('Look around.');
+  await until('three agents', () => machine.model.agents().length === 3);
+  await machine.untilIdle();
+  const report: Report = JSON.parse((await machine.exporter('report', '--json')).stdout);
+  const billed = machine.model.ledger.map(({ usage }) => usage);
+  const prices = {
+    input_tokens: 5,
+    output_tokens: 25,
+    cache_read_input_tokens: 0.5,
+    cache_creation_input_tokens: 6.25,
+  };
+  const kinds = Object.keys(prices) as (keyof typeof prices)[];
+  const bill = billed.flatMap((usage) => kinds.map((kind) => usage[kind] * prices[kind])).reduce((a, b) => a + b) / 1e6;
+  assert.equal(report.totals.cost_usd.toFixed(6), bill.toFixed(6));
+
+  await terminal.shows(`session ${dollars(bill)}`);
+  await terminal.submit('/agent-tree');
+  const screen = await terminal.shows('Agents (3)');
+  assert.equal(report.agents.length, 3);
+  for (const { description, cost_usd } of report.agents) {
+    assert.ok(rowOf(screen, description.slice(0, 4)).includes(dollars(cost_usd)), screen);
+  }
+  assert.match(rowOf(screen, 'Help out'), /└ ✓/);
+  assert.match(rowOf(screen, 'Plan the work'), /1 lost/);
+  await terminal.press('1');
+  await terminal.shows(`${dollars(bill)} at list price`);
+  await terminal.press('End');
+  await terminal.shows(/Not used.*Explore/);
+});
+
+test('keys and clicks lead to a diff, a failed command, the changes and the context while Claude works', async (t) => {
+  const working = gate();
+  const machine = await Machine.start(t, {
+    config: 'currency = { code = "EUR", rate = 2 }',
+    script: {
+      main: [{ tools: [spawn('writer', 'Write prices')] }, { text: 'Waiting', until: working.opened }],
+      writer: (index) =>
+        [
+          { tools: [tool('Write', { file_path: `${machine.project}/src/prices.txt`, content: 'tea 3\n' })] },
+          {
+            tools: [tool('Edit', { file_path: `${machine.project}/src/prices.txt`, old_string: '3', new_string: '4' })],
+          },
+          { tools: [bash('exit 7')] },
+        ].map((reply) => ({ ...reply, usage: costing(0.1) }))[index] ?? { text: 'Tea is dearer.', usage: costing(0.1) },
+    },
+  });
+  const terminal = await machine.terminal();
+  await terminal.submit('Raise the prices.');
+  await until('the main conversation to work', () => machine.model.responsesOf('main')[1]);
+  await terminal.submit('/agent-tree');
+  await terminal.shows(/❯ ✓ Write prices.*€0\.8000/);
+  await terminal.press('Enter');
+  await terminal.shows('Tea is dearer.');
+  await terminal.click('Round 1');
+  await terminal.shows('Write prices › Round 1');
+  await terminal.shows(/- tea 3[\s\S]*\+ tea 4/);
+  await terminal.shows(/Bash exit 7 +exit 7/);
+  await terminal.press('Left');
+  await terminal.shows('Rounds');
+  await terminal.press('3');
+  await terminal.shows(/src\/[\s\S]*prices\.txt new +Write prices +\+2 -1/);
+  await terminal.click('Context');
+  await terminal.shows('System prompt');
+  await terminal.press('2');
+  await terminal.shows('Agents (1)');
+  await terminal.press('v');
+  await terminal.shows(/Write prices +[▆─]+/);
+  working.open();
+});
+
+test('"Stop now" in the pane ends the selected agent alone', async (t) => {
+  const slow = [{ tools: [bash('ls')] }, { seconds: 600 }];
+  const script = {
+    main: [{ tools: [spawn('first')] }, { tools: [spawn('second')], seconds: 0.3 }],
+    first: slow,
+    second: slow,
+  };
+  const machine = await Machine.start(t, { script });
+  const terminal = await machine.terminal();
+  await terminal.submit('Go.');
+  await terminal.shows('2 agents running');
+  await terminal.submit('/agent-tree');
+  await terminal.shows('❯ ● Work as first');
+  await terminal.press('Down');
+  await terminal.shows('❯ ● Work as second');
+  await terminal.press('x');
+  await terminal.shows('Stop "Work as second"');
+  await terminal.press('y');
+  await terminal.shows(/■ Work as second.*stopped/);
+  const states = ['first', 'second'].map((role) => machine.model.responsesOf(role).at(-1)?.state);
+  assert.deepEqual(states, ['streaming', 'cut']);
+});
+
+test('the band follows /clear, and can be turned off', async (t) => {
+  const machine = await Machine.start(t, {
+    script: { main: [0.5, 0.25].map((usd) => ({ text: 'Yes.', usage: costing(usd) })) },
+  });
+  const terminal = await machine.terminal();
+  await terminal.submit('One.');
+  await terminal.shows('session $0.5000');
+  await terminal.submit('/clear');
+  await terminal.shows('session $0.00');
+  await terminal.submit('Two.');
+  await terminal.shows('session $0.2500');
+  await terminal.submit('/agent-tree band');
+  await until('the band to go', async () => !(await terminal.screen()).includes('session $'));
+});

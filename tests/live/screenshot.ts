@@ -1,0 +1,73 @@
+// Takes docs/images/pane.png from a real Claude Code. Run it with `npm run screenshot`. It needs Chromium.
+import { join } from 'node:path';
+import { AnsiUp } from 'ansi_up';
+import { Machine, REPOSITORY } from './support/machine.ts';
+import { bash, type Reply, type Script, spawn, tool } from './support/script.ts';
+
+const [COLUMNS, ROWS] = [170, 30];
+const now = Math.floor(Date.now() / 1000);
+const reading = (responses: number): Reply[] => Array(responses).fill({ tools: [bash('ls')], seconds: 0.2 });
+const working: Reply = { seconds: 600 };
+const as = (subagent_type: string) => ({ subagent_type });
+
+const script: Script = {
+  main: [
+    {
+      text: 'I will split this up.',
+      tools: [
+        spawn('mapper', 'Map the checkout flow', as('Explore')),
+        spawn('fixer', 'Fix the rounding of totals'),
+        spawn('reviewer', 'Review the tax rules', as('reviewer')),
+      ],
+    },
+    { text: 'Three agents are on it.' },
+    { text: 'The flow is mapped: totals are rounded in two places.' },
+  ],
+  mapper: [...reading(4), { text: 'Totals are rounded in two places.' }],
+  fixer: [
+    ...reading(2),
+    { tools: [spawn('tester', 'Write failing tests'), spawn('searcher', 'Find other callers', as('Explore'))] },
+    ...reading(7),
+    working,
+  ],
+  tester: [...reading(5), working],
+  searcher: [...reading(2), { text: 'There are three.' }],
+  reviewer: [
+    ...reading(3),
+    { tools: [tool('SendMessage', { to: 'billing', summary: 'VAT', message: 'Which VAT rate holds?' })] },
+    ...reading(3),
+    working,
+  ],
+};
+
+const machine = await Machine.start(undefined, {
+  script,
+  limits: { fiveHour: { used: 0.42, resets: now + 7200 }, sevenDay: { used: 0.18, resets: now + 300_000 } },
+  settings: { tui: 'fullscreen' },
+  files: { 'shop/.claude/agents/reviewer.md': '---\nname: reviewer\ndescription: Reviews code\n---\nReview.\n' },
+  environment: { COLORTERM: 'truecolor' },
+});
+const terminal = await machine.terminal({ columns: COLUMNS, rows: ROWS });
+await terminal.submit('Totals at checkout are sometimes a cent off. Find out why, and fix it.');
+await terminal.shows('The flow is mapped');
+await terminal.submit('/agent-tree');
+await terminal.shows(/✓ Find other callers/);
+await terminal.shows('3 agents running');
+
+const text = new AnsiUp().ansi_to_html(await terminal.screen({ colours: true }));
+const style = 'margin: 16px; color: #ddd; font: 14px/17px "DejaVu Sans Mono"';
+machine.write(
+  'screen.html',
+  `<meta charset="utf-8"><body style="margin: 0; background: #16161a"><pre style='${style}'>${text}</pre>`,
+);
+const size = `--window-size=${Math.ceil(COLUMNS * 8.43) + 32},${ROWS * 17 + 32}`;
+const picture = `--screenshot=${join(REPOSITORY, 'docs/images/pane.png')}`;
+await machine.launch('chromium', [
+  '--headless',
+  '--no-sandbox',
+  '--hide-scrollbars',
+  size,
+  picture,
+  join(machine.home, 'screen.html'),
+]).ended;
+await machine.close();

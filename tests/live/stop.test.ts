@@ -1,0 +1,124 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Machine } from './support/machine.ts';
+import { bash, cast, costing, spawn, tool } from './support/script.ts';
+import { gate, until } from './support/wait.ts';
+
+const SECOND = 1000;
+const FOLLOW = 'tail -f README.md';
+
+const isRunning = async (machine: Machine, command: string): Promise<boolean> =>
+  (await machine.launch('pgrep', ['-fx', command]).ended).code === 0;
+
+const heardBy = (machine: Machine, role: string): string =>
+  machine.model
+    .responsesOf(role)
+    .map((entry) => entry.heard)
+    .join();
+
+function workflow(roles: string[]): ReturnType<typeof tool> {
+  const agents = roles.map((role) => `() => agent('Work. ${cast(role)}').catch(() => null)`);
+  const meta = "export const meta = { name: 'fan-out', description: 'Fan out', phases: [{ title: 'Work' }] }";
+  return tool('Workflow', { script: `${meta}\nphase('Work')\nreturn await parallel([${agents.join()}])` });
+}
+
+test('stop --now ends a streaming agent and all it started within a second, and spares its sibling', async (t) => {
+  const sibling = gate();
+  const machine = await Machine.start(t, {
+    script: {
+      main: [{ tools: [spawn('runaway'), spawn('sibling')] }],
+      runaway: [{ tools: [spawn('child')] }, { seconds: 600 }],
+      child: [{ tools: [bash(FOLLOW)] }],
+      sibling: [{ text: 'All is well.', until: sibling.opened }],
+    },
+  });
+  const { model } = machine;
+  const terminal = await machine.terminal();
+  await terminal.submit('Go.');
+  const streaming = await until('the runaway to stream', () => model.responsesOf('runaway')[1]);
+  await until("its child's command", () => isRunning(machine, FOLLOW));
+
+  const { stderr } = await machine.exporter('stop', '--now', `${streaming.agent}`, '--reason', 'it loops');
+  const ordered = Date.now();
+  assert.equal(stderr, '');
+  const ended = await until('the response to be cut', () => streaming.ended);
+  t.diagnostic(`cut ${ended - ordered} ms after the order`);
+  assert.equal(streaming.state, 'cut');
+  assert.ok(ended - ordered < SECOND, `it took ${ended - ordered} ms`);
+  await until('the command to end', async () => !(await isRunning(machine, FOLLOW)));
+  await terminal.shows('Stopped "Work as runaway"');
+  await until('the parent to be told', () =>
+    /stopped by the user, through [\w-]+: it loops/.test(heardBy(machine, 'main')),
+  );
+
+  sibling.open();
+  await until("the sibling's report", () => heardBy(machine, 'main').includes('All is well.'));
+  assert.deepEqual([model.responsesOf('runaway').length, model.responsesOf('child').length], [2, 1]);
+});
+
+test('a plain stop stays soft', async (t) => {
+  const ordered = gate();
+  const machine = await Machine.start(t, {
+    script: {
+      main: [{ tools: [spawn('worker')] }],
+      worker: [{ tools: [bash('ls')], until: ordered.opened }, { text: 'My report.' }],
+    },
+  });
+  const run = machine.print('Go.');
+  await machine.exporter('stop', await until('the worker', () => machine.model.agents()[0]));
+  ordered.open();
+  await run.ended;
+  assert.match(heardBy(machine, 'worker'), /ordered to stop/);
+  assert.match(heardBy(machine, 'main'), /My report/);
+});
+
+test("a session's order reaches a workflow's agents under -p, also while the session is halted", async (t) => {
+  const machine = await Machine.start(t, {
+    script: { main: [{ tools: [workflow(['slow'])] }], slow: [{ seconds: 600 }] },
+  });
+  const run = machine.print('Go.');
+  const streaming = await until('the agent', () => machine.model.responsesOf('slow')[0]);
+  await machine.exporter('stop', '--now', '--halt', '--session', streaming.session);
+  await until('the response to be cut', () => streaming.state === 'cut');
+  await run.ended;
+});
+
+test('a budget with now = true cuts the agent off, without serve', async (t) => {
+  const machine = await Machine.start(t, {
+    config: '[budgets]\nround_usd = { warn = 0.15, stop = 0.25, now = true }',
+    script: {
+      main: [{ tools: [spawn('looper')] }],
+      looper: (index) => ({ tools: [bash('ls')], usage: costing(0.1), seconds: index < 4 ? 0.5 : 600 }),
+    },
+  });
+  const terminal = await machine.terminal();
+  await terminal.submit('Go.');
+  await terminal.shows(/this budget\W+only\W+warns|round_usd/);
+  await until('the parent to be told', () => /stopped by a budget.*round_usd/.test(heardBy(machine, 'main')));
+});
+
+const THIRTY = Array.from({ length: 30 }, () => 'worker');
+
+for (const [kind, tools] of Object.entries({
+  spawns: THIRTY.map((role) => spawn(role)),
+  "a workflow's agents": [workflow(THIRTY)],
+})) {
+  test(`of 30 ${kind} in one response, a limit of 5 lets 5 through, and 5 more in the next turn`, async (t) => {
+    let isNewTurn = true;
+    const main = () => {
+      const reply = isNewTurn ? { tools } : { text: 'Resting.' };
+      isNewTurn = false;
+      return reply;
+    };
+    const machine = await Machine.start(t, { config: '[budgets]\nspawns_per_turn = { stop = 5 }', script: { main } });
+    const terminal = await machine.terminal();
+    for (const expected of [5, 10]) {
+      isNewTurn = true;
+      await terminal.submit(`Fan out to ${expected}.`);
+      await until(`${expected} agents`, () => machine.model.agents().length >= expected);
+      await terminal.shows('spawns_per_turn');
+      await machine.untilIdle();
+      assert.equal(machine.model.agents().length, expected);
+    }
+  });
+}
