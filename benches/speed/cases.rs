@@ -13,14 +13,30 @@ use clap::Parser;
 use claude_agent_exporter::model::units::Time;
 use tempfile::TempDir;
 
-use crate::{corpus, measure::*};
+use crate::{
+    corpus::{self, Writer},
+    measure::*,
+};
 
-const CASES: [&str; 6] = ["report", "large", "shapes", "idle", "live", "export"];
+type Case = fn(&Bench) -> Result<()>;
+
+const CASES: [(&str, Case); 10] = [
+    ("report", Bench::first_read),
+    ("large", |bench| bench.report("large", &bench.large()?)),
+    ("shapes", Bench::shapes),
+    ("idle", Bench::idle),
+    ("live", |bench| [0, 1000].into_iter().try_for_each(|finished| bench.live(finished))),
+    ("export", Bench::export),
+    ("agents", Bench::many_agents),
+    ("statusline", Bench::statusline),
+    ("sessions", Bench::many_sessions),
+    ("projects", Bench::many_folders),
+];
 
 #[derive(Parser)]
 struct Args {
     /// Which cases to run [default: all]
-    #[arg(value_parser = CASES)]
+    #[arg(value_parser = CASES.map(|(name, _)| name))]
     cases: Vec<String>,
     /// A Claude Code folder of about 1 GB [default: a made-up one]
     #[arg(long)]
@@ -36,30 +52,18 @@ struct Args {
     bench: bool,
 }
 
-struct Bench {
+pub struct Bench {
     args: Args,
     scratch: TempDir,
 }
 
 pub fn main() -> Result<()> {
     let bench = Bench { args: Args::parse(), scratch: TempDir::new()? };
-    for case in CASES
-        .into_iter()
-        .filter(|case| bench.args.cases.is_empty() || bench.args.cases.iter().any(|asked| asked == case))
-    {
-        match case {
-            "report" => bench.report("small", &bench.small()?)?,
-            "large" => bench.report("large", &bench.large()?)?,
-            "shapes" => bench.shapes()?,
-            "idle" => bench.idle()?,
-            "live" => [0, 1000].into_iter().try_for_each(|finished| bench.live(finished))?,
-            _ => bench.export()?,
-        }
-    }
-    Ok(())
+    let is_asked = |name: &str| bench.args.cases.is_empty() || bench.args.cases.iter().any(|asked| asked == name);
+    CASES.into_iter().filter(|(name, _)| is_asked(name)).try_for_each(|(_, case)| case(&bench))
 }
 
-fn long_ago() -> Time {
+pub fn long_ago() -> Time {
     Time::now() - Duration::from_secs(2 * 86_400)
 }
 
@@ -80,42 +84,48 @@ impl Bench {
         Ok(folder)
     }
 
-    fn empty(&self, name: &str) -> PathBuf {
+    pub fn empty(&self, name: &str) -> PathBuf {
         let folder = self.scratch.path().join(name);
         let _ = fs::remove_dir_all(&folder);
         folder
     }
 
-    fn report(&self, name: &str, folder: &Path) -> Result<()> {
-        let (bytes, state) = (size_of(folder) as f64, self.empty("state"));
-        let mut peer = self.args.peer.as_ref().filter(|_| name == "small").map(|peer| {
+    /// The first `report` on the small folder, in turns with a count of its lines and with ccusage.
+    fn first_read(&self) -> Result<()> {
+        let folder = self.small()?;
+        self.report("small", &folder)?;
+        let mut count_lines = Command::new("sh");
+        count_lines.args(["-c", "find \"$0\" -type f -print0 | xargs -0 -P 2 -n 1000 wc -l"]).arg(&folder);
+        let mut peer = self.args.peer.as_ref().map(|peer| {
             let mut command = Command::new(peer);
-            command.env_clear().env("HOME", self.scratch.path()).env("CLAUDE_CONFIG_DIR", folder);
+            command.env_clear().env("HOME", self.scratch.path()).env("CLAUDE_CONFIG_DIR", &folder);
             command.args(["claude", "daily", "--json", "--offline"]);
             command
         });
         let runs = medians(|| {
-            let first = run(exporter(folder, &self.empty("state")).arg("report"));
-            let again = run(exporter(folder, &state).arg("report"));
-            [first, again].into_iter().chain(peer.as_mut().map(run)).collect()
+            let first = run(exporter(&folder, &self.empty("state")).arg("report"));
+            [first, run(&mut count_lines)].into_iter().chain(peer.as_mut().map(run)).collect()
         })?;
-        let (first, again, store) = (runs[0], runs[1], size_of(&state) as f64);
+        for (name, run) in ["first report", "wc -l, twice at once", "ccusage"].into_iter().zip(&runs) {
+            println!("  {name:21} {:.3} s  {:.3} s of CPU  {:.0} MiB", run.seconds, run.cpu_seconds, run.peak_mib);
+        }
+        print_against("first report", runs[0].peak_mib, 32.0, "MiB");
+        print_against("first report", runs[0].seconds / runs[1].seconds, 3.5, "times wc -l");
+        runs.get(2).inspect(|peer| print_against("first report", runs[0].seconds / peer.seconds, 0.3, "of ccusage"));
+        Ok(())
+    }
+
+    fn report(&self, name: &str, folder: &Path) -> Result<()> {
+        let runs = medians(|| {
+            let state = self.empty("state");
+            (0..2).map(|_| run(exporter(folder, &state).arg("report"))).collect()
+        })?;
+        let (bytes, first, again) = (size_of(folder) as f64, runs[0], runs[1]);
+        let (speed, store) = (bytes / 1e9 / first.seconds, size_of(&self.scratch.path().join("state")) as f64);
         println!("{name}, {:.2} GB:", bytes / 1e9);
-        println!(
-            "  first report  {:.3} s  {:.0} MiB  {:.2} GB/s",
-            first.seconds,
-            first.peak_mib,
-            bytes / 1e9 / first.seconds
-        );
+        println!("  first report  {:.3} s  {:.0} MiB  {speed:.2} GB/s", first.seconds, first.peak_mib);
         println!("  report again  {:.3} s  {:.0} MiB", again.seconds, again.peak_mib);
         println!("  store         {:.1} MiB, {:.2}% of the transcripts", store / MIB, 100.0 * store / bytes);
-        if let Some(peer) = runs.get(2) {
-            let shares = [first, again].map(|run| run.seconds / peer.seconds);
-            println!(
-                "  ccusage       {:.3} s  {:.0} MiB; we take {:.2} and {:.3} of that",
-                peer.seconds, peer.peak_mib, shares[0], shares[1]
-            );
-        }
         Ok(())
     }
 
@@ -123,21 +133,19 @@ impl Bench {
         let folder = self.empty("shape");
         corpus::one_file(&folder, 3_000_000_000, long_ago())?;
         self.report("one file", &folder)?;
-        corpus::one_session(&self.empty("shape"), 1000, 20, long_ago())?;
+        corpus::one_session(Writer::main(&self.empty("shape"), 1, long_ago())?, 1000, 20)?;
         self.report("one session of 1,000 agents", &folder)
     }
 
     fn idle(&self) -> Result<()> {
         const WATCHED: Duration = Duration::from_secs(240);
         let (folder, live, state) = (self.large()?, self.empty("live"), self.empty("state"));
-        let mut main = corpus::one_session(&live, 0, 0, long_ago())?;
+        let mut main = corpus::one_session(Writer::main(&live, 1, long_ago())?, 0, 0)?;
         let began = Instant::now();
         let serve = Server::serve(&[&folder, &live], &state)?;
         println!("serve on the large folder: ready in {:.1} s", began.elapsed().as_secs_f64());
         thread::sleep(Duration::from_secs(15));
-        let before = serve.cpu_seconds()?;
-        thread::sleep(WATCHED);
-        let share = 100.0 * (serve.cpu_seconds()? - before) / WATCHED.as_secs_f64();
+        let share = serve.load_over(WATCHED)?;
         println!("  idle          {share:.2}% of a core over {WATCHED:?}  {:.0} MiB", serve.resident_mib()?);
         scrapes(&serve, "a scrape", || Ok(()))?;
         scrapes(&serve, "after a call", || {
@@ -156,9 +164,9 @@ impl Bench {
     fn live(&self, finished: u64) -> Result<()> {
         const CALLS: usize = 600;
         let folder = self.empty("live");
-        let mut main = corpus::one_session(&folder, finished, 10, Time::now() - Duration::from_secs(60))?;
-        let mut agents =
-            (finished..finished + 20).map(|number| main.spawn(&folder, number)).collect::<Result<Vec<_>, _>>()?;
+        let mut main =
+            corpus::one_session(Writer::main(&folder, 1, Time::now() - Duration::from_secs(60))?, finished, 10)?;
+        let mut agents = (finished..finished + 20).map(|number| main.spawn(number)).collect::<Result<Vec<_>, _>>()?;
         main.answer()?;
         agents.iter_mut().try_for_each(|agent| agent.call().and_then(|()| agent.flush()))?;
         let serve = Server::serve(&[&folder], &self.empty("state"))?;

@@ -16,69 +16,91 @@ pub struct Writer {
     agent: Option<String>,
     /// Makes ids unique across writers.
     serial: u64,
+    project: PathBuf,
+    /// Texts have the sizes of real ones. Without it they have a few bytes, where only the number of things matters.
+    has_real_sizes: bool,
     pub time: Time,
     pub bytes: u64,
 }
 
+/// How a folder of small sessions is laid out.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    pub sessions: u64,
+    pub projects: u64,
+    /// One session in this many has an agent.
+    pub with_agent: u64,
+}
+
 impl Writer {
     pub fn main(claude_dir: &Path, session: u64, time: Time) -> io::Result<Writer> {
-        let id = uuid(session);
-        Writer::open(&project(claude_dir, session).join(format!("{id}.jsonl")), id, None, session << 40, time)
+        Writer::open(project(claude_dir, session % 20), session, None, time)
     }
 
-    fn open(path: &Path, session: String, agent: Option<String>, serial: u64, time: Time) -> io::Result<Writer> {
+    /// Appends to the conversation's file. `agent` is its number within the session.
+    fn open(project: PathBuf, session: u64, agent: Option<u64>, time: Time) -> io::Result<Writer> {
+        let serial = session << 40 | agent.map_or(0, |number| (number + 1) << 24);
+        let (session, agent) = (uuid(session), agent.map(|_| format!("a{serial:016x}")));
+        let path = transcript(&project, &session, agent.as_deref());
         fs::create_dir_all(path.with_file_name(""))?;
-        Ok(Writer {
-            out: BufWriter::with_capacity(1 << 16, File::create(path)?),
-            session,
-            agent,
-            serial,
-            time,
-            bytes: 0,
-        })
+        let file = File::options().create(true).append(true).open(path)?;
+        // A file never has more lines than bytes, so a writer that goes on repeats no id.
+        let serial = serial + file.metadata()?.len();
+        let out = BufWriter::with_capacity(1 << 16, file);
+        Ok(Writer { out, session, agent, serial, project, has_real_sizes: true, time, bytes: 0 })
+    }
+
+    pub fn with_short_texts(self) -> Writer {
+        Writer { has_real_sizes: false, ..self }
+    }
+
+    pub fn session(&self) -> &str {
+        &self.session
+    }
+
+    pub fn path(&self) -> PathBuf {
+        transcript(&self.project, &self.session, self.agent.as_deref())
     }
 
     pub fn prompt(&mut self) -> io::Result<()> {
-        self.line(json!({"type": "user", "message": {"role": "user", "content": filler(300)}}))
+        self.line(json!({"type": "user", "message": {"role": "user", "content": self.text(300)}}))
     }
 
     /// A reply that reads a file, with its result and the notes around it.
     pub fn call(&mut self) -> io::Result<()> {
         let (reply, tool) = (self.next(), format!("toolu_{:024x}", self.next()));
-        self.reply(reply, "tool_use", json!({"type": "text", "text": filler(400)}))?;
+        self.reply(reply, "tool_use", json!({"type": "text", "text": self.text(400)}))?;
         self.reply(
             reply,
             "tool_use",
             json!({"type": "tool_use", "id": tool, "name": "Read", "input": {"file_path": tool}}),
         )?;
-        let result = json!([{"type": "tool_result", "tool_use_id": tool, "content": filler(3600)}]);
-        self.line(json!({"type": "user", "message": {"role": "user", "content": result}, "toolUseResult": {"file": {"content": filler(3400)}}}))?;
-        (0..4).try_for_each(|_| {
-            self.line(json!({"type": "attachment", "attachment": {"type": "note", "content": filler(900)}}))
+        let result = json!([{"type": "tool_result", "tool_use_id": tool, "content": self.text(3600)}]);
+        self.line(json!({"type": "user", "message": {"role": "user", "content": result}, "toolUseResult": {"file": {"content": self.text(3400)}}}))?;
+        (0..if self.has_real_sizes { 4 } else { 0 }).try_for_each(|_| {
+            self.line(json!({"type": "attachment", "attachment": {"type": "note", "content": self.text(900)}}))
         })
     }
 
     pub fn answer(&mut self) -> io::Result<()> {
         let reply = self.next();
-        self.reply(reply, "end_turn", json!({"type": "text", "text": filler(800)}))?;
+        self.reply(reply, "end_turn", json!({"type": "text", "text": self.text(800)}))?;
         self.flush()
     }
 
     /// Starts the agent with this number in the background.
-    pub fn spawn(&mut self, claude_dir: &Path, number: u64) -> io::Result<Writer> {
-        let (reply, tool, session) = (self.next(), format!("toolu_{:024x}", self.next()), self.serial >> 40);
-        let serial = session << 40 | (number + 1) << 24;
-        let (agent, input) =
-            (format!("a{serial:016x}"), json!({"description": format!("Task {number}"), "prompt": "Go."}));
+    pub fn spawn(&mut self, number: u64) -> io::Result<Writer> {
+        let (reply, tool) = (self.next(), format!("toolu_{:024x}", self.next()));
+        let mut writer = Writer::open(self.project.clone(), self.serial >> 40, Some(number), self.time)?;
+        let (agent, input) = (&writer.agent, json!({"description": format!("Task {number}"), "prompt": "Go."}));
         self.reply(reply, "tool_use", json!({"type": "tool_use", "id": tool, "name": "Agent", "input": input}))?;
         let result = json!([{"type": "tool_result", "tool_use_id": tool, "content": "Started."}]);
         self.line(json!({"type": "user", "message": {"content": result}, "toolUseResult": {"status": "async_launched", "agentId": agent}}))?;
 
-        let path = project(claude_dir, session).join(&self.session).join(format!("subagents/agent-{agent}.jsonl"));
-        let mut writer = Writer::open(&path, self.session.clone(), Some(agent), serial, self.time)?;
+        (writer.time, writer.has_real_sizes) = (self.time, self.has_real_sizes);
         let profile =
             json!({"agentType": "Explore", "isBuiltIn": true, "description": input["description"], "toolUseId": tool});
-        fs::write(path.with_extension("meta.json"), profile.to_string())?;
+        fs::write(writer.path().with_extension("meta.json"), profile.to_string())?;
         writer.prompt().map(|()| writer)
     }
 
@@ -98,14 +120,19 @@ impl Writer {
 
     fn line(&mut self, mut line: Value) -> io::Result<()> {
         self.time = Time(self.time.0 + 1);
+        let directory = self.project.file_name().unwrap_or_default().to_string_lossy().replace('-', "/");
         let common = json!({
             "parentUuid": uuid(self.serial), "uuid": uuid(self.next()), "timestamp": self.time.to_string(), "sessionId": self.session,
-            "agentId": self.agent, "isSidechain": self.agent.is_some(), "cwd": "/home/dev/bench", "version": "2.1.358", "gitBranch": "main",
+            "agentId": self.agent, "isSidechain": self.agent.is_some(), "cwd": directory, "version": "2.1.358", "gitBranch": "main",
         });
         line.as_object_mut().into_iter().for_each(|line| line.extend(common.as_object().cloned().unwrap_or_default()));
         let text = line.to_string();
         self.bytes += text.len() as u64 + 1;
         writeln!(self.out, "{text}")
+    }
+
+    fn text(&self, bytes: usize) -> String {
+        filler(if self.has_real_sizes { bytes } else { 12 })
     }
 
     /// Unique, and as hard to compress as a real id.
@@ -123,7 +150,7 @@ pub fn many_sessions(claude_dir: &Path, bytes: u64, start: Time) -> io::Result<(
         let mut main = Writer::main(claude_dir, session, start)?;
         for turn in 0..10 {
             main.prompt()?;
-            written += finished_agent(&mut main, claude_dir, turn, 3)?;
+            written += finished_agent(&mut main, turn, 3)?;
             (0..4).try_for_each(|_| main.call())?;
             main.answer()?;
         }
@@ -143,21 +170,49 @@ pub fn one_file(claude_dir: &Path, bytes: u64, start: Time) -> io::Result<()> {
 }
 
 /// One session whose agents have all finished. Returns its main conversation, in mid-turn.
-pub fn one_session(claude_dir: &Path, agents: u64, calls_each: usize, start: Time) -> io::Result<Writer> {
-    let mut main = Writer::main(claude_dir, 1, start)?;
+pub fn one_session(mut main: Writer, agents: u64, calls_each: usize) -> io::Result<Writer> {
     main.prompt()?;
-    (0..agents).try_for_each(|number| finished_agent(&mut main, claude_dir, number, calls_each).map(drop))?;
+    (0..agents).try_for_each(|number| finished_agent(&mut main, number, calls_each).map(drop))?;
     main.flush().map(|()| main)
 }
 
-fn finished_agent(main: &mut Writer, claude_dir: &Path, number: u64, calls: usize) -> io::Result<u64> {
-    let mut agent = main.spawn(claude_dir, number)?;
+impl Spread {
+    /// Sessions of one short turn, numbered from the oldest.
+    pub fn write(self, claude_dir: &Path, start: Time) -> io::Result<()> {
+        for session in 0..self.sessions {
+            let mut main = self.writer(claude_dir, session, None, Time(start.0 + session as i64 * 100))?;
+            main.prompt()?;
+            main.call()?;
+            if session % self.with_agent == 0 {
+                finished_agent(&mut main, 0, 1)?;
+            }
+            main.answer()?;
+        }
+        Ok(())
+    }
+
+    /// It goes on after what the conversation's file holds.
+    pub fn writer(self, claude_dir: &Path, session: u64, agent: Option<u64>, time: Time) -> io::Result<Writer> {
+        Writer::open(project(claude_dir, session % self.projects), session + 1, agent, time)
+            .map(Writer::with_short_texts)
+    }
+}
+
+fn finished_agent(main: &mut Writer, number: u64, calls: usize) -> io::Result<u64> {
+    let mut agent = main.spawn(number)?;
     (0..calls).try_for_each(|_| agent.call())?;
     agent.answer().map(|()| agent.bytes)
 }
 
-fn project(claude_dir: &Path, session: u64) -> PathBuf {
-    claude_dir.join(format!("projects/-home-dev-bench{}", session % 20))
+fn project(claude_dir: &Path, number: u64) -> PathBuf {
+    claude_dir.join(format!("projects/-home-dev-bench{number}"))
+}
+
+fn transcript(project: &Path, session: &str, agent: Option<&str>) -> PathBuf {
+    match agent {
+        Some(agent) => project.join(session).join(format!("subagents/agent-{agent}.jsonl")),
+        None => project.join(format!("{session}.jsonl")),
+    }
 }
 
 fn uuid(number: u64) -> String {

@@ -6,6 +6,8 @@ mod cases;
 mod corpus;
 #[cfg(target_os = "linux")]
 mod measure;
+#[cfg(target_os = "linux")]
+mod scale;
 
 fn main() -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]

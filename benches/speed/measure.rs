@@ -1,7 +1,7 @@
 //! Runs programs and reads their time and memory from the system.
 
 use std::{
-    fs, io,
+    env, fs, io,
     net::TcpListener,
     path::Path,
     process::{Child, Command, Stdio},
@@ -16,12 +16,14 @@ pub const MIB: f64 = (1 << 20) as f64;
 #[derive(Clone, Copy)]
 pub struct Run {
     pub seconds: f64,
+    pub cpu_seconds: f64,
     pub peak_mib: f64,
 }
 
-/// The exporter, with a scratch home and no inherited variable.
+/// The exporter, with a scratch home and no inherited variable. `EXPORTER_BIN` names another build to measure.
 pub fn exporter(claude_dir: &Path, state_dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_claude-agent-exporter"));
+    let mut command =
+        Command::new(env::var_os("EXPORTER_BIN").unwrap_or(env!("CARGO_BIN_EXE_claude-agent-exporter").into()));
     command.env_clear().env("HOME", state_dir.with_extension("home"));
     command.arg("--claude-dir").arg(claude_dir).arg("--state-dir").arg(state_dir);
     command
@@ -37,7 +39,9 @@ pub fn run(command: &mut Command) -> Result<Run> {
         (status, usage)
     };
     ensure!(status == 0, "{command:?} failed");
-    Ok(Run { seconds: began.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 / 1024.0 })
+    let cpu_seconds =
+        [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
+    Ok(Run { seconds: began.elapsed().as_secs_f64(), cpu_seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0 })
 }
 
 /// The median time and the highest peak of five runs, after one that warms the page cache.
@@ -51,9 +55,16 @@ pub fn medians(mut once_each: impl FnMut() -> Result<Vec<Run>>) -> Result<Vec<Ru
     let laps = (0..5).map(|_| once_each()).collect::<Result<Vec<_>>>()?;
     let of = |program: usize| Run {
         seconds: quantile(laps.iter().map(|lap| lap[program].seconds).collect(), 0.5),
+        cpu_seconds: quantile(laps.iter().map(|lap| lap[program].cpu_seconds).collect(), 0.5),
         peak_mib: laps.iter().map(|lap| lap[program].peak_mib).fold(0.0, f64::max),
     };
     Ok((0..programs).map(of).collect())
+}
+
+/// Prints a figure beside the most that it should be.
+pub fn print_against(name: &str, figure: f64, target: f64, unit: &str) {
+    let verdict = if figure <= target { "met" } else { "MISSED" };
+    println!("  {name:38} {figure:8.2} {unit}  (target {}: {verdict})", (target * 100.0).round() / 100.0);
 }
 
 pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
@@ -102,7 +113,9 @@ impl Server {
     }
 
     pub fn scrape(&self) -> Result<String> {
-        Ok(String::from_utf8(self.http.get(self.url("/metrics")).call()?.body_mut().read_to_vec()?)?)
+        Ok(String::from_utf8(
+            self.http.get(self.url("/metrics")).call()?.body_mut().with_config().limit(u64::MAX).read_to_vec()?,
+        )?)
     }
 
     /// Asks for gzip as Prometheus does, and drops the bytes: decoding them is the client's work.
@@ -129,6 +142,13 @@ impl Server {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?.flatten();
         let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
         Ok(stats.filter_map(|stat| stat.split(' ').next()?.parse::<f64>().ok()).sum::<f64>() / 1e9)
+    }
+
+    /// The share of one core, in percent, that it takes over this time.
+    pub fn load_over(&self, time: Duration) -> Result<f64> {
+        let before = self.cpu_seconds()?;
+        thread::sleep(time);
+        Ok(100.0 * (self.cpu_seconds()? - before) / time.as_secs_f64())
     }
 
     pub fn resident_mib(&self) -> Result<f64> {

@@ -1,0 +1,148 @@
+//! Folders that are large in one dimension: agents in a session, sessions, or projects.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use claude_agent_exporter::model::units::Time;
+use serde_json::json;
+
+use crate::{
+    cases::{Bench, long_ago},
+    corpus::{self, Spread, Writer},
+    measure::*,
+};
+
+pub const MANY_SESSIONS: Spread = Spread { sessions: 50_000, projects: 20, with_agent: 5 };
+/// After this long, `serve` has closed and booked all that it found at its start.
+pub const SETTLING: Duration = Duration::from_secs(15);
+
+/// `serve`, following one session that has many finished agents and is still at work.
+pub struct HugeSession {
+    pub serve: Server,
+    pub main: Writer,
+    pub folder: PathBuf,
+    pub state: PathBuf,
+}
+
+impl HugeSession {
+    pub fn start(bench: &Bench, agents: u64) -> Result<HugeSession> {
+        let (folder, state) = (bench.empty("agents"), bench.empty("state"));
+        let main = Writer::main(&folder, 1, Time::now() - Duration::from_secs(300))?.with_short_texts();
+        let main = corpus::one_session(main, agents, 3)?;
+        let serve = Server::serve(&[&folder], &state)?;
+        thread::sleep(SETTLING);
+        Ok(HugeSession { serve, main, folder, state })
+    }
+
+    /// The milliseconds of CPU that `serve` takes for each `write`, with all that follows from it.
+    pub fn cost_of(&mut self, mut write: impl FnMut(&mut Writer, u64) -> io::Result<()>) -> Result<f64> {
+        const TIMES: u64 = 40;
+        let before = self.serve.cpu_seconds()?;
+        for number in 0..TIMES {
+            self.main.time = Time::now();
+            write(&mut self.main, number).and_then(|()| self.main.flush())?;
+            thread::sleep(Duration::from_millis(400));
+        }
+        Ok((self.serve.cpu_seconds()? - before) * 1e3 / TIMES as f64)
+    }
+}
+
+impl Bench {
+    pub fn many_agents(&self) -> Result<()> {
+        let costs = |agents: u64| -> Result<[f64; 3]> {
+            let mut session = HugeSession::start(self, agents)?;
+            Ok([
+                session.cost_of(|main, _| main.call())?,
+                session.cost_of(|main, number| main.spawn(agents + number)?.flush())?,
+                session.cost_of(|main, _| main.answer().and_then(|()| main.prompt()))?,
+            ])
+        };
+        let (at_1000, at_10_000) = (costs(1000)?, costs(10_000)?);
+        println!("one session of 10,000 agents:");
+        for ((name, small), large) in ["a call", "a spawn", "a prompt"].into_iter().zip(at_1000).zip(at_10_000) {
+            print_against(name, large, 5.0, "ms of CPU");
+            print_against(name, large / small, 2.0, "times the cost at 1,000");
+        }
+        Ok(())
+    }
+
+    pub fn statusline(&self) -> Result<()> {
+        let mut session = HugeSession::start(self, 10_000)?;
+        let input = session.state.with_extension("input");
+        let status = json!({"session_id": session.main.session(), "transcript_path": session.main.path()});
+        fs::write(&input, status.to_string())?;
+        let line = median(|| {
+            session.main.time = Time::now();
+            session.main.call().and_then(|()| session.main.flush())?;
+            thread::sleep(Duration::from_millis(300));
+            run(exporter(&session.folder, &session.state).arg("statusline").stdin(File::open(&input)?))
+        })?;
+        println!("one session of 10,000 agents, beside serve:");
+        print_against("statusline", line.seconds * 1e3, 20.0, "ms");
+        Ok(())
+    }
+
+    pub fn many_sessions(&self) -> Result<()> {
+        let folder = self.empty("sessions");
+        MANY_SESSIONS.write(&folder, long_ago())?;
+        // Work that has only just been written is not summed up for good.
+        thread::sleep(SETTLING);
+        let runs = medians(|| {
+            let state = self.empty("state");
+            let report = || run(exporter(&folder, &state).arg("report"));
+            let list = || run(Command::new("find").arg(&folder).args(["-type", "f", "-printf", "%s %C@ %p\\n"]));
+            Ok(vec![report()?, report()?, list()?])
+        })?;
+        let [first, again, listing] = [0, 1, 2].map(|program| runs[program].cpu_seconds * 1e3);
+        println!("50,000 sessions: the first report takes {first:.0} ms of CPU, and `find` with sizes {listing:.0} ms");
+        print_against("first report", runs[0].peak_mib, 64.0, "MiB");
+        print_against("report again", again, listing + 50.0, "ms of CPU");
+        Ok(())
+    }
+
+    pub fn many_folders(&self) -> Result<()> {
+        let projects = Spread { sessions: 2000, projects: 2000, with_agent: 1 };
+        let old_sessions = Spread { sessions: 5000, projects: 20, with_agent: 1 };
+        for spread in [projects, old_sessions] {
+            let folder = self.empty("folders");
+            spread.write(&folder, long_ago())?;
+            let serve = Server::serve(&[&folder], &self.empty("state"))?;
+            thread::sleep(SETTLING);
+            let (load, memory) = (serve.load_over(Duration::from_secs(120))?, serve.resident_mib()?);
+            println!(
+                "{} sessions in {} projects: idle at {load:.2}% of a core, {memory:.0} MiB",
+                spread.sessions, spread.projects
+            );
+            let in_new_project = Spread { projects: u64::MAX, ..spread };
+            for (name, spread, first, agent) in [
+                ("a line in an old session", spread, 0, None),
+                ("a line in an old agent's file", spread, 1, Some(0)),
+                ("a line in a new project", in_new_project, spread.sessions, None),
+            ] {
+                let delays = (0..5).map(|step| delay(&serve, &folder, spread, first + step * 397, agent));
+                print_against(name, quantile(delays.collect::<Result<_>>()?, 1.0), 2.0, "s to /metrics at worst");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The seconds from a new call in this conversation until `/metrics` counts it.
+fn delay(serve: &Server, folder: &Path, spread: Spread, session: u64, agent: Option<u64>) -> Result<f64> {
+    let before = serve.sum("claude_agent_calls_total")?;
+    let mut writer = spread.writer(folder, session, agent, Time::now())?;
+    writer.prompt().and_then(|()| writer.answer())?;
+    let written = Instant::now();
+    while serve.sum("claude_agent_calls_total")? == before {
+        ensure!(written.elapsed() < Duration::from_secs(700), "the call is never counted");
+        thread::sleep(Duration::from_millis(50));
+    }
+    Ok(written.elapsed().as_secs_f64())
+}
