@@ -22,7 +22,7 @@ impl Lock {
     pub fn take(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
         let file = open(folder, name)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Lock::held(file, path(folder, name)))),
+            Ok(()) => Ok(Some(Lock::held(file, Lock::file(folder, name)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -30,15 +30,19 @@ impl Lock {
 
     /// It makes no file, and two who ask at once do not take each other for the holder.
     pub fn is_held(folder: &Path, name: &str) -> bool {
-        let path = folder.join(format!("{name}.lock"));
+        let path = Lock::file(folder, name);
         let file = path.is_file().then(|| File::open(path).ok()).flatten();
         file.is_some_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn file(folder: &Path, name: &str) -> PathBuf {
+        folder.join(format!("{name}.lock"))
     }
 
     pub fn wait(folder: &Path, name: &str) -> io::Result<Lock> {
         let file = open(folder, name)?;
         file.lock()?;
-        Ok(Lock::held(file, path(folder, name)))
+        Ok(Lock::held(file, Lock::file(folder, name)))
     }
 
     /// Whether this process holds it.
@@ -62,12 +66,8 @@ fn held() -> MutexGuard<'static, Vec<PathBuf>> {
     HELD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn path(folder: &Path, name: &str) -> PathBuf {
-    folder.join(format!("{name}.lock"))
-}
-
 fn open(folder: &Path, name: &str) -> io::Result<File> {
     private_folder(folder)?;
-    let path = path(folder, name);
+    let path = Lock::file(folder, name);
     fs::File::open(&path).or_else(|_| private_file().create(true).open(&path))
 }

@@ -101,7 +101,13 @@ pub fn session_at(path: &Path) -> Option<&str> {
 /// Where a session's files lie, given its main transcript.
 pub struct SessionPaths<'p>(pub &'p Path);
 
-impl SessionPaths<'_> {
+impl<'p> SessionPaths<'p> {
+    /// `None` unless the path is that of a main transcript.
+    pub fn of_transcript(path: &'p Path) -> Option<SessionPaths<'p>> {
+        let name = path.file_name()?.to_str()?;
+        (name.ends_with(".jsonl") && !name.starts_with("agent-")).then_some(SessionPaths(path))
+    }
+
     pub fn session(&self) -> Option<&str> {
         self.0.file_stem()?.to_str()
     }

@@ -3,6 +3,7 @@
 use rusqlite::ErrorCode;
 
 use super::migrations::FORMAT;
+use crate::base::descriptors;
 
 /// The store cannot be used, and trying again will not help.
 #[derive(Debug)]
@@ -73,7 +74,8 @@ fn remedy(error: &anyhow::Error) -> Option<&'static str> {
         _ if Refusal::is_cause_of(error) => {
             "The damaged store was left as it is. Restore store.sqlite from a backup, or move the state folder aside to start again from the transcripts that still exist"
         }
-        (_, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure), _) | (.., Some(StorageFull | QuotaExceeded)) => {
+        _ if is_out_of_descriptors(error) => "There are too many open files. Raise the limit with `ulimit -n`",
+        _ if is_disk_full(error) || matches!(io, Some(StorageFull | QuotaExceeded)) => {
             "Free some room on the disk that holds the state folder"
         }
         (_, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen), _)
@@ -82,6 +84,17 @@ fn remedy(error: &anyhow::Error) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+/// SQLite reports some writes to a full disk only as a failure of I/O.
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    matches!(code(error), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+}
+
+fn is_out_of_descriptors(error: &anyhow::Error) -> bool {
+    let may_hide_it =
+        matches!(code(error), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::SystemIoFailure));
+    error.downcast_ref().is_some_and(descriptors::is_exhaustion) || (may_hide_it && descriptors::are_scarce())
 }
 
 fn code(error: &anyhow::Error) -> Option<ErrorCode> {

@@ -20,7 +20,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 pub use cursors::Cursor;
 pub use deliveries::Progress;
-pub use errors::{OlderWriter, Refusal, explain};
+pub use errors::{OlderWriter, Refusal, explain, is_disk_full};
 pub use families::{Family, FamilyId};
 pub use record::{Packed, Record, decode};
 pub use rereading::Reread;
@@ -75,7 +75,11 @@ impl Store {
     }
 
     pub fn exists(folder: &Path) -> bool {
-        folder.join(FILE).exists()
+        Store::file(folder).exists()
+    }
+
+    pub fn file(folder: &Path) -> PathBuf {
+        folder.join(FILE)
     }
 
     pub fn folder(&self) -> &Path {

@@ -7,6 +7,7 @@
 #[path = "../faults/endpoint.rs"]
 mod endpoint;
 mod kills;
+mod load;
 mod running;
 mod secured;
 #[path = "../e2e/servers.rs"]

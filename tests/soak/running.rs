@@ -28,13 +28,11 @@ impl Serve {
 
     /// In namespaces of its own, which `setup` prepares. Without `--map-root-user`, permissions bind even root.
     pub fn unshared(rig: &Rig, namespaces: &[&str], setup: &str) -> Serve {
-        let (plain, mut command) = (rig.command(), Command::new("unshare"));
-        command.env_clear().envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.current_dir(rig.home()).args(namespaces).args(["sh", "-ec", &format!("{setup}\nexec \"$@\""), "sh"]);
-        Serve::of(rig, command.arg(plain.get_program()))
+        let script = format!("{setup}\nexec \"$@\"");
+        Serve::of(rig, &mut through(rig, &[&["unshare"], namespaces, &["sh", "-ec", &script, "sh"]].concat()))
     }
 
-    fn of(rig: &Rig, command: &mut Command) -> Serve {
+    pub fn of(rig: &Rig, command: &mut Command) -> Serve {
         let log = rig.home().join("log");
         command.args(["--web.listen-address", "127.0.0.1:0"]).stderr(fs::File::create(&log).unwrap());
         Serve { process: Running(command.spawn().unwrap()), log }
@@ -93,6 +91,14 @@ impl Drop for Serve {
             eprintln!("{}", self.log());
         }
     }
+}
+
+/// The binary as the rig runs it, but started by another program, such as `nohup`.
+pub fn through(rig: &Rig, starter: &[&str]) -> Command {
+    let (plain, mut command) = (rig.command(), Command::new(starter[0]));
+    command.env_clear().envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.current_dir(rig.home()).args(&starter[1..]).arg(plain.get_program());
+    command
 }
 
 /// Writes old sessions, and returns their truth.

@@ -6,7 +6,7 @@ use claude_agent_exporter::{engine::watch::LONGEST_LINE, model::units::Time};
 
 use crate::{
     endpoint::Endpoint,
-    running::{Serve, spans_of_history, write_history},
+    running::{Serve, spans_of_history, through, write_history},
     servers::eventually,
     support::{Rig, Story, Truth},
 };
@@ -37,6 +37,18 @@ fn a_full_disk_fails_readiness_and_loses_nothing() {
     serve.shows("exporter_store_writable", 0);
     assert!(!serve.is_ready() && serve.get("/-/healthy").is_some());
     serve.scrape().assert_no_counter_fell_since(&before);
+    let endpoint = Endpoint::willing();
+    for args in [&["report"][..], &["doctor"], &["export", "--otlp-endpoint", &endpoint.url]] {
+        // Only in `serve`'s namespaces is the small disk mounted. `timeout` ends a command that hangs.
+        let mut command = through(
+            &rig,
+            &["timeout", "60", "nsenter", "-U", "-m", "--preserve-credentials", "-t", &serve.pid().to_string()],
+        );
+        let output = command.args(args).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.code() < Some(124) && said.contains("Free some room"), "{args:?}: {said}");
+        assert_eq!(output.status.success(), args == ["report"], "{args:?}: {said}");
+    }
     fs::remove_file(&filler).unwrap();
     serve.counts(truth);
     assert!(serve.is_ready() && serve.log().contains("can be written again"));

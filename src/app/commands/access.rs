@@ -23,6 +23,7 @@ use crate::{
     export::metrics::Registry,
     guard::{Orders, record_orders},
     model::{tree::QUIET, units::Time},
+    store,
     store::Store,
 };
 
@@ -96,6 +97,17 @@ impl<'s> Access<'s> {
             thread::sleep(Duration::from_millis(5));
         }
         self.ingest()
+    }
+
+    /// For a command that can answer from what is stored. A full disk is then only worth a warning.
+    pub fn catch_up_or_warn(&mut self) -> Result<()> {
+        match self.catch_up() {
+            Err(fault) if !self.insists && store::is_disk_full(&fault) => {
+                warn!("{}. Until then, the latest lines are missing", store::explain(&fault));
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Work that has just ended closes ten seconds later. A session that goes on meanwhile is not waited for again.

@@ -39,7 +39,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
     settings.folders.problems().iter().for_each(|problem| warn!("{problem}"));
     let mut access = Access::to_look(settings)?;
     access.insists = request.fail_over.is_some();
-    access.catch_up()?;
+    access.catch_up_or_warn()?;
     access.ingest_lock = None;
 
     let mut history = access.history()?;

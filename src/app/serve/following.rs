@@ -10,12 +10,15 @@ use std::{
 use anyhow::{Context, Result};
 use tracing::{error, info, warn};
 
-use super::{Follower, Shared, lock_for_serving};
+use super::{
+    Follower, Shared,
+    state_folder::{StateFiles, StateRemoved, lock_for_serving},
+};
 use crate::{
     base::Lock,
     engine::{
         ingest,
-        watch::{Events, Found},
+        watch::{Events, Folder, FolderKind, Found},
     },
     model::{text::counted, units::Time},
     store,
@@ -34,34 +37,43 @@ const LONGEST_STEP: Duration = Duration::from_secs(60);
 /// Lines that come within this time of each other are taken in one step.
 const GATHER: Duration = Duration::from_millis(20);
 const RETRY: Duration = Duration::from_secs(2);
+/// Lets whoever is deleting the state folder finish, before it is made again.
+const DELETION: Duration = Duration::from_millis(300);
 
 /// Returns when told to stop, or with an error that trying again cannot mend.
 pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) -> Result<()> {
     let (started, mut last_fault) = (Time::now(), None);
-    let mut ingest_lock = None;
+    let (mut is_verified, mut state_files) = (false, None);
     while !shared.stop.is_set() {
         let folder = &shared.settings.state_dir;
         let mut attempt = || -> Result<()> {
+            state_files.as_ref().map_or(Ok(()), StateFiles::check)?;
             let store = Store::open(folder)?;
             if serve_lock.is_none() {
                 serve_lock = lock_for_serving(folder)?;
             }
             // Nothing is written to a damaged store.
-            if ingest_lock.is_none() {
+            if !is_verified {
                 store.verify()?;
+                is_verified = true;
             }
             store.set(ingest::SERVING, &shared.who)?;
-            if ingest_lock.is_none() {
-                ingest_lock = Some(Lock::wait(folder, ingest::LOCK)?);
-            }
+            // A fault gives it back. Other commands then meet the fault themselves, and do not wait for this process.
+            let _ingesting = Lock::wait(folder, ingest::LOCK)?;
+            let state_files = state_files.insert(StateFiles::of(folder));
             let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?
                 .enforcing_budgets()
                 .publishing(&shared.trees);
-            Driver::new(shared, &store, follower, &mut events)?.drive(&mut last_fault)
+            Driver::new(shared, &store, follower, &mut events)?.drive(state_files, &mut last_fault)
         };
         match attempt().with_context(|| format!("cannot keep the store in {}", folder.display())) {
             Ok(()) => {}
             Err(fault) if Refusal::is_cause_of(&fault) => return Err(fault),
+            Err(fault) if fault.is::<StateRemoved>() => {
+                shared.registry.state().health.store_writable = false;
+                error!("{}; starting again from what is there now, and from the transcripts", fault.root_cause());
+                return if shared.stop.wait(DELETION) { Ok(()) } else { Err(fault) };
+            }
             Err(fault) => {
                 shared.registry.state().health.store_writable = false;
                 let fault = store::explain(&fault);
@@ -83,6 +95,7 @@ struct Driver<'a> {
     events: &'a mut Events,
     request: PathBuf,
     next_scan: Instant,
+    next_look_for_homes: Instant,
     /// Until then, events are not relied on.
     distrust_until: Instant,
     problems: Vec<String>,
@@ -100,12 +113,13 @@ impl<'a> Driver<'a> {
             events,
             request,
             next_scan: now,
+            next_look_for_homes: now,
             distrust_until: now,
             problems: Vec::new(),
         })
     }
 
-    fn drive(&mut self, last_fault: &mut Option<String>) -> Result<()> {
+    fn drive(&mut self, state_files: &StateFiles, last_fault: &mut Option<String>) -> Result<()> {
         let (mut ticked, began) = (Time::now(), Instant::now());
         let mut unsettled = self.step(BTreeSet::new(), true, ticked)?;
         if !self.shared.stop.is_set() {
@@ -121,6 +135,7 @@ impl<'a> Driver<'a> {
             let due = self.store.next_due()?.map_or(TICK, |due| due.since(Time::now())).min(TICK);
             let mut paths = self.events.wait(if unsettled.is_empty() { due } else { Duration::ZERO });
             paths.append(&mut unsettled);
+            state_files.check()?;
 
             let (now, began) = (Time::now(), Instant::now());
             let jumped = now.since(ticked) > worked + SLEEP;
@@ -142,8 +157,8 @@ impl<'a> Driver<'a> {
     fn step(&mut self, paths: BTreeSet<PathBuf>, force_scan: bool, now: Time) -> Result<BTreeSet<PathBuf>> {
         let taken = self.request.with_extension("taken");
         let asked = fs::rename(&self.request, &taken).is_ok();
-        let (found, unsettled) = if force_scan || asked || self.next_scan <= Instant::now() || self.events.overflowed()
-        {
+        let is_due = self.events.overflowed() || self.next_scan <= Instant::now() || self.have_homes_changed();
+        let (found, unsettled) = if force_scan || asked || is_due {
             self.scan_all(force_scan)
         } else {
             let found = self.follower.ingester.scan(&paths);
@@ -166,6 +181,17 @@ impl<'a> Driver<'a> {
         Ok(unsettled)
     }
 
+    /// No event tells of a new Claude Code folder, such as a Cowork task's, and the next scan may be minutes away.
+    fn have_homes_changed(&mut self) -> bool {
+        let began = Instant::now();
+        if began < self.next_look_for_homes {
+            return false;
+        }
+        let have_changed = self.shared.settings.folders.homes() != self.follower.ingester.homes;
+        self.next_look_for_homes = began + (began.elapsed() * SCAN_SHARE).clamp(TICK, 10 * TICK);
+        have_changed
+    }
+
     fn scan_all(&mut self, expects_changes: bool) -> (Vec<Found>, BTreeSet<PathBuf>) {
         let (began, now) = (Instant::now(), Time::now());
         let found = self.follower.ingester.scan_all();
@@ -174,16 +200,17 @@ impl<'a> Driver<'a> {
         if !expects_changes && found.iter().any(missed) {
             self.distrust_until = began + Duration::from_secs(600);
         }
-        let trusted = self.events.are_working() && self.distrust_until <= began;
-        let pause = began.elapsed() * if trusted { SCAN_SHARE } else { SCAN_SHARE_WITHOUT_EVENTS };
-        self.next_scan = Instant::now() + pause.clamp(TICK, Duration::from_secs(600));
+        let took = began.elapsed();
 
         let problems = self.shared.settings.folders.problems();
         problems.iter().filter(|problem| !self.problems.contains(problem)).for_each(|problem| warn!("{problem}"));
         self.problems = problems;
         let mut folders = self.follower.ingester.take_folders();
-        folders.push((Time::NEVER, self.request.with_file_name("")));
+        folders.push(Folder { path: self.request.with_file_name(""), kind: FolderKind::Root, changed: now });
         let mut unsettled = self.events.watch(folders);
+        let trusted = self.events.are_working() && self.distrust_until <= began;
+        let pause = took * if trusted { SCAN_SHARE } else { SCAN_SHARE_WITHOUT_EVENTS };
+        self.next_scan = Instant::now() + pause.clamp(TICK, Duration::from_secs(600));
         // At the start everything is newly watched, and one more scan is cheaper than a look at each folder.
         if unsettled.len() > 64 {
             unsettled.clear();

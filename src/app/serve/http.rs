@@ -1,6 +1,6 @@
 //! The HTTP server: `/metrics` and `/-/*` on every address, and the page on loopback.
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -16,9 +16,9 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use subtle::ConstantTimeEq;
-use tokio::{net::TcpListener, sync::Semaphore, time};
+use tokio::{net::TcpListener, task, time};
 
-use super::Shared;
+use super::{Shared, connections::Connections};
 use crate::model::units::Time;
 
 /// A request's head must arrive within this time, and an idle connection is closed after it.
@@ -27,7 +27,6 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Bounds a client that takes its answer a byte at a time.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(600);
 const LARGEST_HEAD: usize = 64 << 10;
-const MOST_CONNECTIONS: usize = 256;
 
 pub fn router(shared: &Arc<Shared>, page: Option<Router>) -> Router {
     let own = Router::new()
@@ -38,26 +37,35 @@ pub fn router(shared: &Arc<Shared>, page: Option<Router>) -> Router {
     page.map_or(own.clone(), |page| own.fallback_service(page)).layer(middleware::from_fn(in_time))
 }
 
-pub async fn accept(listener: TcpListener, router: Router) {
-    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
+pub async fn accept(listener: TcpListener, router: Router, connections: Connections) {
+    loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let _ = stream.set_nodelay(true);
+        let (connection, evicted) = connections.admit(stream);
         let service = TowerToHyperService::new(router.clone());
-        tokio::spawn(async move {
+        let answer = async move {
             let mut server = http1::Builder::new();
             server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
-            let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(stream), service));
+            let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(connection), service));
             if time::timeout(CONNECTION_TIMEOUT, &mut connection).await.is_err() {
                 connection.as_mut().graceful_shutdown();
                 let _ = time::timeout(REQUEST_TIMEOUT, connection).await;
             }
-            drop(slot);
+        };
+        tokio::spawn(async move {
+            tokio::select! {
+                () = answer => {}
+                _ = evicted => {}
+            }
         });
+        if connections.are_full() {
+            // The connection that made room must close before the next takes a file descriptor.
+            task::yield_now().await;
+        }
     }
 }
 
@@ -78,12 +86,12 @@ async fn metrics(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Respo
         }
     }
     let kind = (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
-    let scrape = shared.registry.scrape(Time::now());
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     let wants_gzip = text(header::ACCEPT_ENCODING).split(',').any(|encoding| encoding.trim() == "gzip");
-    match wants_gzip.then(|| gzip.write_all(&scrape).and_then(|()| gzip.finish())) {
-        Some(Ok(packed)) => ([kind, (header::CONTENT_ENCODING, "gzip")], packed).into_response(),
-        _ => ([kind], scrape).into_response(),
+    let scrape = shared.scrapes.fresh(wants_gzip, || shared.registry.scrape(Time::now())).await;
+    if wants_gzip {
+        ([kind, (header::CONTENT_ENCODING, "gzip")], scrape).into_response()
+    } else {
+        ([kind], scrape).into_response()
     }
 }
 

@@ -1,9 +1,12 @@
 //! `serve`: one thread follows the files, one sends traces, one pushes metrics, and this one answers HTTP.
 
+mod connections;
 mod follower;
 mod following;
 mod http;
+mod scrapes;
 mod sending;
+mod state_folder;
 
 use std::{
     io::ErrorKind,
@@ -14,15 +17,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use connections::Connections;
 pub use follower::Follower;
+use scrapes::Scrapes;
+use state_folder::{StateRemoved, lock_for_serving};
 use tokio::sync::oneshot;
 use tracing::{info, warn};
 
 use crate::{
     app::config::Settings,
-    base::{Lock, Secret, read_text},
-    engine::{ingest, trees::Trees, watch::Events},
+    base::{Secret, descriptors, read_text},
+    engine::{trees::Trees, watch::Events},
     export::{
         metrics::Registry,
         otlp::{Client, Signal},
@@ -31,7 +37,6 @@ use crate::{
     model::{tree::Context, units::Time},
     present::web::{Link, Page},
     store,
-    store::Store,
 };
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:10094";
@@ -41,6 +46,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 struct Shared {
     settings: Arc<Settings>,
     registry: Registry,
+    scrapes: Scrapes,
     /// What the follower publishes for the page and the API.
     trees: Arc<Trees>,
     metrics_token: Option<Secret>,
@@ -54,16 +60,30 @@ struct Shared {
 #[derive(Default)]
 struct Stop(Mutex<bool>, Condvar);
 
-/// Runs until Ctrl-C or SIGTERM.
+/// Runs until Ctrl-C, SIGTERM or SIGHUP.
 pub fn run(settings: Settings) -> Result<()> {
-    let settings = Arc::new(settings);
+    let (settings, mut listeners) = (Arc::new(settings), Vec::new());
+    loop {
+        // Each thread, and the page, holds something of the state folder, so all of them start again.
+        match serve(&settings, &mut listeners) {
+            Err(fault) if fault.is::<StateRemoved>() => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+/// `listeners` are opened the first time, and stay open from one start to the next.
+fn serve(settings: &Arc<Settings>, listeners: &mut Vec<TcpListener>) -> Result<()> {
+    let connections = Connections::new(descriptors::raise_limit());
     let [traces, metrics] =
         [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
     let (traces, metrics) = (traces?, metrics?);
     let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
     let metrics_token = settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
     let serve_lock = lock_for_serving(&settings.state_dir)?;
-    let listeners = listen(&settings)?;
+    if listeners.is_empty() {
+        *listeners = listen(settings)?;
+    }
     let addresses = listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()?;
     let who = format!("process {}, on {}", std::process::id(), addresses[0]);
     let registry = settings.registry();
@@ -72,6 +92,7 @@ pub fn run(settings: Settings) -> Result<()> {
         trees: Arc::new(Trees::waking(events.waker())),
         settings: settings.clone(),
         registry,
+        scrapes: Scrapes::default(),
         metrics_token,
         who,
         context: Mutex::default(),
@@ -114,10 +135,14 @@ pub fn run(settings: Settings) -> Result<()> {
     threads.extend(traces.map(|client| spawn(Box::new(move |shared| sending::send_traces(shared, &client)))));
     threads.extend(metrics.map(|client| spawn(Box::new(move |shared| sending::push_metrics(shared, &client)))));
     threads.extend(senders.into_iter().map(|sender| spawn(Box::new(move |shared| notify(shared, sender)))));
-    for (listener, address) in listeners.into_iter().zip(addresses) {
+    for (listener, address) in listeners.iter().zip(addresses) {
         listener.set_nonblocking(true)?;
         let router = http::router(&shared, page.as_ref().filter(|_| address.ip().is_loopback()).map(Page::router));
-        runtime.spawn(http::accept(tokio::net::TcpListener::from_std(listener)?, router));
+        runtime.spawn(http::accept(
+            tokio::net::TcpListener::from_std(listener.try_clone()?)?,
+            router,
+            connections.clone(),
+        ));
     }
     let outcome = runtime.block_on(async {
         tokio::select! {
@@ -139,22 +164,6 @@ pub fn run(settings: Settings) -> Result<()> {
 fn notify(shared: &Shared, mut sender: Sender) {
     while !shared.stop.wait(Sender::TICK) {
         sender.step(Time::now());
-    }
-}
-
-/// `None` while the state folder cannot be used; the follower then says so, and tries again.
-fn lock_for_serving(state_dir: &Path) -> Result<Option<Lock>> {
-    match Lock::take(state_dir, "serve") {
-        Ok(None) => {
-            let first =
-                Store::open(state_dir).and_then(|store| store.setting::<String>(ingest::SERVING)).ok().flatten();
-            let first = first.map(|who| format!(" ({who})")).unwrap_or_default();
-            bail!(
-                "another `serve`{first} is using {}; stop it first, or give this one its own --state-dir",
-                state_dir.display()
-            )
-        }
-        taken => Ok(taken.ok().flatten()),
     }
 }
 
@@ -187,12 +196,24 @@ fn read_token(file: &Path) -> Result<Secret> {
 fn signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let hangup = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            Some(()) = async { hangup?.recv().await } => {}
         }
     })
+}
+
+/// As SIGHUP is under `nohup`. A handler would undo that.
+#[cfg(unix)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: `sigaction` is plain data, and without a new action the call only reads the present one into it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 #[cfg(not(unix))]

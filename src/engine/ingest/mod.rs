@@ -21,7 +21,7 @@ pub use crate::store::{INGEST_LOCK as LOCK, SERVING};
 use crate::{
     base::parallel,
     claude::{Folders, projects_in, session_at, transcript::PARSER_VERSION},
-    engine::watch::{Found, LineReader, Scan},
+    engine::watch::{Folder, Found, LineReader, Scan},
     model::{
         fact::session_key,
         text::plain,
@@ -61,7 +61,7 @@ pub struct Ingester {
     pub files: usize,
     definition_cache: DefinitionCache,
     stamps: Map<Key, Key>,
-    folders_seen: Vec<(Time, PathBuf)>,
+    folders_seen: Vec<Folder>,
     has_skipped: bool,
     /// Of the batches in the commit under way.
     ties: Vec<(Key, FamilyId)>,
@@ -103,8 +103,8 @@ impl Ingester {
         self.definition_cache.definitions.clone()
     }
 
-    /// The folders that the last scan saw, each with its last change.
-    pub fn take_folders(&mut self) -> Vec<(Time, PathBuf)> {
+    /// The folders that the last scan saw.
+    pub fn take_folders(&mut self) -> Vec<Folder> {
         std::mem::take(&mut self.folders_seen)
     }
 

@@ -15,7 +15,7 @@ use crate::{
     claude::{Folders, SessionPaths, lineage::is_session_id, transcript::PARSER_VERSION},
     engine::{
         trees::{LiveTree, Snapshot},
-        watch::{Found, LineReader, Scan},
+        watch::{Folder, FolderKind, Found, LineReader, Scan},
     },
     model::{
         fact::session_key,
@@ -43,7 +43,7 @@ pub struct SessionFollower {
     /// The files that held more than the store does, and how many bytes that was.
     unstored: Vec<Found>,
     unstored_bytes: u64,
-    folders_seen: Vec<(Time, PathBuf)>,
+    folders_seen: Vec<Folder>,
 }
 
 impl SessionFollower {
@@ -79,8 +79,8 @@ impl SessionFollower {
         self.tree.refresh(context)
     }
 
-    /// The folders that the last read saw, each with its last change. They are the ones to watch for events.
-    pub fn take_folders(&mut self) -> Vec<(Time, PathBuf)> {
+    /// The folders that the last read saw. They are the ones to watch for events.
+    pub fn take_folders(&mut self) -> Vec<Folder> {
         std::mem::take(&mut self.folders_seen)
     }
 
@@ -161,7 +161,11 @@ impl SessionFollower {
         found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         found.dedup_by(|one, other| one.path == other.path);
         self.folders_seen = folders;
-        self.folders_seen.extend(transcript.parent().map(|project| (Time::NEVER, project.to_owned())));
+        self.folders_seen.extend(transcript.parent().map(|project| Folder {
+            path: project.to_owned(),
+            kind: FolderKind::Project,
+            changed: Time::NEVER,
+        }));
         found
     }
 

@@ -1,8 +1,11 @@
 //! File events. They only hasten a scan: some file systems send none, and a new folder's first files raise none.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeSet,
-    path::PathBuf,
+    ffi::{OsStr, OsString},
+    fs,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,24 +14,41 @@ use std::{
     time::Duration,
 };
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher};
 use tracing::warn;
 
-use crate::model::units::Time;
+use super::{Folder, FolderKind};
+use crate::{claude::SessionPaths, model::units::Set};
 
-/// Linux needs a watch for each folder. They are scarce, and editors need them too.
-const MOST_WATCHES: usize = 1024;
-/// Elsewhere one watch covers all that lies below a folder.
+/// Linux needs a watch for each folder. Elsewhere one watch covers all that lies below a folder.
 const BY_FOLDER: bool = cfg!(target_os = "linux");
+/// Each takes about a kilobyte here, and as much again in the kernel.
+const MOST_WATCHES: usize = 16_384;
+/// This many of the most recently changed folders are watched even if they hold only other folders.
+const RECENT: usize = 1024;
+/// The room for folders that turn up between two scans of everything.
+const SPARE_WATCHES: usize = 512;
 const QUEUE: usize = 4096;
+const REMEDY: &str = "On Linux, raise fs.inotify.max_user_watches and restart";
 
 pub struct Events {
     watcher: Option<RecommendedWatcher>,
-    watched: BTreeSet<PathBuf>,
+    watched: BTreeSet<OsString>,
+    /// How many folders a scan of everything may put under watch.
+    budget: usize,
+    coverage: Coverage,
     paths: Receiver<Option<PathBuf>>,
     wake: Wake,
     dropped: Arc<AtomicBool>,
-    at_limit: bool,
+}
+
+/// What is watched, from the best case to the worst.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Coverage {
+    Everything,
+    /// Not the folders of old sessions. These are watched again once their main transcript grows.
+    EveryProject,
+    SomeProjects,
 }
 
 /// Ends a wait for events.
@@ -56,80 +76,143 @@ impl Events {
         };
         // The default also reports our own reads.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let unavailable = |error: &_| warn!("no file events ({error}); changes are found by scanning, a little later");
         let watcher = enabled.then(|| RecommendedWatcher::new(handler, config).inspect_err(unavailable).ok()).flatten();
-        Events { watcher, watched: BTreeSet::new(), paths, wake, dropped, at_limit: false }
+        // The limit is shared by all of the user's programs, and editors need watches too.
+        let budget = system_limit().map_or(MOST_WATCHES, |limit| MOST_WATCHES.min(limit / 2));
+        Events { watcher, watched: BTreeSet::new(), budget, coverage: Coverage::Everything, paths, wake, dropped }
     }
 
     pub fn waker(&self) -> Wake {
         self.wake.clone()
     }
 
+    /// Whether each new line of a main transcript raises an event.
     pub fn are_working(&self) -> bool {
-        self.watcher.is_some() && !self.at_limit
+        self.watcher.is_some() && self.coverage != Coverage::SomeProjects
     }
 
-    /// Whether events were lost since this was last asked.
+    /// Whether events were lost or watches ran out since this was last asked. A scan of everything mends both.
     pub fn overflowed(&self) -> bool {
         self.dropped.swap(false, Ordering::Relaxed)
     }
 
-    /// Watches the most recently changed of these folders, and no others. Returns those that are new.
-    pub fn watch(&mut self, mut folders: Vec<(Time, PathBuf)>) -> BTreeSet<PathBuf> {
-        folders.sort_by_key(|(changed, _)| std::cmp::Reverse(*changed));
-        folders.truncate(MOST_WATCHES);
-        if let Some(watcher) = &mut self.watcher {
-            let wanted: BTreeSet<&PathBuf> = folders.iter().map(|(_, folder)| folder).collect();
-            for folder in self.watched.extract_if(.., |folder| !wanted.contains(folder)) {
-                // It fails only if the folder is gone, and its watch with it.
-                let _ = watcher.unwatch(&folder);
-            }
+    /// Watches as many of these folders as the budget allows, and no others. Returns those that are new.
+    pub fn watch(&mut self, mut folders: Vec<Folder>) -> BTreeSet<PathBuf> {
+        let Some(watcher) = &mut self.watcher else { return BTreeSet::new() };
+        folders.sort_unstable_by_key(|folder| (folder.kind.min(FolderKind::Session), Reverse(folder.changed)));
+        let recent = folders.partition_point(|folder| folder.kind < FolderKind::Session) + RECENT;
+        let mut places = 0..;
+        folders.retain(|folder| places.next() < Some(recent) || folder.kind != FolderKind::WithoutFiles);
+
+        let coverage = match folders.get(self.budget).filter(|_| BY_FOLDER) {
+            None => Coverage::Everything,
+            Some(first_left_out) if first_left_out.kind >= FolderKind::Session => Coverage::EveryProject,
+            Some(_) => Coverage::SomeProjects,
+        };
+        if coverage > self.coverage {
+            coverage.warn(self.budget, folders.len());
         }
+        self.coverage = coverage;
+        folders.truncate(self.budget);
+
+        let wanted: Set<&OsStr> = folders.iter().map(|folder| folder.path.as_os_str()).collect();
+        let unwanted = self.watched.extract_if(.., |folder| !wanted.contains(folder.as_os_str()));
+        apply(watcher, unwanted.map(PathOp::unwatch).collect(), |_, _| {});
         self.watch_too(folders)
     }
 
     /// Returns those that are new.
-    pub fn watch_too(&mut self, mut folders: Vec<(Time, PathBuf)>) -> BTreeSet<PathBuf> {
+    pub fn watch_too(&mut self, folders: Vec<Folder>) -> BTreeSet<PathBuf> {
         let mut new = BTreeSet::new();
         let Some(watcher) = &mut self.watcher else { return new };
-        folders.sort_by(|one, other| one.1.as_os_str().cmp(other.1.as_os_str()));
-        for (_, folder) in folders {
-            let covered = folder
-                .ancestors()
-                .take(if BY_FOLDER { 1 } else { usize::MAX })
-                .any(|above| self.watched.contains(above));
-            if covered || self.watched.len() >= 2 * MOST_WATCHES {
+        let mut paths: Vec<PathBuf> = folders.into_iter().map(|folder| folder.path).collect();
+        if !BY_FOLDER {
+            paths.sort_unstable_by_key(|path| path.as_os_str().len());
+        }
+        let mut additions = Vec::new();
+        for path in paths {
+            if covers(&self.watched, &path) {
                 continue;
             }
-            match watcher.watch(&folder, if BY_FOLDER { RecursiveMode::NonRecursive } else { RecursiveMode::Recursive })
-            {
-                Ok(()) => {
-                    self.watched.insert(folder.clone());
-                    new.insert(folder);
-                }
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) && !self.at_limit => {
-                    self.at_limit = true;
-                    unavailable(&error);
-                }
-                Err(_) => {}
+            if self.watched.len() >= self.budget + SPARE_WATCHES.min(self.budget / 8) {
+                // A scan makes room. Where projects are left out, scans are frequent already.
+                self.dropped.fetch_or(self.coverage != Coverage::SomeProjects, Ordering::Relaxed);
+                break;
             }
+            self.watched.insert(path.clone().into());
+            new.insert(path.clone());
+            additions.push(if BY_FOLDER { PathOp::watch_non_recursive(path) } else { PathOp::watch_recursive(path) });
+        }
+        let mut is_refused = false;
+        apply(watcher, additions, |path, error| {
+            is_refused |= matches!(error, ErrorKind::MaxFilesWatch);
+            self.watched.remove(path.as_os_str());
+            new.remove(path);
+        });
+        if is_refused {
+            // Other programs hold the rest. The next scan gives a quarter of ours back, so that they can go on.
+            self.budget = self.budget.min(self.watched.len() * 3 / 4);
+            self.dropped.store(true, Ordering::Relaxed);
         }
         new
     }
 
-    /// Waits for something to happen, and returns the paths that it happened to.
+    /// Waits for something to happen, and returns the paths to look at.
     pub fn wait(&mut self, at_most: Duration) -> BTreeSet<PathBuf> {
         let first = self.paths.recv_timeout(at_most).ok();
-        let paths: BTreeSet<PathBuf> = first.into_iter().chain(self.paths.try_iter().take(QUEUE)).flatten().collect();
+        let mut paths: BTreeSet<PathBuf> =
+            first.into_iter().chain(self.paths.try_iter().take(QUEUE)).flatten().collect();
         // A folder that was replaced needs a new watch, and so do those below it.
-        for path in paths.iter().filter(|&path| self.watched.contains(path)).collect::<Vec<_>>() {
-            self.watched.retain(|folder| !folder.starts_with(path));
+        for path in &paths {
+            if self.watched.remove(path.as_os_str()) {
+                let below = path.join("").into_os_string();
+                let is_below = |folder: &&OsString| Path::new(folder).starts_with(path);
+                let stale: Vec<OsString> = self.watched.range(below..).take_while(is_below).cloned().collect();
+                stale.iter().for_each(|folder| _ = self.watched.remove(folder));
+            }
         }
+        // An old session that goes on may start agents, in folders that are no longer watched.
+        let folders = paths.iter().filter_map(|path| Some(SessionPaths::of_transcript(path)?.folder()));
+        let unwatched: Vec<PathBuf> = folders.filter(|folder| !covers(&self.watched, folder)).collect();
+        paths.extend(unwatched);
         paths
     }
 }
 
-fn unavailable(error: &notify::Error) {
-    warn!(
-        "no file events ({error}); changes are found by scanning, a little later. On Linux, raise fs.inotify.max_user_watches"
-    );
+impl Coverage {
+    fn warn(self, watched: usize, needed: usize) {
+        let share = format!("only {watched} of {needed} folders can be watched");
+        let remedy = if watched < MOST_WATCHES { format!(". {REMEDY}") } else { String::new() };
+        match self {
+            Coverage::Everything => {}
+            Coverage::EveryProject => {
+                warn!("{share}; the oldest sessions' agents are followed again once their session goes on{remedy}");
+            }
+            Coverage::SomeProjects => {
+                warn!("no file events for some projects ({share}); their changes are found by scanning, later{remedy}");
+            }
+        }
+    }
+}
+
+fn covers(watched: &BTreeSet<OsString>, folder: &Path) -> bool {
+    folder.ancestors().take(if BY_FOLDER { 1 } else { usize::MAX }).any(|above| watched.contains(above.as_os_str()))
+}
+
+/// A folder can vanish at any time, so one failure must not hold up the rest.
+fn apply(watcher: &mut RecommendedWatcher, mut changes: Vec<PathOp>, mut on_failure: impl FnMut(&Path, &ErrorKind)) {
+    while !changes.is_empty() {
+        // The library hands back all that follows a failure, so short runs keep many failures cheap.
+        let mut run: Vec<PathOp> = changes.drain(..changes.len().min(64)).collect();
+        while let Err(failure) = watcher.update_paths(run) {
+            let Some(failed) = failure.origin else { return };
+            on_failure(failed.as_path(), &failure.source.kind);
+            run = failure.remaining;
+        }
+    }
+}
+
+fn system_limit() -> Option<usize> {
+    fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()
 }

@@ -6,4 +6,4 @@ mod scan;
 
 pub use events::{Events, Wake};
 pub use lines::{LONGEST_LINE, Line, LineReader, seal};
-pub use scan::{Found, Scan, unreadable};
+pub use scan::{Folder, FolderKind, Found, Scan, unreadable};

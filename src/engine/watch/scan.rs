@@ -24,6 +24,26 @@ pub struct Found {
     pub created: Option<Time>,
 }
 
+/// A folder that a scan saw.
+pub struct Folder {
+    pub path: PathBuf,
+    pub kind: FolderKind,
+    /// The last change in or below it.
+    pub changed: Time,
+}
+
+/// In the order in which they need a watch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FolderKind {
+    /// One in which new projects turn up.
+    Root,
+    Project,
+    /// A session's folder, or one below it, with files that are read.
+    Session,
+    /// The same without such files.
+    WithoutFiles,
+}
+
 pub struct Scan<'a> {
     /// The stamp under which each path, by its key, was last read to its end.
     known: &'a Map<Key, Key>,
@@ -31,8 +51,7 @@ pub struct Scan<'a> {
     pub found: Vec<Found>,
     pub unreadable: Vec<(PathBuf, std::io::Error)>,
     pub files: usize,
-    /// Each folder that was seen, with the last change in or below it.
-    pub folders: Vec<(Time, PathBuf)>,
+    pub folders: Vec<Folder>,
 }
 
 impl<'a> Scan<'a> {
@@ -56,7 +75,7 @@ impl<'a> Scan<'a> {
         may_hold_transcripts(inner).then_some(())?;
         let (folder, depth) = (projects.join(inner), inner.iter().count());
         let entries = fs::read_dir(&folder).map_err(|error| self.failed(&folder, error)).ok()?;
-        let (mut changed, mut project_folders) = (None, Vec::new());
+        let (mut changed, mut project_folders, mut has_files) = (None, Vec::new(), false);
         for entry in entries.flatten() {
             let Ok(kind) = entry.file_type() else { continue };
             let inner = inner.join(entry.file_name());
@@ -67,6 +86,7 @@ impl<'a> Scan<'a> {
                     _ => changed = changed.max(self.folder(projects, &inner)),
                 }
             } else if Role::of(&inner).is_some() {
+                has_files = true;
                 match if kind.is_symlink() { fs::metadata(entry.path()) } else { entry.metadata() } {
                     Ok(metadata) => changed = changed.max(self.file(projects, entry.path(), &metadata)),
                     Err(error) => self.failed(&entry.path(), error),
@@ -74,9 +94,15 @@ impl<'a> Scan<'a> {
             }
         }
         self.projects(projects, project_folders);
-        // A new session can begin in any project, and a folder that is still empty is about to be filled.
+        // A folder that is still empty is about to be filled.
         let changed = changed.or_else(|| Some(change_of(&folder.metadata().ok()?).0));
-        self.folders.push((if depth < 2 { Time::NEVER } else { changed.unwrap_or_default() }, folder));
+        let kind = match depth {
+            0 => FolderKind::Root,
+            1 => FolderKind::Project,
+            _ if has_files => FolderKind::Session,
+            _ => FolderKind::WithoutFiles,
+        };
+        self.folders.push(Folder { path: folder, kind, changed: changed.unwrap_or_default() });
         changed
     }
 

@@ -1,0 +1,70 @@
+//! `serve`'s hold on its state folder: the lock that keeps a second one out, and the check that it is still there.
+
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, bail};
+
+use crate::{base::Lock, engine::ingest, store::Store};
+
+const LOCK: &str = "serve";
+
+/// The store or a lock was deleted or replaced. What is open of them no longer reaches any other process.
+#[derive(Debug)]
+pub struct StateRemoved(PathBuf);
+
+/// The store and the locks, as they were when `serve` opened them.
+pub struct StateFiles {
+    folder: PathBuf,
+    identities: [Option<u64>; 3],
+}
+
+/// `None` while the state folder cannot be used; the follower then says so, and tries again.
+pub fn lock_for_serving(state_dir: &Path) -> Result<Option<Lock>> {
+    match Lock::take(state_dir, LOCK) {
+        Ok(None) => {
+            let first =
+                Store::open(state_dir).and_then(|store| store.setting::<String>(ingest::SERVING)).ok().flatten();
+            let first = first.map(|who| format!(" ({who})")).unwrap_or_default();
+            bail!(
+                "another `serve`{first} is using {}; stop it first, or give this one its own --state-dir",
+                state_dir.display()
+            )
+        }
+        taken => Ok(taken.ok().flatten()),
+    }
+}
+
+impl StateFiles {
+    pub fn of(folder: &Path) -> StateFiles {
+        let files = [Store::file(folder), Lock::file(folder, LOCK), Lock::file(folder, ingest::LOCK)];
+        StateFiles { folder: folder.to_owned(), identities: files.map(|file| identity(&file)) }
+    }
+
+    pub fn check(&self) -> Result<(), StateRemoved> {
+        let now = StateFiles::of(&self.folder);
+        if now.identities == self.identities { Ok(()) } else { Err(StateRemoved(now.folder)) }
+    }
+}
+
+/// A file that is held open keeps its inode, so one that replaces it has another.
+#[cfg(unix)]
+fn identity(file: &Path) -> Option<u64> {
+    fs::metadata(file).ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+}
+
+/// Elsewhere an open file cannot be replaced.
+#[cfg(not(unix))]
+fn identity(file: &Path) -> Option<u64> {
+    fs::metadata(file).ok().map(|_| 0)
+}
+
+impl std::error::Error for StateRemoved {}
+
+impl fmt::Display for StateRemoved {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the state folder {} was deleted or replaced", self.0.display())
+    }
+}
