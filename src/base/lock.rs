@@ -47,7 +47,7 @@ impl Lock {
 
     /// Whether this process holds it.
     pub fn is_ours(folder: &Path, name: &str) -> bool {
-        held().contains(&path(folder, name))
+        held().contains(&Lock::file(folder, name))
     }
 
     fn held(file: File, path: PathBuf) -> Lock {

@@ -12,6 +12,7 @@ mod metrics;
 mod older;
 mod origins;
 mod outline;
+mod price_import;
 mod prices;
 mod projects;
 mod properties;

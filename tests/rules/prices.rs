@@ -1,5 +1,6 @@
 //! List prices, the user's own, and models that have none.
 
+use claude_agent_exporter::model::{fact::Tally, pricing::Prices, units::Tokens};
 use serde_json::{Value, json};
 
 use crate::{
@@ -82,5 +83,47 @@ fn a_gateways_prefix_hides_no_arn_and_a_context_size_no_model() {
         ("anthropic.claude-3-5-haiku-20241022-v1:0:200k", "claude-3-5-haiku"),
     ] {
         assert_eq!(report(prompted().on_model(spelling).answer())["models"][0]["model"], name);
+    }
+}
+
+#[test]
+fn a_version_on_either_side_of_the_family_is_the_same_model_and_an_unknown_one_stays_unknown() {
+    let prices = Prices::default();
+    for (spelling, name) in [
+        ("anthropic/claude-4-6-sonnet", "claude-sonnet-4-6"),
+        ("claude-4.5-haiku-20251001", "claude-haiku-4-5"),
+        ("us.anthropic.Claude-4-1-Opus-20250805-v1:0", "claude-opus-4-1"),
+        ("claude-4-opus@20250514", "claude-opus-4-0"),
+        ("claude-5-sonnet[1m]", "claude-sonnet-5"),
+        ("claude-3-7-sonnet-latest", "claude-3-7-sonnet"),
+        ("claude-haiku-3.5", "claude-3-5-haiku"),
+    ] {
+        assert_eq!((&*prices.name(spelling), prices.knows(name)), (name, true));
+    }
+    for unknown in ["claude-4-9-sonnet", "claude-4-haiku", "claude-4-6-1-sonnet", "claude-4-6-sonnet-mini", "claude-"] {
+        assert_eq!((&*prices.name(unknown), prices.knows(unknown)), (unknown, false));
+    }
+    assert_eq!(report(prompted().on_model("anthropic/claude-5.6-opus").answer())["totals"]["cost_usd"], 0.01);
+}
+
+fn with(config: &str) -> Prices {
+    Prices::with(&toml::from_str(config).unwrap()).unwrap()
+}
+
+#[test]
+fn own_rates_for_a_gateways_spelling_leave_the_model_itself_alone() {
+    let rates = "input = 1, output = 1, cache_write_5m = 1, cache_write_1h = 1, cache_read = 1";
+    let prices = with(&format!("models.claude-4-6-sonnet = {{ {rates} }}"));
+    let tally = Tally { tokens: Tokens { output: 1_000_000, ..Tokens::default() }, ..Tally::default() };
+    let cost = |id| prices.tally(&prices.name(id), tally).usd();
+    assert_eq!((cost("claude-4-6-sonnet"), cost("claude-sonnet-4-6")), (1.0, 15.0));
+}
+
+#[test]
+fn the_fingerprint_follows_the_prices_and_not_how_they_are_written() {
+    let listed = Prices::default().fingerprint();
+    assert_eq!(with("discount_percent = 0\nmodels.claude-sonnet-4-6.output = 15.0").fingerprint(), listed);
+    for change in ["discount_percent = 1", "models.claude-sonnet-4-6.output = 16", "aliases.own = 'claude-opus-5'"] {
+        assert_ne!(with(change).fingerprint(), listed, "{change}");
     }
 }

@@ -16,6 +16,7 @@ mod notify;
 mod open;
 mod pane;
 mod plugin;
+mod prices;
 mod report;
 mod session_budgets;
 mod statusline;
@@ -80,6 +81,9 @@ enum Command {
     Statusline,
     /// Check the folders, the store, the prices and the endpoint, and say what to do
     Doctor,
+    /// Import prices for models such as GLM, DeepSeek, Kimi and GPT
+    #[command(subcommand)]
+    Prices(prices::Command),
     /// Copy the store to a new file, also while `serve` runs
     Backup {
         /// The file to write; it must not exist yet
@@ -159,6 +163,7 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         Some(Command::Backfill(request)) => backfill::run(&settings?, request)?,
         Some(Command::Stop(request)) => stop::run(settings, &request)?,
         Some(Command::Doctor) => return doctor::run(&settings?),
+        Some(Command::Prices(command)) => prices::run(&settings?, &command)?,
         Some(Command::Backup { file }) => backup::run(&settings?, &file)?,
         Some(Command::Forget(request)) => forget::run(&settings?, &request)?,
         Some(Command::Unpack { folder, force }) => unpack::run(&folder, force)?,

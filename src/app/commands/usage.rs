@@ -142,6 +142,14 @@ const USAGES: &[Usage] = &[
         ],
     },
     Usage {
+        command: "prices",
+        shared_flags: &[&["config"]],
+        examples: [
+            ("prices import model_prices_and_context_window.json", "From LiteLLM's price file"),
+            ("prices import api.json --provider openrouter", "From models.dev's, as OpenRouter charges"),
+        ],
+    },
+    Usage {
         command: "backup",
         shared_flags: &[STORE],
         examples: [

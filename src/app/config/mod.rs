@@ -26,7 +26,11 @@ use crate::{
         Monitor, Orders, RecordedLimits,
         notify::{Audience, Notifier, WEBHOOK_VARIABLE},
     },
-    model::{pricing::Prices, text::plain, units::Time},
+    model::{
+        pricing::{ImportedPrices, Prices},
+        text::plain,
+        units::Time,
+    },
     present::web::PageSettings,
     view::Currency,
 };
@@ -86,7 +90,7 @@ impl Settings {
             folders: Folders { named: named.collect::<Result<_, _>>().context("--claude-dir is empty")? },
             are_own_folders: options.claude_dir.is_empty() || options.claude_dir == own,
             state_dir,
-            prices: Prices::with(&options.prices)
+            prices: Prices::with_imported(read_imported_prices(&config_file)?, &options.prices)
                 .with_context(|| format!("{}: [prices]", config_file.display()))?
                 .into(),
             labels: labels(&options)?,
@@ -167,6 +171,20 @@ pub fn default_config_file() -> Option<PathBuf> {
 /// It depends on the home folder alone, so that a shell, a service and Claude Code's hook always agree on it.
 pub fn orders_dir(home: &Path) -> PathBuf {
     home.join(".local").join("state").join(PROGRAM).join("orders")
+}
+
+/// Where `prices import` keeps what it has taken.
+pub fn imported_prices_file(config_file: &Path) -> PathBuf {
+    config_file.with_file_name("imported-prices.json")
+}
+
+pub fn read_imported_prices(config_file: &Path) -> Result<ImportedPrices> {
+    let file = imported_prices_file(config_file);
+    if !file.exists() {
+        return Ok(ImportedPrices::default());
+    }
+    serde_json::from_str(&read_text(&file)?)
+        .with_context(|| format!("{} is damaged; delete it, and run `{PROGRAM} prices import` again", file.display()))
 }
 
 fn read_config(path: &Path) -> Result<Options> {

@@ -27,3 +27,19 @@ fn without_suffix(name: &str) -> Option<&str> {
     let is_version = last.strip_prefix('v').is_some_and(|version| version.split(':').all(is_number));
     (is_date || is_version || last == "latest").then_some(rest)
 }
+
+/// The same name with its version on the other side of its family: `claude-4-6-sonnet` and `claude-sonnet-4-6`.
+/// Anthropic changed the order with Claude 4, and gateways use either for all models.
+pub fn reordered(name: &str) -> Option<String> {
+    let is_family = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_version = |numbers: &str| numbers.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let rest = name.strip_prefix("claude-")?;
+    let version_first = rest.rsplit_once('-').filter(|(version, family)| is_version(version) && is_family(family));
+    let family_first = rest.split_once('-').filter(|(family, version)| is_family(family) && is_version(version));
+    version_first.or(family_first).map(|(first, second)| format!("claude-{second}-{first}"))
+}
+
+/// `glm-4.6` of `z-ai/glm-4.6`, of a router's `zai,glm-4.6`, and of `glm-4.6[1m]`.
+pub fn without_provider(name: &str) -> &str {
+    name.rsplit(['/', ',']).next().unwrap_or(name).trim_end_matches("[1m]")
+}

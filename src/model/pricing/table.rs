@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -28,8 +28,22 @@ pub struct ModelPrices {
     pub long_context_above: Option<u64>,
 }
 
+impl PriceTable {
+    /// Only the models that have all five rates, and so need no other list.
+    pub fn whole_models(&self) -> PriceTable {
+        let whole = self.models.iter().filter(|(_, listed)| listed.is_whole());
+        PriceTable { models: whole.map(|(id, listed)| (id.clone(), listed.clone())).collect(), ..PriceTable::default() }
+    }
+}
+
+impl ModelPrices {
+    pub fn is_whole(&self) -> bool {
+        [self.input, self.output, self.cache_write_5m, self.cache_write_1h, self.cache_read].iter().all(Option::is_some)
+    }
+}
+
 /// US dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rates {
     pub input: Amount,
@@ -40,7 +54,7 @@ pub struct Rates {
 }
 
 /// A number that is not negative.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Amount(pub f64);
 
