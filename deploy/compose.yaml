@@ -18,6 +18,7 @@ x-grafana: &grafana
     - ./grafana/datasources.yaml:/etc/grafana/provisioning/datasources/claude-agents.yaml:ro
     - ./grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/claude-agents.yaml:ro
     # One by one, because Grafana would take the generator's JSON files for dashboards too.
+    - ../dashboards/claude-agents-causes.json:/dashboards/causes.json:ro
     - ../dashboards/claude-agents-cost.json:/dashboards/cost.json:ro
     - ../dashboards/claude-agents-messages.json:/dashboards/messages.json:ro
     - ../dashboards/claude-agents-running.json:/dashboards/running.json:ro

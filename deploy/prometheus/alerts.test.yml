@@ -56,6 +56,24 @@ tests:
               summary: Session x in shop spent $81.00 in five minutes
               runbook: docs/alerts.md#claudeagentsessionburn
 
+  - name: many cheap cache misses and a few dear ones stay quiet, and five that cost a dollar fire
+    interval: 1m
+    input_series:
+      - series: claude_agent_session_recent_cache_misses{store_id="s", session_id="x", project_name="shop"}
+        values: 20 4 5
+      - series: claude_agent_session_recent_cache_miss_cost_usd{store_id="s", session_id="x", project_name="shop"}
+        values: 0.9 8 9.5
+    alert_rule_test:
+      - { alertname: ClaudeAgentCacheMisses, eval_time: 0m }
+      - { alertname: ClaudeAgentCacheMisses, eval_time: 1m }
+      - alertname: ClaudeAgentCacheMisses
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning, store_id: s, session_id: x, project_name: shop }
+            exp_annotations:
+              summary: Session x in shop keeps missing its prompt cache, which cost $9.50 in the last hour
+              runbook: docs/alerts.md#claudeagentcachemisses
+
   - name: one full fan-out stays quiet, and a burst fires for longer than it lasts
     interval: 1m
     input_series:

@@ -106,6 +106,18 @@ groups:
           summary: '{{ $labels.agent_type }} {{ $labels.agent_id }} ({{ $labels.task }}) sent {{ $value }} message(s) that reached nobody'
           runbook: docs/alerts.md#claudeagentlostmessages
 
+  - name: claude-agent-cache
+    rules:
+      # A break or a change of model makes one miss. Five in an hour are a habit or a fault, such as a loop that waits
+      # longer than the cache lives. Below a dollar they are not worth anybody's time.
+      - alert: ClaudeAgentCacheMisses
+        expr: claude_agent_session_recent_cache_miss_cost_usd >= 1 and claude_agent_session_recent_cache_misses >= 5
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Session {{ $labels.session_id }} in {{ $labels.project_name }} keeps missing its prompt cache, which cost ${{ printf "%.2f" $value }} in the last hour'
+          runbook: docs/alerts.md#claudeagentcachemisses
+
   - name: claude-agent-limits
     rules:
       # The share that will be used at the reset. The pace is that of the last hour, or day for the weekly limit. In a

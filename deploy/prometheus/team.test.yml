@@ -39,3 +39,17 @@ tests:
       - expr: sum(sum_over_time(store_model:claude_agent_cost_usd:sum[3h]))
         eval_time: 2h
         exp_samples: *seven-and-eight
+
+  - name: a cause's details add up, and the team's sum over all tools takes their place
+    interval: 5m
+    input_series:
+      - series: claude_agent_cause_cost_usd_total{store_id="s", cause="tools", detail="Read"}
+        values: 3x6
+      - series: claude_agent_cause_cost_usd_total{store_id="s", cause="tools", detail="Bash"}
+        values: 4x6
+      - series: claude_agent_cause_cost_usd_total{store_id="s", cause="tools"}
+        values: _x7 7 8x20
+    promql_expr_test:
+      - expr: sum(sum_over_time(store_cause:claude_agent_cost_usd:sum{cause="tools"}[3h]))
+        eval_time: 2h
+        exp_samples: *seven-and-eight

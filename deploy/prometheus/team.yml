@@ -1,8 +1,8 @@
 # The recording rules that the Team dashboard reads. team.test.yml holds their cases.
 #
-# A laptop pushes every counter twice a minute, changed or not. These rules add them up by project and by model, and keep
-# a sample only when the sum has changed, or once a day. They record totals and not increments, so an evaluation that is
-# missed or repeated loses nothing and counts nothing twice.
+# A laptop pushes every counter twice a minute, changed or not. These rules add them up by project, model and cause, and
+# keep a sample only when the sum has changed, or once a day. They record totals and not increments, so an evaluation
+# that is missed or repeated loses nothing and counts nothing twice.
 #
 # `backfill` writes the past of the same series. To keep another of your labels, add it wherever `team` stands.
 groups:
@@ -54,3 +54,24 @@ groups:
         expr: |
           max by (store_id, user, team) (max_over_time(claude_agent_exporter_last_scan_timestamp_seconds[70m]))
           unless last_over_time(store:claude_agent_exporter_last_scan_timestamp_seconds:max[1h])
+
+  # Every call raises most of the causes, so they are recorded less often.
+  - name: claude-agent-team-causes
+    interval: 30m
+    rules:
+      # The team's set has the sum over all tools, with no `detail`.
+      - record: store_cause:claude_agent_cost_usd:current
+        expr: |
+          max by (store_id, user, team, cause) (last_over_time(claude_agent_cause_cost_usd_total{detail=""}[1h]))
+          or sum by (store_id, user, team, cause) (
+            max by (store_id, user, team, cause, detail) (last_over_time(claude_agent_cause_cost_usd_total[1h])))
+
+      - record: store_cause:claude_agent_cost_usd:sum
+        expr: |
+          store_cause:claude_agent_cost_usd:current
+          unless store_cause:claude_agent_cost_usd:current == last_over_time(store_cause:claude_agent_cost_usd:sum[1d])
+
+      - record: store_cause:claude_agent_cost_first_timestamp_seconds:min
+        expr: |
+          min by (store_id, user, team, cause) (last_over_time(claude_agent_cause_cost_first_timestamp_seconds[1h]))
+          unless last_over_time(store_cause:claude_agent_cost_first_timestamp_seconds:min[30d])

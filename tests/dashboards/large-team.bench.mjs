@@ -8,7 +8,7 @@ import { startPrometheus } from './support/prometheus.mjs';
 import { DAY } from './support/recordings.mjs';
 import { assertClose, sum } from './support/reports.mjs';
 import { eventually, get, now, Sandbox } from './support/sandbox.mjs';
-import { BLOCK_HOURS, developer, dollars, loadTeam, STEP } from './support/simulation.mjs';
+import { BLOCK_HOURS, developer, dollars, LEVELS, loadTeam } from './support/simulation.mjs';
 import { expected, SPLITS, shares } from './support/team.mjs';
 
 const DEVELOPERS = Number(process.argv[2] ?? 1000);
@@ -24,7 +24,9 @@ try {
 }
 
 async function measure() {
-  const to = Math.floor(now() / STEP) * STEP;
+  // A moment at which all rules run.
+  const longest = Math.max(...LEVELS.map(({ interval }) => interval));
+  const to = Math.floor(now() / longest) * longest;
   const monthStart = Math.floor(to / DAY) * DAY - 30 * DAY;
   const [allShares, lastPushes] = [[], []];
   // One developer at a time, so that memory stays flat.
@@ -60,7 +62,7 @@ async function measure() {
     assertClose(await month(now()).value('Spend'), spent + DEVELOPERS, 'Spend', TENTH_OF_A_CENT),
   );
   const { groups } = await prometheus.api('rules');
-  const { rules } = groups.find(({ name }) => name === 'claude-agent-team');
+  const rules = groups.filter(({ name }) => name.startsWith('claude-agent-team')).flatMap((group) => group.rules);
   assert.ok(rules.every(({ health }) => health === 'ok'));
   const seconds = sum(rules.map(({ evaluationTime }) => evaluationTime));
   console.log(`One evaluation of the rules, with every laptop online: ${seconds.toFixed(2)} s`);
@@ -83,22 +85,22 @@ async function timed(prometheus, read, truth) {
   };
 }
 
-async function pushOneMoreDollar(prometheus, { labels, project_name: projects, model: models }) {
+async function pushOneMoreDollar(prometheus, { labels, ...counters }) {
   const timeUnixNano = `${Date.now()}000000`;
   const point = (own, asDouble) => ({
     attributes: Object.entries({ ...labels, ...own }).map(([key, stringValue]) => ({ key, value: { stringValue } })),
     timeUnixNano,
     asDouble,
   });
-  const counter = (name, label, counters) => {
-    const dataPoints = [...counters].map(([key, each], index) =>
+  const raised = ({ label, counter }) => {
+    const dataPoints = [...counters[label]].map(([key, each], index) =>
       point({ [label]: key }, dollars(each) + (index ? 0 : 1)),
     );
-    return { name, sum: { dataPoints, aggregationTemporality: 2, isMonotonic: true } };
+    const sum = { dataPoints, aggregationTemporality: 2, isMonotonic: true };
+    return { name: `claude_agent_${counter}_usd_total`, sum };
   };
   const metrics = [
-    counter('claude_agent_cost_usd_total', 'project_name', projects),
-    counter('claude_agent_model_cost_usd_total', 'model', models),
+    ...LEVELS.map(raised),
     { name: 'claude_agent_exporter_last_scan_timestamp_seconds', gauge: { dataPoints: [point({}, now())] } },
   ];
   await get(`${prometheus.otlp}/v1/metrics`, {

@@ -8,7 +8,7 @@ import { startPrometheus } from './support/prometheus.mjs';
 import { DAY } from './support/recordings.mjs';
 import { assertClose } from './support/reports.mjs';
 import { now, ROOT, Sandbox, server } from './support/sandbox.mjs';
-import { developer, dollars, loadTeam, recorded, STEP, selector } from './support/simulation.mjs';
+import { developer, dollars, LEVELS, loadTeam, recorded, STEP, selector } from './support/simulation.mjs';
 import { expected, SPLITS, shares } from './support/team.mjs';
 
 test('the real rules record what the simulation does', async (t) => {
@@ -20,14 +20,14 @@ test('the real rules record what the simulation does', async (t) => {
     for (const push of traveller.pushes) values[push.time / STEP] = valueIn(push) ?? '_';
     return { series: selector(`claude_agent_${name}`, { ...traveller.labels, ...own }), values: values.join(' ') };
   };
-  const counters = Object.entries({ project_name: 'cost', model: 'model_cost' }).flatMap(([label, stem]) =>
+  const counters = LEVELS.flatMap(({ label, counter: stem }) =>
     [...traveller.pushes.at(-1)[label].keys()].flatMap((name) => [
       pushed(`${stem}_usd_total`, { [label]: name }, (push) => push[label].get(name) && dollars(push[label].get(name))),
       pushed(`${stem}_first_timestamp_seconds`, { [label]: name }, (push) => push[label].get(name)?.first),
     ]),
   );
   const holds = (expr) => ({ expr: `count(${expr})`, eval_time: `${to}s`, exp_samples: [{ labels: '{}', value: 1 }] });
-  const checks = recorded(traveller, to).flatMap(({ series, samples }) => [
+  const checks = recorded(traveller, to, { everyStep: true }).flatMap(({ series, samples }) => [
     holds(`count_over_time(${series}[11d]) == ${samples.length}`),
     holds(`abs(sum_over_time(${series}[11d]) - ${samples.reduce((sum, { value }) => sum + value, 0)}) < 1e-6`),
   ]);

@@ -11,6 +11,9 @@ const LABELS = {
   rounds: ['project_name', 'agent_type', 'status'],
   messages: ['project_name', 'from_type', 'to_type', 'outcome'],
   unpriced_tokens: ['model'],
+  tool_failures: ['agent_type', 'tool'],
+  cause_cost_usd: ['cause', 'detail'],
+  cache_misses: ['reason'],
 };
 
 type Counter = keyof typeof LABELS;

@@ -1,4 +1,4 @@
-// What the four dashboards have in common: variables, links to each other, and the grid.
+// What the dashboards have in common: variables, links to each other, and the grid.
 import type { Builder } from '@grafana/grafana-foundation-sdk/cog';
 import {
   type Dashboard,

@@ -1,5 +1,5 @@
 // Queries over the gauges of single agents and sessions. Two stores can hold the same agent, so joins name the store.
-import { maxBy, PROJECT, series } from './promql.ts';
+import { maxBy, PROJECT, series, setLabel } from './promql.ts';
 
 export const AGENT = 'store_id, agent_id';
 export const SESSION = 'store_id, session_id, project_name';
@@ -24,17 +24,34 @@ export const agentGain = (gauge: string): string => growth(AGENT, series(`instan
 export const sessionGain = (gauge: string): string => growth(`${SESSION}, user`, series(`session_${gauge}`, PROJECT));
 
 /** One series of value 1 for each agent of the chosen projects in the range, with its labels. */
-export const agents = (...matchers: string[]): string => newest(series('instance_info', PROJECT, ...matchers));
+export const agents = (...matchers: string[]): string => newest(AGENT, series('instance_info', PROJECT, ...matchers));
 
 /** Adds an agent's labels to its values, and drops the agents that do not match. */
 export const described = (values: string, labels: string, ...matchers: string[]): string =>
   `(${values}\n* on (${AGENT}) group_left (${labels}) ${agents(...matchers)})`;
 
 /** Adds `trace_id` to the agents that have a trace. */
-export function traced(values: string): string {
-  const traces = newest(series('instance_trace_info'));
-  return `(${values}\n* on (${AGENT}) group_left (trace_id) ${traces}\nor on (${AGENT}) ${values})`;
+export const traced = (values: string): string =>
+  withLabels(values, AGENT, 'trace_id', newest(AGENT, series('instance_trace_info')));
+
+/** Adds `title` and `branch` to the sessions of exporters with `--content titles`. */
+export const titled = (values: string): string =>
+  withLabels(values, SESSION, 'title, branch', newest(SESSION, series('session_info', PROJECT)));
+
+export const agentsNoted = (values: string): string => noted(values, AGENT, series('instance_cost_incomplete'));
+
+export const sessionsNoted = (values: string): string =>
+  noted(values, SESSION, series('session_cost_incomplete', PROJECT));
+
+/** Adds `note` to the costs that are known to be too low. */
+function noted(costs: string, identity: string, gauge: string): string {
+  const incomplete = `${maxBy(identity, `last_over_time(${gauge}[$__range])`)} == 1`;
+  return withLabels(costs, identity, 'note', setLabel(incomplete, 'note', 'Cost is incomplete'));
 }
+
+/** Copies labels from series of value 1, and keeps the values that have no such series. */
+const withLabels = (values: string, identity: string, labels: string, info: string): string =>
+  `(${values}\n* on (${identity}) group_left (${labels}) ${info}\nor on (${identity}) ${values})`;
 
 /** What a gauge that only grows gained in the range. */
 function growth(labels: string, gauge: string): string {
@@ -42,6 +59,6 @@ function growth(labels: string, gauge: string): string {
   return `(${peak('[$__range]')} - (\n  ${peak('[$lookback] offset $__range')}\n  or 0 * ${peak('[$__range]')}\n) > 0)`;
 }
 
-/** An agent's labels can change. Takes the newest if it is still reported, or else the one reported for longest. */
-const newest = (info: string): string =>
-  `(topk by (${AGENT}) (1, timestamp(${info}) or count_over_time(${info}[$__range])) > bool 0)`;
+/** An info series' labels can change. Takes the newest if it is still reported, or else the one reported for longest. */
+const newest = (identity: string, info: string): string =>
+  `(topk by (${identity}) (1, timestamp(${info}) or count_over_time(${info}[$__range])) > bool 0)`;

@@ -6,6 +6,7 @@ export interface Link {
 }
 
 export const UID = {
+  causes: 'claude-agents-causes',
   cost: 'claude-agents-cost',
   messages: 'claude-agents-messages',
   running: 'claude-agents-running',

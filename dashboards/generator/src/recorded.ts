@@ -24,6 +24,7 @@ const cost = (level: string, label: string, ...matchers: string[]): Source => ({
 
 export const costByProject = cost('store_project', 'project_name', PROJECT);
 export const costByModel = cost('store_model', 'model');
+export const costByCause = cost('store_cause', 'cause');
 
 /** The rule's samples are an hour apart, so the last hours come from the exporters' own. */
 const reports = [

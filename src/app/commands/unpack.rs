@@ -17,7 +17,8 @@ macro_rules! embedded {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../", $path)))),*] };
 }
 
-const OTHERS: [(&str, &str); 5] = embedded![
+const OTHERS: [(&str, &str); 6] = embedded![
+    "dashboards/claude-agents-causes.json",
     "dashboards/claude-agents-cost.json",
     "dashboards/claude-agents-messages.json",
     "dashboards/claude-agents-running.json",

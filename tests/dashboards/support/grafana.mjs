@@ -28,7 +28,8 @@ export const dashboards = Object.fromEntries(
     .map((dashboard) => [dashboard.uid.replace('claude-agents-', ''), dashboard]),
 );
 
-export const panelsOf = (dashboard) => dashboard.panels.filter((panel) => panel.type !== 'row');
+/** Those that have queries. */
+export const panelsOf = (dashboard) => dashboard.panels.filter(({ type }) => !['row', 'text'].includes(type));
 
 /** A dashboard, opened on a range in seconds. `variables` holds what the user chose. */
 export class View {

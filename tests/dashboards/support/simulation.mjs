@@ -6,10 +6,17 @@ import { join } from 'node:path';
 import { loadHistory } from './prometheus.mjs';
 import { DAY } from './recordings.mjs';
 
-/** The rules' interval, in seconds. */
+/** The interval of most rules, in seconds. */
 export const STEP = 300;
 const HOUR = 3600;
 const MODELS = ['claude-opus-5-6', 'claude-sonnet-5-5', 'claude-haiku-5-5'];
+const CAUSES = ['output', 'setup', 'answers', 'tools', 'prompts', 'reminders', 'compaction', 'cache_miss'];
+/** What the rules record: by which label, from which counter, and every how many seconds. */
+export const LEVELS = [
+  { level: 'store_project', label: 'project_name', counter: 'cost', interval: STEP },
+  { level: 'store_model', label: 'model', counter: 'model_cost', interval: STEP },
+  { level: 'store_cause', label: 'cause', counter: 'cause_cost', interval: 6 * STEP },
+];
 const MICRODOLLARS = 1e6;
 /** A size that Prometheus compacts blocks to. Two months are then about as many blocks as on a running server. */
 export const BLOCK_HOURS = 162;
@@ -23,7 +30,11 @@ export function developer(number, { from, to, away }) {
   const labels = { store_id: `store-${number}`, user: `user-${number}`, team: `team-${Math.floor(number / 20)}` };
   const projects = [0, 1, 2, 3, 4].map((each) => `project-${(number * 3 + each * 7) % 200}`);
   const history = (names, dollars) => new Map(names.map((name) => [name, { total: dollars, first: from - 90 * DAY }]));
-  const counters = { project_name: history(projects, 30 * MICRODOLLARS), model: history(MODELS, 50 * MICRODOLLARS) };
+  const counters = {
+    project_name: history(projects, 24 * MICRODOLLARS),
+    model: history(MODELS, 40 * MICRODOLLARS),
+    cause: history(CAUSES, 15 * MICRODOLLARS),
+  };
   const spend = (label, name, amount, time) => {
     const { total, first } = counters[label].get(name) ?? { total: 0, first: time };
     counters[label].set(name, { total: total + amount, first });
@@ -38,12 +49,15 @@ export function developer(number, { from, to, away }) {
     if (random() < 0.5) {
       const project = isAway ? 'on-the-road' : projects[Math.floor(time / (2 * HOUR)) % projects.length];
       for (const model of MODELS.filter(() => random() < 0.5)) {
-        const amount = Math.ceil(random() * MICRODOLLARS);
+        const share = Math.ceil((random() * MICRODOLLARS) / CAUSES.length);
+        const amount = share * CAUSES.length;
+        for (const cause of CAUSES) spend('cause', cause, share, time);
         spend('project_name', project, amount, time);
         spend('model', model, amount, time);
       }
     }
-    if (!isAway) pushes.push({ time, project_name: new Map(counters.project_name), model: new Map(counters.model) });
+    if (isAway) continue;
+    pushes.push({ time, ...Object.fromEntries(LEVELS.map(({ label }) => [label, new Map(counters[label])])) });
   }
   return { labels, pushes };
 }
@@ -59,8 +73,11 @@ export function reported({ pushes }, label, from, to) {
 export const selector = (name, labels) =>
   `${name}{${Object.entries(labels).map(([key, value]) => `${key}="${value}"`)}}`;
 
-/** The samples that the rules record up to `to`, as `{ time, value }` by series. */
-export function recorded({ labels, pushes }, to) {
+/**
+ * The samples that the rules record up to `to`, as `{ time, value }` by series. promtool runs all rules at one interval,
+ * which `everyStep` imitates.
+ */
+export function recorded({ labels, pushes }, to, { everyStep = false } = {}) {
   const series = new Map();
   const samplesOf = (name, own) => {
     const key = name + Object.values(own);
@@ -71,8 +88,9 @@ export function recorded({ labels, pushes }, to) {
 
   for (const [index, push] of pushes.entries()) {
     const until = Math.min(pushes[index + 1]?.time ?? Number.POSITIVE_INFINITY, to + STEP);
-    for (let time = push.time; time < Math.min(until, push.time + 2 * STEP); time += STEP) {
-      for (const [level, label] of Object.entries({ store_project: 'project_name', store_model: 'model' })) {
+    for (const { level, label, interval } of LEVELS) {
+      for (let time = push.time; time < Math.min(until, push.time + 2 * interval); time += STEP) {
+        if (time % interval && !everyStep) continue;
         for (const [name, counter] of push[label]) {
           const sums = samplesOf(`${level}:claude_agent_cost_usd:sum`, { [label]: name });
           if (latest(sums, time, DAY)?.value !== dollars(counter)) sums.push({ time, value: dollars(counter) });
@@ -96,7 +114,8 @@ export async function loadTeam(sandbox, developers, to) {
   for (const each of developers) {
     const lines = new Map();
     for (const { series, samples } of [...recorded(each, to), lastHours(each, to)]) {
-      for (const { time, value } of samples.flatMap(withMarker)) {
+      const interval = LEVELS.find(({ level }) => series.startsWith(level))?.interval ?? STEP;
+      for (const { time, value } of withMarkers(samples, interval)) {
         if (time > to) continue;
         const block = Math.floor(time / (BLOCK_HOURS * HOUR));
         lines.set(block, `${lines.get(block) ?? ''}${series} ${value} ${time}\n`);
@@ -122,8 +141,11 @@ export async function loadTeam(sandbox, developers, to) {
  * Prometheus writes a staleness marker where a rule's series stops. OpenMetrics has none, so a repeated value takes its
  * place, which costs a query as much to read.
  */
-const withMarker = (sample, index, samples) =>
-  samples[index + 1]?.time <= sample.time + STEP ? [sample] : [sample, { ...sample, time: sample.time + STEP }];
+const withMarkers = (samples, interval) =>
+  samples.flatMap((sample, index) => {
+    const next = sample.time + interval;
+    return samples[index + 1]?.time <= next ? [sample] : [sample, { ...sample, time: next }];
+  });
 
 /** The one pushed series that the dashboard reads, over the two hours that it reads. */
 function lastHours({ labels, pushes }, to) {

@@ -7,6 +7,7 @@ export const SPLITS = {
   'By team': (view) => view.totals('By team', 'team'),
   'By project': (view) => view.totals('By project', 'project_name'),
   'By model': (view) => view.totals('By model', 'model'),
+  'By cause': (view) => view.totals('By cause', 'cause'),
   'Spend over time': (view) => view.totals('Spend over time', 'name'),
 };
 
@@ -19,6 +20,7 @@ export function shares(developer, from, to) {
     'By team': under(developer.labels.team),
     'By project': projects,
     'By model': reported(developer, 'model', from, to),
+    'By cause': reported(developer, 'cause', from, to),
     'Spend over time': under(developer.labels.team),
   };
 }

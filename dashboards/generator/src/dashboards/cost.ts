@@ -1,7 +1,17 @@
 import { BigValueTextMode } from '@grafana/grafana-foundation-sdk/common';
 import { gain, gainPerStep } from '../counters.ts';
 import { dashboard, line } from '../dashboard.ts';
-import { agentGain, described, NOT_MAIN, SEEN_LIVE, sessionGain, traced } from '../gauges.ts';
+import {
+  agentGain,
+  agentsNoted,
+  described,
+  NOT_MAIN,
+  SEEN_LIVE,
+  sessionGain,
+  sessionsNoted,
+  titled,
+  traced,
+} from '../gauges.ts';
 import { UID } from '../links.ts';
 import { COUNT, DOLLARS, SHARE } from '../panels/base.ts';
 import { bars, ranking, stat, warning } from '../panels/charts.ts';
@@ -90,16 +100,25 @@ const costliestAgents = table({
   title: 'Costliest agents',
   description: `The twenty agents that spent most in the range. A trace exists once its turn closes. ${SEEN_LIVE}`,
   empty: 'No agent was seen live',
-  labels: [COLUMN.task, COLUMN.type, COLUMN.project, COLUMN.user, COLUMN.trace, COLUMN.agent, COLUMN.session],
-  values: [{ heading: 'Cost', unit: DOLLARS, expr: `topk(20, ${traced(agentSpend)})` }],
+  labels: [
+    COLUMN.task,
+    COLUMN.type,
+    COLUMN.project,
+    COLUMN.user,
+    COLUMN.trace,
+    COLUMN.agent,
+    COLUMN.session,
+    COLUMN.note,
+  ],
+  values: [{ heading: 'Cost', unit: DOLLARS, expr: `topk(20, ${agentsNoted(traced(agentSpend))})` }],
 });
 
 const costliestSessions = table({
   title: 'Costliest sessions',
   description: `The twenty sessions that spent most, with their agents and without the unattributed. ${SEEN_LIVE}`,
   empty: 'No session was seen live',
-  labels: [COLUMN.session, COLUMN.project, COLUMN.user],
-  values: [{ heading: 'Cost', unit: DOLLARS, expr: `topk(20, ${sessionGain('cost_usd')})` }],
+  labels: [COLUMN.session, COLUMN.title, COLUMN.branch, COLUMN.project, COLUMN.user, COLUMN.note],
+  values: [{ heading: 'Cost', unit: DOLLARS, expr: `topk(20, ${sessionsNoted(titled(sessionGain('cost_usd')))})` }],
 });
 
 const workflowSpend = described(agentGain('cost_usd'), 'workflow, phase', 'workflow!="(none)"');
@@ -121,7 +140,7 @@ const workflows = table({
 export const cost = dashboard({
   uid: UID.cost,
   title: 'Cost per agent',
-  description: "Where Claude Code's dollars went, at list prices.",
+  description: 'What agents, models and projects cost, at list prices.',
   from: 'now-24h',
   refresh: '5m',
   variables: [lookback, traces],
@@ -144,6 +163,7 @@ export const cost = dashboard({
     line(8, perSpawn, tokens),
     'Single agents, sessions and phases, as seen live',
     line(11, costliestAgents),
-    line(8, costliestSessions, workflows),
+    line(9, costliestSessions),
+    line(8, workflows),
   ],
 });

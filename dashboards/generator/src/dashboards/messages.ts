@@ -67,6 +67,16 @@ const durations = table({
   ],
 });
 
+const toolFailures = table({
+  title: 'Failed tool calls',
+  description: 'The tools that fail most for each agent type, in all projects. An MCP tool counts under its server.',
+  empty: 'None in the range',
+  labels: [COLUMN.type, { label: 'tool', heading: 'Tool' }],
+  values: [
+    { heading: 'Failures', unit: COUNT, expr: `topk(20, ${sumBy('agent_type, tool', gain('tool_failures'))} > 0)` },
+  ],
+});
+
 const topAgents = (heading: string, values: string, ...matchers: string[]): Pick<TablePlan, 'labels' | 'values'> => ({
   labels: [COLUMN.task, COLUMN.type, COLUMN.agent, COLUMN.session],
   values: [
@@ -147,7 +157,7 @@ export const messages = dashboard({
       pairs('Lost messages', 'Messages that reached nobody. A recipient that nobody knows is (unknown).', lost),
       roundsPerSpawn,
     ),
-    line(8, durations),
+    line(8, durations, toolFailures),
     'Single agents, as seen live',
     line(8, mostRounds, lostByAgent),
     'Session $session',

@@ -108,6 +108,7 @@ const exporters = table({
     { heading: 'Spans sent', unit: COUNT, expr: health('spans_sent_total') },
     fault('Spans waiting', health('spans_waiting')),
     fault('Spans refused', health('spans_refused_total')),
+    { heading: 'Counted twice', unit: DOLLARS, warnFrom: 0.01, expr: maxBy(EXPORTER, series('cost_excess_usd')) },
     fault('Gauges evicted', health('gauge_evictions_total')),
   ],
 });

@@ -5,7 +5,7 @@ import { COUNT, DOLLARS, SECONDS, SHARE } from '../panels/base.ts';
 import { bars, meter, ranking, stat } from '../panels/charts.ts';
 import { COLUMN, table } from '../panels/table.ts';
 import { orZero, sumBy } from '../promql.ts';
-import { byGroup, byTeam, byUser, costByModel, costByProject, lastReportByUser } from '../recorded.ts';
+import { byGroup, byTeam, byUser, costByCause, costByModel, costByProject, lastReportByUser } from '../recorded.ts';
 import * as variables from '../variables.ts';
 
 const THIS_MONTH = 'now/M';
@@ -90,7 +90,8 @@ const overTime = bars({
 export const team = dashboard({
   uid: UID.team,
   title: 'Team',
-  description: "Spend by user, team, project and model, against a monthly budget. Needs team.yml's recording rules.",
+  description:
+    "Spend by user, team, project, model and cause, against a monthly budget. Needs team.yml's recording rules.",
   from: 'now-7d',
   refresh: '15m',
   variables: [variables.team, variables.budget, variables.silence],
@@ -117,6 +118,12 @@ export const team = dashboard({
         'model',
         'Spend by the model that answered, in all projects.',
         sumBy('model', gainOf(costByModel)),
+      ),
+      split(
+        'By cause',
+        'cause',
+        'What the money paid for, in all projects. It can be half an hour behind.',
+        sumBy('cause', gainOf(costByCause)),
       ),
     ),
     line(

@@ -36,6 +36,9 @@ export const COLUMN = {
   user: { label: 'user', heading: 'User' },
   agent: { label: 'agent_id', heading: 'Agent', links: toRounds },
   session: { label: 'session_id', heading: 'Session', links: [toSession] },
+  title: { label: 'title', heading: 'Title' },
+  branch: { label: 'branch', heading: 'Branch' },
+  note: { label: 'note', heading: 'Note' },
   trace: { label: 'trace_id', heading: 'Trace', links: [toTrace] },
   exporter: { label: 'store_id', heading: 'Exporter' },
 } satisfies Record<string, LabelColumn>;
