@@ -18,17 +18,15 @@ pub enum Content {
     /// Names, and each agent's short task description
     #[default]
     Descriptions,
+    /// Those, and sessions' titles and git branches
+    Titles,
 }
 
 impl Content {
     /// A project's, a workflow's, a phase's or a teammate's name. Hashes are the same on every machine.
     pub fn name(self, name: &str) -> Cow<'_, str> {
         let is_ours = ["(main)", "(unattributed)", "(unknown)", "(other)", "(none)"].contains(&name);
-        if self == Content::Descriptions || is_ours {
-            name.into()
-        } else {
-            format!("h{:012x}", Key::of(name).0 >> 16).into()
-        }
+        if self != Content::None || is_ours { name.into() } else { format!("h{:012x}", Key::of(name).0 >> 16).into() }
     }
 
     pub fn agent_type(self, agent_type: &str) -> Cow<'_, str> {
@@ -51,6 +49,11 @@ impl Content {
     }
 
     pub fn description(self, description: Option<&str>) -> Option<&str> {
-        description.filter(|_| self == Content::Descriptions)
+        description.filter(|_| self != Content::None)
+    }
+
+    /// Titles and branch names can tell what somebody works on, so they leave only on request.
+    pub fn allows_titles(self) -> bool {
+        self == Content::Titles
     }
 }

@@ -3,26 +3,30 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Exporter, pushTo } from './support/exporter.mjs';
 import { startPrometheus } from './support/prometheus.mjs';
-import { DAY, place, replay } from './support/recordings.mjs';
+import { DAY, place, replay, uncached } from './support/recordings.mjs';
 import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
 test('alerts', async (t) => {
   const sandbox = new Sandbox(t);
   const prometheus = await startPrometheus(sandbox);
-  const users = ['storm', 'rounds', 'history'];
+  const users = ['storm', 'rounds', 'uncached', 'history'];
   const exporters = await Promise.all(users.map((user) => Exporter.create(sandbox, user)));
-  const [storm, rounds, history] = exporters;
+  const [storm, rounds, missing, history] = exporters;
 
   // Dear enough to break every limit in dollars, if it were taken for new work.
   const dear = (text) =>
-    text
+    uncached(text)
       .replace(/"output_tokens":(\d+)/g, (_, tokens) => `"output_tokens":${tokens * 1000}`)
       .replaceAll('claude-haiku-5-5', 'claude-unreleased-9');
   for (const days of [120, 60, 2]) {
     for (const name of ['storm', 'rounds']) place(name, history.claude, now() - days * DAY, { edit: dear });
   }
   await Promise.all(exporters.map((exporter) => exporter.serve(...pushTo(prometheus.otlp))));
-  await Promise.all([replay('storm', storm.claude), replay('rounds', rounds.claude)]);
+  await Promise.all([
+    replay('storm', storm.claude),
+    replay('rounds', rounds.claude),
+    replay('rounds', missing.claude, { edit: uncached }),
+  ]);
   await prometheus.caughtUp(...exporters);
   await sleepUntil(now() + 3);
 
@@ -50,6 +54,13 @@ test('alerts', async (t) => {
 
   await t.test('rounds fires only for its lost message', async () => {
     assert.deepEqual(named(await raised('rounds')), ['ClaudeAgentLostMessages Coordinate the reading']);
+  });
+
+  await t.test('the same session without its cache fires for that too', async () => {
+    assert.deepEqual(named(await raised('uncached')), [
+      'ClaudeAgentCacheMisses',
+      'ClaudeAgentLostMessages Coordinate the reading',
+    ]);
   });
 
   await t.test('a first start on months of history raises nothing', async () => {

@@ -5,7 +5,7 @@ import { Exporter, pushTo } from './support/exporter.mjs';
 import { View } from './support/grafana.mjs';
 import { loadHistory, startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS } from './support/recordings.mjs';
-import { assertClose, bill, billByProject, sum, tally } from './support/reports.mjs';
+import { assertClose, bill, billByCause, billByProject, sum, tally } from './support/reports.mjs';
 import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
 test('backfill', async (t) => {
@@ -39,6 +39,8 @@ test('backfill', async (t) => {
       assertClose(await team.totals('By project', 'project_name'), billByProject(report));
       assertClose(await team.totals('Spend over time', 'name'), { dev: bill(report) });
       assertClose(await team.totals('By model', 'model'), await cost.totals('By model', 'model'));
+      const byCause = billByCause(await exporter.report(from, '--why'));
+      for (const name of ['causes', 'team']) assertClose(await view(name, from).totals('By cause', 'cause'), byCause);
       const buckets = (expr) =>
         expr.replace(/^histogram_quantile\([\d.]+, (.+)\) >= 0$/s, 'sum(max by (agent_type) ($1))');
       const [{ fields }] = await view('messages', from).frames('How long rounds take', buckets);
@@ -64,7 +66,7 @@ test('backfill', async (t) => {
     place('rounds', exporter.claude, now() - 60);
     await prometheus.caughtUp(exporter);
     for (const from of [start - 30 * DAY, start - 3600]) {
-      for (const name of ['cost', 'team'])
+      for (const name of ['cost', 'causes', 'team'])
         assertClose(await view(name, from).value('Spend'), bill(await exporter.report(from)));
     }
   });

@@ -1,5 +1,7 @@
 // Measures what one developer costs a back end: series, spans, and the size of a backfill.
 // The figures are in docs/deploy.md. Needs EXPORTER_BIN and SERVERS_BIN, like the tests.
+//
+//   node tests/dashboards/footprint.mjs [WORKING_DAYS]
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -9,7 +11,7 @@ import { loadHistory, startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS } from './support/recordings.mjs';
 import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
-const WORKING_DAYS = 22;
+const WORKING_DAYS = Number(process.argv[2] ?? 22);
 const PROJECTS = 5;
 const SESSIONS_OF_A_DAY = ['rounds', 'workflow', 'team', 'rounds', 'workflow', 'team'];
 
@@ -29,7 +31,7 @@ async function measure() {
     }
   }
   await sleepUntil(now() + QUIET_SECONDS);
-  const month = await exporter.report();
+  const report = await exporter.report();
   const history = await exporter.backfill();
   await loadHistory(sandbox, history);
 
@@ -55,9 +57,9 @@ async function measure() {
   await teamPrometheus.caughtUp(exporter);
   const teamCount = (name) => teamPrometheus.value(`count(last_over_time({__name__=~"${name}"}[1h]))`);
   return {
-    sessions: month.sessions.length,
-    agents: month.agents.length,
-    calls: month.totals.calls,
+    sessions: report.sessions.length,
+    agents: report.agents.length,
+    calls: report.totals.calls,
     spans,
     'bytes a span, as sent': Math.round(bytes / spans),
     'series while idle': idle,

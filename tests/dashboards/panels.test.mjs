@@ -4,8 +4,8 @@ import { test } from 'node:test';
 import { Exporter, pushTo } from './support/exporter.mjs';
 import { dashboards, panelsOf, View } from './support/grafana.mjs';
 import { startPrometheus } from './support/prometheus.mjs';
-import { DAY, place, QUIET_SECONDS, replay } from './support/recordings.mjs';
-import { assertClose, bill, billByProject, sum, tally } from './support/reports.mjs';
+import { DAY, place, QUIET_SECONDS, replay, uncached } from './support/recordings.mjs';
+import { assertClose, bill, billByCause, billByProject, sum, tally } from './support/reports.mjs';
 import { now, Sandbox, sleepUntil } from './support/sandbox.mjs';
 
 const AWKWARD_TASK = 'Map "C:\\hooks" {{ $x }} <b>é';
@@ -61,24 +61,30 @@ async function workingDay(sandbox) {
 
   const awkward = (text) => text.replaceAll('Map the hooks', JSON.stringify(AWKWARD_TASK).slice(1, -1));
   const unpriced = (text) => text.replaceAll('claude-haiku-5-5', 'claude-unreleased-9');
+  const titled = (text) => {
+    const [, sessionId] = text.match(/^(?=.*"type":"user")(?!.*"agentId").*"sessionId":"([^"]+)"/) ?? [];
+    const title = { type: 'custom-title', customTitle: AWKWARD_TASK, sessionId };
+    return sessionId ? `${text}${JSON.stringify(title)}\n` : text;
+  };
   const sessions = Promise.all([
     replay('rounds', exporter.claude, { edit: awkward }),
-    replay('storm', exporter.claude, { project: 'warehouse' }),
-    replay('workflow', exporter.claude),
+    replay('storm', exporter.claude, { project: 'warehouse', edit: titled }),
+    replay('workflow', exporter.claude, { edit: uncached }),
     replay('team', exporter.claude, { project: 'market', edit: unpriced }),
   ]);
   await sleepUntil(from + 8);
   await exporter.stop();
   await sleepUntil(now() + 2);
-  await exporter.serve(...pushTo(pushed.otlp));
+  await exporter.serve(...pushTo(pushed.otlp), '--content', 'titles');
   await sessions;
   await caughtUp(exporter);
   const to = Math.ceil(now()) + 2;
   await sleepUntil(to + 1);
 
   const report = await exporter.report(from);
+  const why = await exporter.report(from, '--why');
   const session = report.sessions.find(({ project }) => project === 'warehouse').id;
-  return { scraped, pushed, oldest, firstStart, from, to, report, session };
+  return { scraped, pushed, oldest, firstStart, from, to, report, why, session };
 }
 
 async function ownSeries(prometheus, time) {
@@ -118,7 +124,7 @@ const checks = {
         for (const answer of await view.answers(panel)) assert.notEqual(answer.length, 0, `${name}: ${panel.title}`);
         if (panel.type !== 'table' || panel.title === 'Firing alerts') continue;
         // Nobody has a team here, and only the exporter that went silent has a user.
-        const optional = ['User', 'Team', 'Exporter without a user'];
+        const optional = ['User', 'Team', 'Exporter without a user', 'Title', 'Branch', 'Note'];
         const headings = Object.values(panel.transformations[1].options.renameByName).filter(
           (each) => !optional.includes(each),
         );
@@ -154,6 +160,35 @@ const checks = {
       const models = tally(report.models.map(({ model, cost_usd }) => [model, cost_usd]));
       assertClose(await cost.totals('By model', 'model', attributed), models);
     }
+  },
+
+  async 'causes, tools and cache misses equal the report'({ view, report, why }) {
+    const [causes, byCause] = [view('causes'), billByCause(why)];
+    const details = (wanted) =>
+      tally(why.causes.filter(({ cause }) => cause === wanted).map(({ detail, cost_usd }) => [detail, cost_usd]));
+    assertClose(await causes.value('Spend'), bill(report));
+    assertClose(await causes.totals('By cause', 'cause'), byCause);
+    assertClose(await causes.totals('Spend over time', 'cause'), byCause);
+    assertClose(await view('team').totals('By cause', 'cause'), byCause);
+    assertClose(await causes.totals('Results by tool', 'detail'), details('tools'));
+    assertClose(await causes.value('Cache misses'), byCause.cache_miss / bill(report));
+
+    const reasons = await causes.rows('Cache misses by reason');
+    assertClose(tally(reasons.map((row) => [row.Reason, row['Extra cost']])), details('cache_miss'));
+    const sessions = await causes.rows('Sessions that miss their cache');
+    assertClose(sum(sessions.map((row) => row['Extra cost'])), byCause.cache_miss);
+    assert.equal(sum(sessions.map((row) => row.Misses)), sum(reasons.map((row) => row.Misses)));
+  },
+
+  async 'a session has its title, and a note if a model has no price'({ view, report }) {
+    const rows = await view('cost').rows('Costliest sessions');
+    assert.ok(report.sessions.some(({ title }) => title));
+    for (const { id, title, project } of report.sessions) {
+      const row = rows.find((each) => each.Session === id);
+      assert.equal(row.Title, title ?? '');
+      if (project === 'market') assert.equal(row.Note, 'Cost is incomplete');
+    }
+    assert.ok(rows.some((row) => !row.Note));
   },
 
   async 'two ranges that meet at the restart add up to the whole'({ view, report, from }) {

@@ -80,6 +80,9 @@ test('team', async (t) => {
     assertClose(await team.totals('By team', 'team'), teams);
     assertClose(await team.totals('Spend over time', 'name'), teams);
     assertClose(sum(Object.values(await team.totals('By model', 'model'))), total);
+    const byCause = await team.totals('By cause', 'cause');
+    assertClose(sum(Object.values(byCause)), total);
+    assertClose(await new View(prometheus, 'causes', { from, to: now() }).totals('By cause', 'cause'), byCause);
     assertClose(await view({ variables: { team: 'team-1' } }).value('Spend'), teams['team-1']);
     const projects = tally([...reports.values()].flatMap((report) => Object.entries(billByProject(report))));
     assertClose(await team.totals('By project', 'project_name'), projects);

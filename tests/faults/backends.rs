@@ -214,6 +214,7 @@ fn the_team_set_holds_the_whole_bill_in_under_200_series() {
     assert!(bill > 0.0 && (sum("claude_agent_cost_usd_total", "project-") - bill).abs() < 1e-9);
     assert!((sum("claude_agent_cost_usd_total", "\"project-7\"") - bill / 40.0).abs() < 1e-9);
     assert!((sum("claude_agent_model_cost_usd_total", "claude-") - bill).abs() < 1e-9);
+    assert!((sum("claude_agent_cause_cost_usd_total", "cause") - bill).abs() < 1e-9);
     assert!(!taken.keys().any(|series| series.contains("agent_type")));
 }
 
@@ -232,7 +233,12 @@ fn a_backfill_grows_with_activity_and_not_with_time() {
     let (dense, sparse) = (lines_with_pause_of(1), lines_with_pause_of(20));
     assert!(sparse.len() < 1000 && sparse.len() < dense.len() * 3 / 2, "{} and {}", dense.len(), sparse.len());
     let names: BTreeSet<&str> = sparse.iter().filter_map(|line| Some(line.split_once('{')?.0)).collect();
-    for name in ["claude_agent_round_duration_seconds_bucket", "store_project:claude_agent_cost_usd:sum"] {
+    for name in [
+        "claude_agent_round_duration_seconds_bucket",
+        "claude_agent_cause_cost_usd_total",
+        "store_project:claude_agent_cost_usd:sum",
+        "store_cause:claude_agent_cost_usd:sum",
+    ] {
         assert!(names.contains(name), "{name}");
     }
 }

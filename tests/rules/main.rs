@@ -5,6 +5,7 @@ mod closing;
 mod config;
 mod damage;
 mod expected;
+mod exported_causes;
 mod following;
 mod large_sessions;
 mod layers;

@@ -2,12 +2,21 @@
 
 use std::{env, fs, path::Path};
 
-use claude_agent_exporter::app::serve::Follower;
+use claude_agent_exporter::{
+    app::serve::Follower,
+    engine::ledger::{Account, Book},
+    guard::RecordedLimits,
+    model::{
+        limits::{LimitReading, LimitWindow},
+        units::Money,
+    },
+};
 use serde_json::{Value, json};
 
 use crate::{
+    exported_causes::miss_after_a_pause,
     outline::prompted,
-    support::{HAIKU, Rig, START, Serving, Story, Truth},
+    support::{HAIKU, OPUS, Rig, START, Serving, Story, Truth, Usage},
 };
 
 /// `UPDATE_GOLDEN=1 cargo test` writes it anew.
@@ -19,11 +28,17 @@ fn the_golden_scrape_holds_every_family() {
     let explorer = main.line(json!({"type": "attachment", "attachment": listing})).spawn("Explore");
     explorer.on_model(HAIKU).wait(20).tool("mcp__docs__search", json!({}), json!({"is_error": true}));
     explorer.reply(json!({"type": "text", "text": "Half"}), Value::Null).interrupt();
-    main.send_in_vain("nobody").side_call().answer().leave().wait(30).prompt().send(&explorer).answer();
+    main.send_in_vain("nobody").side_call().answer().leave();
+    main.line(json!({"type": "custom-title", "customTitle": "Map the shop"}));
+    miss_after_a_pause(&main).prompt().send(&explorer);
+    let message = json!({"id": "msg_1", "model": OPUS, "stop_reason": "end_turn", "usage": Usage::CENT.json()});
+    main.line(json!({"type": "assistant", "message": message, "gitBranch": "map"}));
     explorer.on_model("claude-opus-9").call();
 
     let mut rig = Rig::holding(&main.story.writes());
-    rig.configure("metrics.definitions = true\nlabels.team = \"web\"\nbudgets.turn_usd.warn = 0.03");
+    rig.configure("content = 'titles'\nmetrics.definitions = true\nlabels.team = 'web'\nbudgets.turn_usd.warn = 0.03");
+    let (window, resets, time) = (LimitWindow::FiveHour, main.story.after(3600), main.story.now());
+    RecordedLimits::at(&rig.settings.orders_dir).record(&[LimitReading { window, used: 0.25, resets, time }]).unwrap();
     let (store, registry) = (rig.store(), rig.settings.registry());
     let follower = Follower::new(&store, &rig.settings, &registry, START).unwrap();
     let mut serving = Serving { follower: follower.enforcing_budgets(), registry: &registry, store: &store };
@@ -96,6 +111,64 @@ fn a_file_that_is_copied_in_late_counts_no_spawn_twice_and_no_message_as_lost() 
         serving.scrape(now);
         assert_eq!(Truth::of_scrape(&serving.scrape(story.after(660))), story.truth());
     });
+}
+
+#[test]
+fn what_a_late_file_has_counted_twice_shows_until_a_later_remainder_makes_up_for_it() {
+    let main = prompted();
+    let agent = main.spawn("Explore");
+    agent.call().finish();
+    let story = &main.answer().leave().story;
+    let (own, others): (Vec<_>, Vec<_>) = story.new_writes().into_iter().partition(|write| write.path == agent.path());
+    let rig = Rig::new();
+    rig.serve(START, |serving| {
+        let mut excess_after = |writes: &[_]| {
+            rig.write(writes);
+            serving.scrape(story.now());
+            main.wait(60);
+            let scrape = serving.scrape(story.now());
+            (scrape.values("cost_excess_usd", &[]), Money::from_usd(scrape.sum("cost_usd_total", &[])).usd())
+        };
+        assert_eq!(excess_after(&others), (vec![0.0], 0.04));
+        assert_eq!(excess_after(&own), (vec![0.02], 0.06));
+        assert_eq!(excess_after(&main.prompt().side_call().answer().leave().story.new_writes()), (vec![0.01], 0.07));
+    });
+}
+
+#[test]
+fn tool_failures_count_by_agent_type() {
+    let main = prompted();
+    let (explorer, failed) = (main.spawn("Explore"), || json!({"is_error": true}));
+    explorer.tool("Bash", json!({}), failed()).tool("Bash", json!({}), failed()).tool("Bash", json!({}), json!({}));
+    main.tool("mcp__docs__search", json!({}), failed());
+    let scrape = Rig::holding(&main.story.writes()).serve(START, |serving| serving.scrape(main.story.now()));
+    let failures = |agent_type, tool| scrape.sum("tool_failures_total", &[("agent_type", agent_type), ("tool", tool)]);
+    assert_eq!([failures("Explore", "Bash"), failures("(main)", "mcp__docs")], [2.0, 1.0]);
+    assert_eq!(scrape.sum("tool_failures_total", &[]), scrape.sum("tool_calls_total", &[("outcome", "error")]));
+}
+
+#[test]
+fn a_round_of_841_seconds_lies_in_a_bucket_close_above_it_even_if_it_was_booked_in_a_wider_one() {
+    let main = prompted();
+    main.spawn("Explore").call().wait(841).finish();
+    let (rig, now) = (Rig::holding(&main.answer().story.writes()), main.story.after(60));
+    let buckets = || {
+        let scrape = rig.serve(now, |serving| {
+            serving.scrape(now);
+            serving.scrape(main.story.after(120))
+        });
+        ["600", "900", "1800", "+Inf"].map(|bound| scrape.sum("round_duration_seconds_bucket", &[("le", bound)]))
+    };
+    assert_eq!(buckets(), [0.0, 1.0, 1.0, 1.0]);
+
+    // Format 1 had no bucket between 600 and 1800 seconds.
+    let store = rig.store();
+    let mut accounts = store.accounts::<Account>().unwrap().into_iter().zip(0..);
+    let (mut account, number) = accounts.find(|(account, _)| account.book == Book::Durations).unwrap();
+    account.labels[1] = "1800".into();
+    store.keep_account(number, &account).unwrap();
+    store.set("durations_refined", false).unwrap();
+    assert_eq!([buckets(), buckets()], [[0.0, 1.0, 1.0, 1.0]; 2]);
 }
 
 #[test]

@@ -15,14 +15,14 @@ use serde_json::json;
 
 use crate::{
     outline::prompted,
-    support::{Conversation, Rig, START, Truth, generate},
+    support::{Conversation, OPUS, Rig, START, Truth, Usage, generate},
 };
 
-fn attribute(span: &SpanData, key: &str) -> Option<String> {
+pub fn attribute(span: &SpanData, key: &str) -> Option<String> {
     span.attributes.iter().find(|pair| pair.key.as_str() == key).map(|pair| pair.value.to_string())
 }
 
-fn of_kinds<'a>(spans: &'a [SpanData], kinds: &'a [&str]) -> impl Iterator<Item = &'a SpanData> {
+pub fn of_kinds<'a>(spans: &'a [SpanData], kinds: &'a [&str]) -> impl Iterator<Item = &'a SpanData> {
     spans.iter().filter(|span| kinds.contains(&&*attribute(span, "claude_agent.kind").unwrap()))
 }
 
@@ -126,6 +126,54 @@ fn content_none_hides_the_names_of_mcp_servers_too() {
     for name in ["shop", "reviewer", "billing", "refund", "Work as"] {
         assert!(!sent.contains(name), "{name}");
     }
+}
+
+#[test]
+fn titles_and_branches_are_sent_only_on_request() {
+    let main = prompted();
+    main.line(json!({"type": "custom-title", "customTitle": "Plan the merger"}));
+    let message = json!({"id": "msg_1", "model": OPUS, "stop_reason": "end_turn", "usage": Usage::CENT.json()});
+    let story = &main.line(json!({"type": "assistant", "message": message, "gitBranch": "merger/terms"})).story;
+    let sent = |config: &str| {
+        let mut rig = Rig::holding(&story.writes());
+        rig.configure(config);
+        (rig.serve(START, |serving| serving.scrape(story.after(60))), rig.spans(story.after(120)))
+    };
+    for config in ["", "content = 'none'", "traces.readable_span_names = true"] {
+        let (scrape, spans) = sent(config);
+        assert!(!spans.is_empty() && scrape.sum("session_cost_usd", &[]) > 0.0);
+        assert!(!format!("{}{spans:?}", scrape.text).contains("merger"), "{config}");
+    }
+    let (scrape, spans) = sent("content = 'titles'");
+    let labels = [("project_name", "shop"), ("title", "Plan the merger"), ("branch", "merger/terms")];
+    assert_eq!(scrape.values("session_info", &labels), [1.0]);
+    assert_eq!(attribute(&spans[0], "vcs.ref.head.name").unwrap(), "merger/terms");
+}
+
+#[test]
+fn an_agent_without_a_transcript_has_a_span_that_says_so_and_gets_its_round_when_the_file_comes() {
+    let main = prompted();
+    let agent = main.spawn("Explore");
+    agent.call().finish();
+    let story = &main.answer().story;
+    let (own, others): (Vec<_>, Vec<_>) =
+        story.writes().into_iter().partition(|write| [agent.path(), agent.profile_path()].contains(&write.path));
+    let rig = Rig::holding(&others);
+    let before = rig.spans(story.after(60));
+    let flag = |kind, key| attribute(of_kinds(&before, &[kind]).next().unwrap(), key).is_some();
+    assert!(flag("agent", "claude_agent.transcript_absent") && flag("agent", "claude_agent.cost_incomplete"));
+    assert!(flag("turn", "claude_agent.tree_cost_incomplete") && !flag("turn", "claude_agent.cost_incomplete"));
+    assert_eq!(of_kinds(&before, &["round"]).count(), 0);
+    let scrape = rig.serve(START, |serving| serving.scrape(story.after(60)));
+    assert_eq!(scrape.values("instance_cost_incomplete", &[("agent_id", agent.id())]), [1.0]);
+    assert_eq!(scrape.values("session_cost_incomplete", &[]), [1.0]);
+
+    rig.write(&own);
+    let after = rig.spans(story.after(120));
+    assert_whole(&after, &story.truth());
+    let ids =
+        |spans: &[SpanData]| spans.iter().map(|span| span.span_context.span_id().to_bytes()).collect::<BTreeSet<_>>();
+    assert!(ids(&before).is_subset(&ids(&after)));
 }
 
 #[test]

@@ -136,6 +136,7 @@ impl<'s> Access<'s> {
             let mut state = registry.state();
             (state.health.spans_sent, state.health.spans_refused) = self.store.span_counts()?;
             state.health.gauge_evictions = self.store.evictions()?;
+            state.health.excess = self.store.excess()?;
             drop(state);
             registry.set_accounts(self.store.accounts()?);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::v1;
+use super::{booked::minus, v1};
 use crate::{
     model::{
         tree::UNATTRIBUTED,
@@ -15,8 +15,6 @@ use crate::{
 };
 
 pub const OTHER: &str = "(other)";
-/// The upper bounds of the histogram of rounds' durations, in seconds.
-pub const DURATION_BUCKETS: [u32; 11] = [1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 14400];
 
 /// A book's place in this list is part of its bookings' keys, so new ones go at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,6 +34,7 @@ pub enum Book {
     /// Cost by cause.
     Causes,
     CacheMisses,
+    ToolFailures,
 }
 
 /// Most books use only the first.
@@ -86,6 +85,7 @@ impl Book {
             Book::BudgetTrips => &["rule", "action"],
             Book::Causes => &["cause", "detail"],
             Book::CacheMisses => &["reason"],
+            Book::ToolFailures => &["agent_type", "tool"],
         }
     }
 }
@@ -146,6 +146,14 @@ impl Accounts {
         account.amounts = std::array::from_fn(|at| account.amounts[at].saturating_add(booking.amounts[at]));
         account.first = account.first.min(booking.time);
         self.changed.insert(booking.account);
+    }
+
+    /// Moves a booking's amounts from its account to another.
+    pub(super) fn transfer(&mut self, booking: &Booking, to: u32) {
+        let from = &mut self.all[booking.account as usize];
+        from.amounts = minus(from.amounts, booking.amounts);
+        self.changed.insert(booking.account);
+        self.add(&Booking { account: to, ..*booking });
     }
 
     /// Closes all that name a project, and returns how many.

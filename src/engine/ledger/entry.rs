@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Accounts, Amounts, Book, Booked, Booking, DURATION_BUCKETS, Trip,
+    Accounts, Amounts, Book, Booked, Booking, Trip,
     booked::{cost_in, minus, only, plus, spend},
+    durations::bucket_of,
 };
 use crate::model::{
     causes::{Cause, Source},
@@ -76,7 +77,7 @@ impl<'a> Entry<'a> {
                 self.call(call, party, work.closed);
             }
         }
-        tree.tools[work.tools.clone()].iter().for_each(|tool| self.tool(tool, work.closed));
+        tree.tools[work.tools.clone()].iter().for_each(|tool| self.tool(tool, party, work.closed));
         match owner {
             Owner::Turn(_) if work.trigger == Trigger::Prompt || work.closed => {
                 let certainty = Certainty::of(work.trigger == Trigger::Prompt);
@@ -123,7 +124,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    fn tool(&mut self, tool: &Tool, is_closed: bool) {
+    fn tool(&mut self, tool: &Tool, party: Party, is_closed: bool) {
         // A tool that never returned failed with its process.
         let outcome = tool.outcome.or(is_closed.then_some(ToolOutcome::Error));
         if let Some(outcome) = outcome.filter(|_| !matches!(tool.background.as_deref(), Some(Background::Running))) {
@@ -134,6 +135,16 @@ impl<'a> Entry<'a> {
                 Book::Tools,
                 &[&tool.group, outcome.name()],
             );
+            if outcome == ToolOutcome::Error {
+                let certainty = Certainty::of(tool.outcome.is_some() && is_known(self.tree, party));
+                self.count(
+                    tool.key,
+                    tool.start,
+                    certainty,
+                    Book::ToolFailures,
+                    &[self.tree.type_of(party), &tool.group],
+                );
+            }
         }
     }
 
@@ -161,8 +172,7 @@ impl<'a> Entry<'a> {
         let certainty = Certainty::of(is_sure && is_known(tree, party));
         self.count(work.key, work.end, certainty, Book::Rounds, &[project, &agent.agent_type, work.status.name()]);
         let millis = work.duration().as_millis() as u64;
-        let bucket = DURATION_BUCKETS.iter().find(|&&bound| millis <= u64::from(bound) * 1000);
-        let labels = [&*agent.agent_type, &bucket.map_or("+Inf".into(), u32::to_string)];
+        let labels = [&*agent.agent_type, &bucket_of(millis)];
         self.add(
             work.key.and(Book::Durations as u64),
             work.end,

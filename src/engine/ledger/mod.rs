@@ -5,6 +5,7 @@
 
 mod accounts;
 mod booked;
+mod durations;
 mod entry;
 mod ruling;
 mod shortcut;
@@ -12,9 +13,10 @@ pub mod v1;
 
 use std::{sync::Arc, time::Duration};
 
-pub use accounts::{Account, Accounts, Amounts, Book, Booking, DURATION_BUCKETS};
+pub use accounts::{Account, Accounts, Amounts, Book, Booking};
 use anyhow::Result;
 use booked::Booked;
+pub use durations::DURATION_BUCKETS;
 use entry::Entry;
 pub use ruling::{Ruling, Trip};
 pub use shortcut::Rise;
@@ -70,7 +72,9 @@ impl Bookkeeper {
         if store.setting("booked_prices")? != Some(prices) {
             store.write(|| store.make_due(true).and_then(|()| store.set("booked_prices", prices)))?;
         }
-        Ok(Bookkeeper { accounts: Accounts::load(store, max_series)?, warm: Map::default(), watched: Set::default() })
+        let mut accounts = Accounts::load(store, max_series)?;
+        durations::refine(store, &mut accounts)?;
+        Ok(Bookkeeper { accounts, warm: Map::default(), watched: Set::default() })
     }
 
     /// Says whose trees are read from now on. Those that are not in memory with full detail become due.

@@ -47,6 +47,10 @@ const fn counter(stem: &'static str, book: Book, figure: Figure, help: &'static 
 
 pub const COST: Counter = counter("cost_usd", Book::Spend, Figure::Dollars(1), "Cost at list price, in US dollars.");
 pub const MODEL_COST: Counter = Counter { stem: "model_cost_usd", help: "Cost by model, in US dollars.", ..COST };
+pub const CAUSE_COST: Counter =
+    counter("cause_cost_usd", Book::Causes, Figure::Dollars(0), "Cost by what caused it, in US dollars.");
+pub const CACHE_MISSES: Counter =
+    counter("cache_misses", Book::CacheMisses, Figure::Count, "Calls that did not read what was in the prompt cache.");
 pub const UNPRICED_TOKENS: Counter = counter(
     "unpriced_tokens",
     Book::UnpricedTokens,
@@ -63,6 +67,9 @@ pub const COUNTERS: &[Counter] = &[
     counter("rounds", Book::Rounds, Figure::Count, "Rounds of agents' work that have ended."),
     counter("messages", Book::Messages, Figure::Count, "Messages sent with SendMessage."),
     counter("tool_calls", Book::Tools, Figure::Count, "Tool calls. An MCP tool counts under its server."),
+    counter("tool_failures", Book::ToolFailures, Figure::Count, "Tool calls that failed, by the caller's agent type."),
+    CAUSE_COST,
+    CACHE_MISSES,
     UNPRICED_TOKENS,
     counter(
         "partial_calls",

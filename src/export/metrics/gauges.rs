@@ -4,11 +4,14 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     family::Families,
-    live::{Instance, Live, LiveSession, RECENT, Route},
+    live::{Instance, Live, LiveSession, RECENT, RECENT_MISSES, RecentCall, Route},
 };
 use crate::{
     engine::ledger::Rise,
-    model::units::{Clock, Map, Money, Set, Str, Time},
+    model::{
+        text::clipped,
+        units::{Clock, Map, Money, Set, Str, Time},
+    },
     store::FamilyId,
 };
 
@@ -16,6 +19,7 @@ pub const DEFAULT_MAX_INSTANCES: usize = 250;
 /// How long an agent stays after its end was first seen.
 const KEPT_AFTER_END: Duration = Duration::from_secs(15 * 60);
 const SPAWN_WINDOW: Duration = Duration::from_secs(60);
+const LONGEST_TITLE: usize = 200;
 /// Bounds the memory when nobody ever looks.
 const MOST_KEPT: usize = 10_000;
 
@@ -197,6 +201,11 @@ fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families
     gauge("instance_round_tree_cost_usd", "The cost of the agent's latest round with all that it started.", &|one| {
         one.round_tree_cost.usd()
     });
+    gauge(
+        "instance_cost_incomplete",
+        "1 if the agent's cost, or that of its round's tree, is known to be too low.",
+        &|one| u8::from(one.cost_incomplete).into(),
+    );
     gauge("instance_running", "1 while the agent, or something that it started, is at work.", &|one| {
         u8::from(one.running).into()
     });
@@ -215,16 +224,27 @@ fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families
 
 fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
     let identity = families.identity;
+    if identity.content.allows_titles() {
+        let info = sessions.iter().map(|session| {
+            let title = session.title.as_deref().map(|title| clipped(title, LONGEST_TITLE));
+            let known = [("title", title.as_deref()), ("branch", session.branch.as_deref().map(String::as_str))];
+            let known = known.into_iter().filter_map(|(name, value)| Some((name, value?)));
+            let labels = [("session_id", &*session.id), ("project_name", &session.project)];
+            (identity.labels(labels.into_iter().chain(known)), 1.0)
+        });
+        families.add("session_info", "Always 1. Names a session's title and git branch, with --content titles.", info);
+    }
     let mut gauge = |name: &str, help: &str, value: &dyn Fn(&LiveSession) -> f64| {
         let labels =
             |session: &LiveSession| identity.labels([("session_id", &*session.id), ("project_name", &session.project)]);
         families.add(name, help, sessions.iter().map(|session| (labels(session), value(session))));
     };
-    let recent_cost = |one: &LiveSession| {
-        one.costs.iter().filter(|call| now < call.time + RECENT).map(|call| call.cost).sum::<Money>().usd()
-    };
+    let recent_cost = |one: &LiveSession| within(&one.costs, RECENT, now).sum::<Money>().usd();
     let recent_spawns = |one: &LiveSession| one.spawns.iter().filter(|&&time| now < time + SPAWN_WINDOW).count() as f64;
     gauge("session_cost_usd", "The cost of a session's main conversation and agents.", &|one| one.cost.usd());
+    gauge("session_cost_incomplete", "1 if the session's cost is known to be too low.", &|one| {
+        u8::from(one.cost_incomplete).into()
+    });
     gauge(
         "session_running_agents",
         "The session's agents that are at work, or wait for work that they started.",
@@ -233,4 +253,17 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
     gauge("session_depth", "How deep the session's agents are nested.", &|one| one.depth as f64);
     gauge("session_recent_cost_usd", "The session's cost in the last 5 minutes.", &recent_cost);
     gauge("session_recent_spawns", "The agents that the session started in the last minute.", &recent_spawns);
+    gauge("session_recent_cache_misses", "The session's cache misses in the last hour, with its agents'.", &|one| {
+        within(&one.misses, RECENT_MISSES, now).count() as f64
+    });
+    gauge(
+        "session_recent_cache_miss_cost_usd",
+        "The extra cost of the session's cache misses in the last hour.",
+        &|one| within(&one.misses, RECENT_MISSES, now).sum::<Money>().usd(),
+    );
+}
+
+/// The costs of the calls that ended less than `span` ago.
+fn within(calls: &[RecentCall], span: Duration, now: Time) -> impl Iterator<Item = Money> {
+    calls.iter().filter(move |call| now < call.time + span).map(|call| call.cost)
 }

@@ -6,13 +6,15 @@ use super::NONE;
 use crate::{
     engine::ledger::Rise,
     model::{
-        tree::{MAIN, Owner, Party, Tree, UNKNOWN},
-        units::{Map, Money, Str, Time},
+        tree::{MAIN, Owner, Party, Session, Tree, UNKNOWN},
+        units::{Map, Money, Name, Str, Time},
     },
 };
 
-/// The longest span that a `recent` gauge looks back over.
+/// How far the gauges of recent cost and wakes look back.
 pub const RECENT: Duration = Duration::from_secs(5 * 60);
+/// Misses after a pause are over five minutes apart, so their gauges look back further.
+pub const RECENT_MISSES: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Live {
@@ -62,6 +64,8 @@ pub struct Instance {
     /// When its latest round began, if that is still busy.
     pub round_start: Option<Time>,
     pub cost: Money,
+    /// `cost` or `round_tree_cost` is known to be too low.
+    pub cost_incomplete: bool,
     pub round_tree_cost: Money,
     pub rounds: usize,
     pub context_tokens: u64,
@@ -75,10 +79,16 @@ pub struct Instance {
 pub struct LiveSession {
     pub id: Str,
     pub project: Str,
+    pub title: Option<Str>,
+    /// Of its main conversation's latest call.
+    pub branch: Option<Name>,
     pub cost: Money,
+    pub cost_incomplete: bool,
     pub running_agents: usize,
     pub depth: usize,
     pub costs: Vec<RecentCall>,
+    /// Each with its extra cost.
+    pub misses: Vec<RecentCall>,
     pub spawns: Vec<Time>,
     pub installed: Vec<(Str, &'static str)>,
 }
@@ -105,7 +115,10 @@ impl Live {
         live.sessions.extend(tree.sessions.iter().map(|session| LiveSession {
             id: session.id.clone(),
             project: session.project.clone(),
+            title: session.title.clone(),
+            branch: latest_branch(tree, session),
             cost: session.cost(),
+            cost_incomplete: session.main.is_incomplete() || session.agents.is_incomplete(),
             installed:
                 session.installed.iter().map(|(agent_type, origin)| (agent_type.clone(), origin.name())).collect(),
             ..LiveSession::default()
@@ -117,14 +130,14 @@ impl Live {
         for (party, owners) in owners {
             let instance = instance(tree, party, &owners, lost.get(&party).copied().unwrap_or(0), recent);
             let session = &mut live.sessions[tree.session_of(party)];
-            for work in owners.iter().map(|&owner| tree.work(owner)).filter(|work| work.end >= recent) {
-                session.costs.extend(
-                    tree.calls_of(work)
-                        .rev()
-                        .take_while(|call| call.end >= recent)
-                        .map(|call| RecentCall { time: call.end, cost: call.cost }),
-                );
-            }
+            let calls_since = |since: Time| {
+                let works = owners.iter().map(|&owner| tree.work(owner)).filter(move |work| work.end >= since);
+                works.flat_map(move |work| tree.calls_of(work).rev().take_while(move |call| call.end >= since))
+            };
+            session.costs.extend(calls_since(recent).map(|call| RecentCall { time: call.end, cost: call.cost }));
+            let misses = calls_since(now - RECENT_MISSES)
+                .filter_map(|call| Some(RecentCall { time: call.end, cost: call.miss.as_ref()?.premium }));
+            session.misses.extend(misses);
             if let Party::Agent(agent) = party {
                 session.running_agents += usize::from(instance.running);
                 session.depth = session.depth.max(tree.agents[agent].depth);
@@ -188,6 +201,7 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
         last_active: works().map(|work| work.tree_end).max().unwrap_or_default(),
         round_start: latest.busy.then_some(latest.start),
         cost: works().map(|work| work.spend.cost).sum(),
+        cost_incomplete: latest.tree_incomplete || works().any(|work| work.spend.is_incomplete()),
         round_tree_cost: latest.tree_cost,
         rounds: owners.len(),
         context_tokens: works().rev().map(|work| work.context_tokens).find(|&tokens| tokens > 0).unwrap_or(0),
@@ -201,6 +215,11 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
             .filter(|&start| start >= recent)
             .collect(),
     }
+}
+
+fn latest_branch(tree: &Tree, session: &Session) -> Option<Name> {
+    let calls = session.turns.iter().flat_map(|&turn| tree.calls_of(&tree.turns[turn].work));
+    calls.rev().find(|call| !call.compaction)?.branch.clone()
 }
 
 fn id(tree: &Tree, party: Party) -> Str {

@@ -34,7 +34,7 @@ use crate::{
     engine::ledger::Account,
     export::otlp::MetricsSet,
     guard::RecordedLimits,
-    model::units::{Clock, Time},
+    model::units::{Clock, Money, Time},
 };
 
 /// Stands for a task, workflow, phase or parent where there is none.
@@ -74,6 +74,8 @@ pub struct Health {
     pub spans_refused: u64,
     pub spans_waiting: u64,
     pub gauge_evictions: u64,
+    /// What the counters hold both as a remainder and as calls.
+    pub excess: Money,
 }
 
 /// The registry's figures at one moment.
@@ -217,6 +219,11 @@ impl Health {
             "exporter_gauge_evictions_total",
             "Agents whose gauges the cap left out.",
             once_scanned(self.gauge_evictions),
+        );
+        add(
+            "cost_excess_usd",
+            "Dollars that the counters hold twice because a file came late, until later remainders make up for them.",
+            scanned.then(|| self.excess.usd()),
         );
     }
 }

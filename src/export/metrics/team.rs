@@ -3,31 +3,48 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    counters::{COST, Counter, MODEL_COST, UNPRICED_TOKENS},
+    counters::{CACHE_MISSES, CAUSE_COST, COST, Counter, MODEL_COST, UNPRICED_TOKENS},
     family::{Families, PREFIX},
 };
 use crate::{
     engine::ledger::Account,
-    model::units::{Str, Time},
+    model::{
+        causes::Cause,
+        units::{Str, Time},
+    },
 };
 
 /// A first event's time matters only to a range that holds it, so older ones are not pushed.
 const FIRST_EVENTS_FOR: Duration = Duration::from_secs(62 * 24 * 60 * 60);
 
-/// A counter, added up over all labels but one.
+/// A counter, added up over some of its labels.
 pub struct Rollup {
     pub counter: Counter,
-    pub label: &'static str,
+    /// Whether an account's label of this name stays.
+    keeps: fn(&str, &Account) -> bool,
 }
 
-pub const COST_BY_PROJECT: Rollup = Rollup { counter: COST, label: "project_name" };
-pub const COST_BY_MODEL: Rollup = Rollup { counter: MODEL_COST, label: "model" };
-pub const ROLLUPS: [Rollup; 3] = [COST_BY_PROJECT, COST_BY_MODEL, Rollup { counter: UNPRICED_TOKENS, label: "model" }];
+pub const COST_BY_PROJECT: Rollup = Rollup { counter: COST, keeps: |label, _| label == "project_name" };
+pub const COST_BY_MODEL: Rollup = Rollup { counter: MODEL_COST, keeps: |label, _| label == "model" };
+pub const COST_BY_CAUSE: Rollup = Rollup { counter: CAUSE_COST, keeps: |label, _| label == "cause" };
+
+/// The counters of the set.
+pub const ROLLUPS: [Rollup; 5] = [
+    COST_BY_PROJECT,
+    COST_BY_MODEL,
+    // Tools are many, and the other causes' details are few.
+    Rollup {
+        counter: CAUSE_COST,
+        keeps: |label, account| label == "cause" || account.labels[0] != Cause::Tools.name(),
+    },
+    Rollup { counter: CACHE_MISSES, keeps: |_, _| true },
+    Rollup { counter: UNPRICED_TOKENS, keeps: |_, _| true },
+];
 
 /// Whether a family of gauges belongs to the set.
 pub fn includes(family: &str) -> bool {
     let name = family.trim_start_matches(PREFIX);
-    ["session_", "limit_", "exporter_"].iter().any(|start| name.starts_with(start))
+    ["session_", "limit_", "exporter_", "cost_excess_"].iter().any(|start| name.starts_with(start))
 }
 
 pub fn add_counters(accounts: &[Account], now: Time, families: &mut Families) {
@@ -45,7 +62,8 @@ impl Rollup {
     /// The account with its other labels emptied, if it counts towards this rollup.
     pub fn part(&self, account: &Account) -> Option<Account> {
         let labels = account.book.label_names().iter().zip(&account.labels);
-        let kept = labels.map(|(&name, value)| if name == self.label { value.clone() } else { Str::default() });
+        let kept =
+            labels.map(|(&name, value)| if (self.keeps)(name, account) { value.clone() } else { Str::default() });
         let counts = account.book == self.counter.book && !account.is_closed();
         counts.then(|| Account { labels: kept.collect(), ..*account })
     }

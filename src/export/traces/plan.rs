@@ -9,10 +9,12 @@ use crate::model::{
 /// Tempo refuses a trace of 5 MB, and gRPC servers a request of 4 MiB.
 pub const TRACE_BUDGET: usize = 3_500_000;
 // Upper bounds on encoded sizes in bytes, without the names that users choose.
-const WORK_SIZE: usize = 2000;
+const WORK_SIZE: usize = 2600;
 const CALL_SIZE: usize = 1300;
 const TOOL_SIZE: usize = 700;
-const MESSAGE_EVENT_SIZE: usize = 300;
+const EVENT_SIZE: usize = 300;
+/// In characters.
+pub const LONGEST_BRANCH: usize = 200;
 
 pub struct Plan {
     pub turn: usize,
@@ -89,12 +91,14 @@ impl Plan {
             self.nodes.len() - 1
         };
         let root = Owner::Turn(self.turn);
-        let root_node = add(Kind::Turn, span_id(tree, root), None, &turn.work, WORK_SIZE + common_size);
+        let root_node =
+            add(Kind::Turn, span_id(tree, root), None, &turn.work, WORK_SIZE + common_size + 4 * LONGEST_BRANCH);
         let mut owners = vec![OwnerNode { owner: root, node: root_node }];
         let mut node_of: Map<Owner, usize> = Map::from_iter([(root, root_node)]);
         let mut rounds_of: Map<usize, Vec<usize>> = Map::default();
         turn.rounds.iter().for_each(|&round| rounds_of.entry(tree.rounds[round].agent).or_default().push(round));
         let mut groups: Map<Key, usize> = Map::default();
+        let mut absent_rounds = Vec::new();
         for &index in &turn.rounds {
             let (round, owner) = (&tree.rounds[index], Owner::Round(index));
             let agent = &tree.agents[round.agent];
@@ -115,13 +119,22 @@ impl Plan {
             let rounds = rounds_of.remove(&round.agent).unwrap_or_default();
             parent =
                 group(Kind::Agent { agent: round.agent, rounds }, turn.work.key.with("agent").with(&agent.id), parent);
+            // Without its transcript a round gets no span. If the file turns up, the true span can then still be sent.
+            if round.reported.is_some() {
+                node_of.insert(owner, parent);
+                absent_rounds.push((parent, round.work.end));
+                continue;
+            }
             let node = add(Kind::Round(index), span_id(tree, owner), Some(parent), &round.work, size);
             node_of.insert(owner, node);
             owners.push(OwnerNode { owner, node });
         }
+        for (agent_node, end) in absent_rounds {
+            self.nodes[agent_node].end = self.nodes[agent_node].end.max(end);
+        }
         // Each message is an event on up to two spans.
         for owner in tree.messages.iter().flat_map(|message| [Some(message.sent_in), message.received_in]).flatten() {
-            node_of.get(&owner).into_iter().for_each(|&node| self.nodes[node].size += MESSAGE_EVENT_SIZE);
+            node_of.get(&owner).into_iter().for_each(|&node| self.nodes[node].size += EVENT_SIZE);
         }
         owners
     }
@@ -134,8 +147,8 @@ impl Plan {
         for &OwnerNode { owner, node } in owners {
             let (work, parent) = (tree.work(owner), Some(node));
             for index in work.calls.clone() {
-                let Call { key: id, start, end, ref model, .. } = tree.calls[index];
-                let size = CALL_SIZE + common_size + 4 * model.len();
+                let Call { key: id, start, end, ref model, ref miss, .. } = tree.calls[index];
+                let size = CALL_SIZE + common_size + 4 * model.len() + miss.as_ref().map_or(0, |_| EVENT_SIZE);
                 calls.push((owner, Node { kind: Kind::Call(owner, index), id, parent, start, end, size }));
             }
             for index in work.tools.clone() {

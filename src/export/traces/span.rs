@@ -3,20 +3,22 @@
 use std::borrow::Cow;
 
 use opentelemetry::{
-    InstrumentationScope, KeyValue, SpanId, TraceFlags, TraceId, Value,
+    Array, InstrumentationScope, KeyValue, SpanId, TraceFlags, TraceId, Value,
     trace::{Event, Link, SpanContext, SpanKind, Status as SpanStatus, TraceState},
 };
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
 use super::{
     MessageEvent, Tracer,
-    plan::{Kind, Node, Plan, span_id},
+    plan::{Kind, LONGEST_BRANCH, Node, Plan, span_id},
 };
 use crate::{
     base::PROGRAM,
     model::{
+        causes::{Cause, Miss},
+        text::clipped,
         tree::{Agent, Call, Owner, Party, Status, Tool, ToolOutcome, Tree, Trigger, UNKNOWN, Work},
-        units::{Key, Money, Spend},
+        units::{Key, Money, Spend, Time},
     },
 };
 
@@ -75,6 +77,11 @@ impl SpanBuilder<'_> {
         self.count("claude_agent.turn", turn.number as u64);
         self.count("claude_agent.depth", 0);
         self.work(owner);
+        if self.tracer.style.content.allows_titles()
+            && let Some(branch) = tree.calls_of(&turn.work).rev().find_map(|call| call.branch.as_deref())
+        {
+            self.text("vcs.ref.head.name", clipped(branch, LONGEST_BRANCH));
+        }
         self.link(turn.previous.map(|previous| (previous, span_id(tree, Owner::Turn(previous)))), "previous_turn");
         let why = if turn.work.trigger == Trigger::Prompt {
             String::new()
@@ -97,6 +104,8 @@ impl SpanBuilder<'_> {
         self.identity(agent);
         self.spend(spend);
         self.outcome(&last.work, tree_cost, rounds().map(|round| round.work.duration().as_secs_f64()).sum());
+        self.flag("claude_agent.tree_cost_incomplete", rounds().any(|round| round.work.tree_incomplete));
+        self.flag("claude_agent.transcript_absent", tree.is_absent(agent));
         self.count("claude_agent.rounds", rounds().count() as u64);
         self.party("claude_agent.started_by", first.started_by);
         // Only rounds up to this turn count, so that sending the span again gives the same span.
@@ -123,6 +132,7 @@ impl SpanBuilder<'_> {
         let tool = round.tool.filter(|tool| self.plan.linked_tools.contains(tool));
         self.link(tool.map(|tool| (turn, tree.tools[tool].key)), "started_by");
         let before = round.number.checked_sub(2).map(|before| agent.rounds[before]);
+        let before = before.filter(|&before| tree.rounds[before].reported.is_none());
         self.link(
             before.map(|before| (tree.rounds[before].turn, span_id(tree, Owner::Round(before)))),
             "previous_round",
@@ -169,6 +179,10 @@ impl SpanBuilder<'_> {
         for (key, id) in [("gen_ai.response.id", Some(detail.id)), ("claude_agent.request_id", detail.request)] {
             id.filter(|id| !id.is_empty()).into_iter().for_each(|id| self.text(key, id));
         }
+        if let Some(finish) = call.finish {
+            self.set("gen_ai.response.finish_reasons", Value::Array(Array::String(vec![finish.name().into()])));
+        }
+        call.miss.iter().for_each(|miss| self.cache_miss(miss, call.start));
         self.flag("claude_agent.partial", call.partial);
         self.flag("claude_agent.compaction", call.compaction);
         self.named(format!("chat {}", call.model), || format!("chat {} · {}", call.model, call.cost))
@@ -208,6 +222,8 @@ impl SpanBuilder<'_> {
         let (tree, work) = (self.tree, self.tree.work(owner));
         self.spend(work.spend);
         self.outcome(work, work.tree_cost, work.duration().as_secs_f64());
+        self.flag("claude_agent.tree_cost_incomplete", work.tree_incomplete);
+        self.causes(work);
         self.set("claude_agent.trigger", work.trigger.name());
         self.plan
             .omitted
@@ -226,6 +242,31 @@ impl SpanBuilder<'_> {
             let time = message.time.clamp(work.start, work.end.max(work.start));
             self.data.events.events.push(Event::new("message", time.into(), attributes, 0));
         }
+    }
+
+    /// Without their details: a key for each tool would make the keys unbounded.
+    fn causes(&mut self, work: &Work) {
+        for &cause in Cause::ALL {
+            let cost = work.causes.of(cause);
+            if cost > Money::ZERO {
+                let key = format!("claude_agent.cause_cost_usd.{}", cause.name());
+                self.data.attributes.push(KeyValue::new(key, cost.usd()));
+            }
+        }
+        let misses = self.tree.calls_of(work).filter(|call| call.miss.is_some()).count();
+        if misses > 0 {
+            self.count("claude_agent.cache_misses", misses as u64);
+        }
+    }
+
+    fn cache_miss(&mut self, miss: &Miss, time: Time) {
+        let attributes = vec![
+            KeyValue::new("claude_agent.cache_miss.reason", miss.reason.name()),
+            KeyValue::new("claude_agent.cache_miss.tokens", i64::try_from(miss.tokens).unwrap_or(i64::MAX)),
+            KeyValue::new("claude_agent.cache_miss.cost_usd", miss.premium.usd()),
+            KeyValue::new("claude_agent.cache_miss.idle_seconds", miss.idle.as_secs_f64()),
+        ];
+        self.data.events.events.push(Event::new("cache_miss", time.into(), attributes, 0));
     }
 
     fn outcome(&mut self, last: &Work, tree_cost: Money, seconds: f64) {
@@ -277,6 +318,7 @@ impl SpanBuilder<'_> {
 
     fn tokens(&mut self, spend: Spend) {
         self.set("claude_agent.cost_usd", spend.cost.usd());
+        self.flag("claude_agent.cost_incomplete", spend.is_incomplete());
         self.count("claude_agent.tokens.input", spend.tokens.input);
         self.count("claude_agent.tokens.output", spend.tokens.output);
         self.count("claude_agent.tokens.cache_read", spend.tokens.cache_read);

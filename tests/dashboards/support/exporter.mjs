@@ -57,9 +57,9 @@ export class Exporter {
   }
 
   /** Of everything, or of the work since a time in seconds. */
-  async report(since) {
-    const flags = since ? ['--since', new Date(since * 1000).toISOString()] : [];
-    return JSON.parse(await this.run('report', '--json', ...flags));
+  async report(since, ...flags) {
+    const filter = since ? ['--since', new Date(since * 1000).toISOString()] : [];
+    return JSON.parse(await this.run('report', '--json', ...filter, ...flags));
   }
 }
 

@@ -74,8 +74,10 @@ class Prometheus {
       const total = (counter) => this.value(`sum(claude_agent_${counter}${labels})`);
       await eventually(async () => {
         assertClose(await total('cost_usd_total'), bill(report), `the counters of ${exporter.user}`);
-        const recorded = `sum(last_over_time(store_project:claude_agent_cost_usd:sum${labels}[1d]))`;
-        assertClose(await this.value(recorded), bill(report), `the recorded cost of ${exporter.user}`);
+        for (const level of ['store_project', 'store_model', 'store_cause']) {
+          const recorded = `sum(last_over_time(${level}:claude_agent_cost_usd:sum${labels}[1d]))`;
+          assertClose(await this.value(recorded), bill(report), `${level} of ${exporter.user}`);
+        }
         if (exporter.metricsSet === 'team') return;
         assert.equal(await total('rounds_total'), report.agents.flatMap((agent) => agent.rounds).length);
       });

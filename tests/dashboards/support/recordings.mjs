@@ -27,6 +27,17 @@ export async function replay(name, folder, options) {
   }
 }
 
+/** An edit after which each call writes to the cache what it had read from there. */
+export function uncached(text) {
+  const line = text.includes('"type":"assistant"') && JSON.parse(text);
+  const usage = line.message?.usage;
+  if (!usage?.cache_read_input_tokens) return text;
+  usage.cache_creation_input_tokens += usage.cache_read_input_tokens;
+  usage.cache_creation.ephemeral_5m_input_tokens += usage.cache_read_input_tokens;
+  usage.cache_read_input_tokens = 0;
+  return `${JSON.stringify(line)}\n`;
+}
+
 function write(folder, { path, text }) {
   mkdirSync(dirname(join(folder, path)), { recursive: true });
   // Sessions share the agent definitions.

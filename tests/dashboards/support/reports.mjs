@@ -15,6 +15,10 @@ export function tally(pairs) {
 export const billByProject = ({ sessions }) =>
   tally(sessions.map((session) => [session.project, session.cost_usd + session.unattributed_cost_usd]));
 
+/** From a report with `--why`. */
+export const billByCause = ({ causes, totals }) =>
+  tally([...causes.map(({ cause, cost_usd }) => [cause, cost_usd]), ['unattributed', totals.unattributed_cost_usd]]);
+
 /** Two numbers, or two objects of numbers, are equal: by default to a millionth of a cent. */
 export function assertClose(actual, expected, what = 'the value', tolerance = 1e-8) {
   if (typeof expected === 'number') {

@@ -66,6 +66,7 @@ pub fn write_backfill(
     backfill.identity = &recorded;
     backfill.recorded("store_project", &team::COST_BY_PROJECT, &accounts)?;
     backfill.recorded("store_model", &team::COST_BY_MODEL, &accounts)?;
+    backfill.recorded("store_cause", &team::COST_BY_CAUSE, &accounts)?;
     backfill.signs_of_life(&accounts)?;
     Ok(backfill.out.finish()?)
 }
