@@ -3,13 +3,15 @@
 use std::{fmt, str::FromStr, time::Duration};
 
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime, civil};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::{text::counted, units::Time};
 
 /// A moment, or a whole day, week or month: a date, a date and time, a word such as `week`, or how long ago.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 pub struct When {
     pub start: Time,
     pub end: Time,
@@ -120,8 +122,9 @@ impl TryFrom<toml::Value> for When {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Interval(pub Duration);
 
 impl TryFrom<String> for Interval {
@@ -141,7 +144,8 @@ impl FromStr for Interval {
 }
 
 /// A text that may hold a password or a token, and so cannot be printed by accident.
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Secret(pub String);
 
 impl fmt::Debug for Secret {

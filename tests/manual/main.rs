@@ -2,6 +2,9 @@
 
 #[cfg(unix)]
 mod commands;
+mod links;
+mod reference;
+mod schemas;
 
 use std::{
     env, fs,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::{Args, builder::BoolishValueParser};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     view::{Content, Currency},
 };
 
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[command(next_help_heading = "General")]
 pub struct Options {
@@ -52,16 +53,22 @@ pub struct Options {
     pub no_file_events: Option<bool>,
 
     #[command(flatten)]
+    #[schemars(description = "Where `serve` listens, and what it links to")]
     pub web: Web,
     #[command(flatten)]
+    #[schemars(description = "Which series there are, and how many")]
     pub metrics: Metrics,
     #[command(flatten)]
+    #[schemars(description = "Which spans there are, and their names")]
     pub traces: Traces,
     #[command(flatten)]
+    #[schemars(description = "Where traces and metrics are sent, and how")]
     pub otlp: Otlp,
 
+    /// Labels to put on every series, span and CSV row, as `--label` does
     #[arg(skip)]
     pub labels: BTreeMap<String, String>,
+    /// Your own prices, over the built-in ones
     #[arg(skip)]
     pub prices: PriceTable,
     /// Your own names for projects, each as `"/path/of/folder" = "name"`

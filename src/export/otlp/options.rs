@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::base::{Interval, Secret};
 
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[command(next_help_heading = "Sending")]
 pub struct Otlp {
@@ -110,7 +111,7 @@ pub struct Otlp {
     pub from_env: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 pub enum Protocol {
     #[default]
     #[value(name = "http/protobuf", alias = "http")]
@@ -120,7 +121,7 @@ pub enum Protocol {
     Grpc,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Compression {
     #[default]
@@ -128,7 +129,7 @@ pub enum Compression {
     Gzip,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum MetricsSet {
     /// All that /metrics has

@@ -1,9 +1,10 @@
 //! The flags and config keys of `[traces]`.
 
 use clap::{Args, builder::BoolishValueParser};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[command(next_help_heading = "Sending")]
 pub struct Traces {

@@ -2,29 +2,43 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct PriceTable {
+    /// Take this many percent off every cost
     pub discount_percent: Option<Percent>,
+    /// Dollars for one web search
     pub web_search_usd: Option<Amount>,
+    /// What inference that is confined to the US multiplies a price by
     pub us_only_multiplier: Option<Amount>,
+    /// For a model id as your gateway writes it, the model whose price it has
     pub aliases: BTreeMap<String, String>,
+    /// Prices by model, in dollars per million tokens
     pub models: BTreeMap<String, ModelPrices>,
 }
 
 /// Each rate can be left out: an override keeps the built-in one.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelPrices {
+    /// Input that is neither read from the cache nor written to it
     pub input: Option<Amount>,
+    /// Output, thinking included
     pub output: Option<Amount>,
+    /// Input that is written to the five-minute cache
     pub cache_write_5m: Option<Amount>,
+    /// Input that is written to the one-hour cache
     pub cache_write_1h: Option<Amount>,
+    /// Input that is read from the cache
     pub cache_read: Option<Amount>,
+    /// The rates in fast mode
     pub fast: Option<Rates>,
+    /// The rates of a call whose context is larger than `long_context_above`
     pub long_context: Option<Rates>,
+    /// The number of tokens past which `long_context` applies
     pub long_context_above: Option<u64>,
 }
 
@@ -43,18 +57,23 @@ impl ModelPrices {
 }
 
 /// US dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rates {
+    /// Input that is neither read from the cache nor written to it
     pub input: Amount,
+    /// Output, thinking included
     pub output: Amount,
+    /// Input that is written to the five-minute cache
     pub cache_write_5m: Amount,
+    /// Input that is written to the one-hour cache
     pub cache_write_1h: Amount,
+    /// Input that is read from the cache
     pub cache_read: Amount,
 }
 
 /// A number that is not negative.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Amount(pub f64);
 
@@ -69,7 +88,7 @@ impl TryFrom<f64> for Amount {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Percent(pub f64);
 
