@@ -22,7 +22,7 @@ pub mod transcript;
 mod usage;
 
 pub use cowork::CoworkTasks;
-pub use definitions::{BUILTIN_TYPES, installed_agents};
+pub use definitions::{BUILTIN_TYPES, DefinitionFiles, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose, is_prompt};
 pub use injection::inject_hooks;

@@ -1,8 +1,8 @@
 //! Which project a working directory belongs to, going by its path and by what git has left on the disk.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
-use super::{cowork, installed_agents, name, projects_in};
+use super::{DefinitionFiles, cowork, installed_agents, name, projects_in};
 use crate::{
     base::read_head,
     model::{
@@ -66,13 +66,13 @@ pub fn project_by_git(directory: &str) -> Option<Str> {
 }
 
 /// The agent types that are defined in a working directory, or above it within its repository.
-pub fn project_agents(directory: &str) -> BTreeSet<Str> {
+pub fn project_agents(directory: &str) -> DefinitionFiles {
     let here = Path::new(outside_worktree(directory));
     let root = git_root(here).unwrap_or(here);
     let up_to_root = here.ancestors().take_while(|folder| here.is_absolute() && folder.starts_with(root));
     // A session in the home folder finds the user's own definitions there.
     let folders = up_to_root.map(|folder| folder.join(".claude")).filter(|claude| !projects_in(claude).exists());
-    folders.flat_map(|claude| installed_agents(&claude)).collect()
+    installed_agents(folders)
 }
 
 fn git_root(folder: &Path) -> Option<&Path> {

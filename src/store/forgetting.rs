@@ -30,6 +30,7 @@ impl Store {
     }
 
     pub fn forget_project(&self, directory: &str) -> Result<()> {
+        self.run("DELETE FROM definition_edits WHERE directory = ?", [directory])?;
         self.run("DELETE FROM projects WHERE directory = ?", [directory]).map(drop)
     }
 

@@ -1,6 +1,7 @@
 //! SQLite. Facts, read positions, counters and deliveries commit together, and outlive the transcripts.
 
 mod cursors;
+mod definition_edits;
 mod deliveries;
 mod errors;
 mod families;
@@ -19,6 +20,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 pub use cursors::Cursor;
+pub use definition_edits::DefinitionEdit;
 pub use deliveries::Progress;
 pub use errors::{OlderWriter, Refusal, explain, is_disk_full};
 pub use families::{Family, FamilyId};

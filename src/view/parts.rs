@@ -10,9 +10,12 @@ use serde::Serialize;
 
 use super::CauseCost;
 use super::{Id, Timestamp, Usd};
-use crate::model::{
-    tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
-    units::{Spend, Time, Tokens},
+use crate::{
+    engine::history::Summary,
+    model::{
+        tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
+        units::{Spend, Str, Time, Tokens},
+    },
 };
 
 /// What some calls add up to.
@@ -240,17 +243,44 @@ impl<'t> Session<'t> {
             settled: session.balance.is_some(),
             busy: session.busy,
             running_agents: session.running_agents,
-            installed: installed(session, definitions),
+            installed: installed(&session.installed, session.directory.as_deref(), definitions),
+        }
+    }
+
+    /// The same from its summary, which needs no tree.
+    pub fn summed_up(session: &'t Summary, definitions: &'t Definitions) -> Session<'t> {
+        let spend_of = |is_wanted: fn(&str) -> bool| -> Spend {
+            session.shares.iter().filter(|share| is_wanted(&share.agent_type)).map(|share| share.spend).sum()
+        };
+        Session {
+            id: &session.id,
+            project: &session.project,
+            title: session.title.as_deref(),
+            start: Some(Timestamp(session.start)),
+            end: Some(Timestamp(session.end)),
+            cost_usd: Usd(session.spend.cost),
+            unattributed_cost_usd: Usd(session.unattributed),
+            incomplete: session.incomplete,
+            causes: CauseCost::list(&session.why.causes),
+            main: spend_of(|agent_type| agent_type == tree::MAIN).into(),
+            agents: spend_of(|agent_type| ![tree::MAIN, tree::UNATTRIBUTED].contains(&agent_type)).into(),
+            settled: session.balance.is_some(),
+            busy: session.busy,
+            running_agents: session.running_agents,
+            installed: installed(&session.installed, session.directory.as_deref(), definitions),
         }
     }
 }
 
 /// Older releases do not say what they offered, so there the definitions on disk stand in.
-fn installed<'t>(session: &'t tree::Session, definitions: &'t Definitions) -> BTreeSet<Definition<'t>> {
-    if !session.installed.is_empty() {
-        return session.installed.iter().map(|(name, origin)| Definition { r#type: name, origin: *origin }).collect();
+fn installed<'t>(
+    offered: &'t [(Str, Origin)],
+    directory: Option<&str>,
+    definitions: &'t Definitions,
+) -> BTreeSet<Definition<'t>> {
+    if !offered.is_empty() {
+        return offered.iter().map(|(name, origin)| Definition { r#type: name, origin: *origin }).collect();
     }
-    let directory = session.directory.as_deref();
     let project = directory.and_then(|directory| definitions.projects.get(directory));
     let on_disk = project.into_iter().flat_map(|project| &project.agent_types).chain(&definitions.user);
     on_disk.map(|name| Definition { r#type: name, origin: definitions.origin(name, None, directory) }).collect()

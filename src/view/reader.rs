@@ -9,9 +9,12 @@ use std::{
 use anyhow::Result;
 
 use crate::{
-    claude::transcript::{LineText, ToolInput, ToolOutput},
+    claude::transcript::{LineText, ToolInput, ToolOutput, instructions},
     engine::watch::LONGEST_LINE,
-    model::tree::{Place, Tool},
+    model::{
+        tree::{Place, Tool},
+        units::Key,
+    },
     store::Store,
 };
 
@@ -45,6 +48,12 @@ impl<'s> Reader<'s> {
         self.line(detail.output?)?.outputs.into_iter().find_map(|(id, output)| (id == detail.id).then_some(output))
     }
 
+    /// A hash of the instructions of the agent whose task lies at `opening`, if its transcript still holds them.
+    pub fn instructions(&self, opening: Place) -> Option<Key> {
+        let rest = rest_of(&(self.path_of)(opening.source).ok()??, opening.offset).ok()?;
+        instructions(rest.split(b'\n').map_while(Result::ok))
+    }
+
     fn read(&self, place: Place) -> Result<LineText, String> {
         let path = (self.path_of)(place.source).map_err(|error| format!("The store failed: {error}."))?;
         let path = path.ok_or("The store no longer knows where the transcript is.")?;
@@ -61,13 +70,18 @@ impl<'s> Reader<'s> {
 }
 
 fn line_at(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    rest_of(path, offset)?.read_until(b'\n', &mut line)?;
+    Ok(line)
+}
+
+/// No more than the longest line.
+fn rest_of(path: &Path, offset: u64) -> io::Result<impl BufRead + use<>> {
     // Opening a pipe would wait for ever.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is no file"));
     }
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(offset))?;
-    let mut line = Vec::new();
-    BufReader::new(file.take(LONGEST_LINE)).read_until(b'\n', &mut line)?;
-    Ok(line)
+    Ok(BufReader::new(file.take(LONGEST_LINE)))
 }

@@ -77,7 +77,7 @@ fn check(page: &Path) -> Checked {
     checked
 }
 
-/// Returns the block, with the real output where the one shown is wrong.
+/// Returns the block, with the real output where the one shown is wrong. An excerpt has to be corrected by hand.
 fn run_block(shell: &Shell, words: &[&str], block: &[String], checked: &mut Checked) -> Vec<String> {
     for word in words {
         match word.strip_prefix("recording=") {
@@ -99,9 +99,11 @@ fn run_block(shell: &Shell, words: &[&str], block: &[String], checked: &mut Chec
         let is_compared = !words.contains(&"varies") && !words.contains(&"serves");
         if !is_compared || lines_match(&trimmed(&shown.join("\n")), &trimmed(&outcome.output)) {
             updated.extend_from_slice(step);
-        } else if is_updating() {
+        } else if is_updating() && !shown.iter().any(|line| line == "...") {
             updated.extend_from_slice(&step[..command_lines]);
-            updated.extend(trimmed(&outcome.output).into_iter().map(str::to_owned));
+            let with_wildcards = |real| shown.iter().map(String::as_str).find(|line| line_matches(line, real));
+            let lines = trimmed(&outcome.output).into_iter().map(|real| with_wildcards(real).unwrap_or(real));
+            updated.extend(lines.map(str::to_owned));
         } else {
             checked.faults.push(format!("`{command}` now prints:\n{}", outcome.output));
         }

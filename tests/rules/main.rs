@@ -20,7 +20,9 @@ mod properties;
 mod recordings;
 mod remainders;
 mod report;
+mod report_runs;
 mod report_tables;
+mod report_why;
 mod rounds;
 mod statuses;
 #[path = "../support/mod.rs"]

@@ -1,5 +1,6 @@
 //! `report`, through the binary.
 
+use claude_agent_exporter::{model::units::Time, view};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -49,6 +50,24 @@ fn the_text_of_each_view() {
 #[test]
 fn the_json() {
     assert_snapshot!(run(&two_days(), "--json"));
+}
+
+#[test]
+fn the_sessions_turns_agents_and_messages_are_those_of_the_view() {
+    let (rig, now) = (two_days(), Time::now());
+    let (report, mut in_view) = (rig.report(now), Vec::new());
+    let definitions = rig.look(now, |history| history.context.definitions.clone());
+    for tree in &rig.trees(now) {
+        in_view.extend(tree.sessions.iter().map(|session| json!(view::Session::of(session, &definitions))));
+        in_view.extend(tree.turns.iter().map(|turn| json!(view::Turn::of(tree, turn))));
+        in_view.extend(tree.agents.iter().map(|agent| json!(view::Agent::of(tree, agent))));
+        in_view.extend(tree.messages.iter().map(|message| json!(view::Message::of(tree, message))));
+    }
+    let lists = ["sessions", "turns", "agents", "messages"].map(|list| report[list].as_array().unwrap().clone());
+    assert_eq!(lists.concat().len(), in_view.len());
+    // Parsing can change a number's last digit, so both sides are parsed.
+    let in_view: Vec<Value> = serde_json::from_str(&json!(in_view).to_string()).unwrap();
+    lists.concat().iter().for_each(|item| assert!(in_view.contains(item), "{item}"));
 }
 
 #[test]

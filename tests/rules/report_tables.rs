@@ -133,7 +133,7 @@ fn every_cost_that_leaves_out_a_model_is_marked_and_the_warnings_are_few() {
     let main = prompted();
     (0..300).for_each(|number| _ = main.on_model(format!("house-model-{number}").leak()).call());
     let rig = Rig::holding(&main.answer().story.writes());
-    for flags in ["", "--session last", "--by day", "--by turn", "--by project,agent-type", "--format markdown"] {
+    for flags in ["", "--session last", "--by day", "--by turn", "--by cause", "--why", "--format markdown"] {
         let said = run(&rig, flags);
         assert!(said.lines().filter(|line| line.contains('$')).all(|line| line.contains("+?")), "{said}");
         assert!(

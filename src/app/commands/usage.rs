@@ -28,7 +28,7 @@ const USAGES: &[Usage] = &[
         command: "report",
         shared_flags: &[TRANSCRIPTS, &["since", "currency", "user", "label"]],
         examples: [
-            ("report --session last", "Who called whom in the latest session"),
+            ("report --why --since week", "Where this week's money went"),
             ("report --by month,project --format csv", "Each month's cost by project, for a spreadsheet"),
         ],
     },

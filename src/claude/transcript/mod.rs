@@ -4,6 +4,7 @@
 mod content;
 mod diff;
 mod documents;
+mod instructions;
 mod line;
 pub(super) mod records;
 pub(super) mod reply;
@@ -20,6 +21,7 @@ pub use content::{IMAGE, LineText};
 pub use diff::Hunk;
 
 pub use documents::read_document;
+pub use instructions::instructions;
 use line::Line;
 pub use reply::hides_placeholders;
 pub use tool_content::{FileChange, ToolInput, ToolOutput, edits_files};

@@ -1,6 +1,6 @@
 //! A session in figures: all that lists and tables need, small enough to keep for every session.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::shares::{Calendar, Day, Share, Shares};
 use crate::{
     model::{
         causes::{Causes, Why},
-        tree::{Balance, Origin, Tree},
+        tree::{Balance, Origin, Party, Remainder, Tree, TurnIndex},
         units::{Money, Spend, Str, Time},
     },
     store::{FamilyId, Record},
@@ -29,6 +29,8 @@ pub struct Summary {
     /// Each agent's id and task.
     pub agents: Vec<(Str, Option<Str>)>,
     pub running_agents: u64,
+    /// Its agents that have no transcript.
+    pub absent_agents: u64,
     /// Its main conversation or one of its agents is running.
     pub busy: bool,
     /// Of its main conversation and its agents.
@@ -51,7 +53,7 @@ pub struct Summary {
 
 /// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
 impl Record for Summary {
-    const VERSION: u8 = 2;
+    const VERSION: u8 = 3;
 }
 
 /// The agents of one definition.
@@ -66,28 +68,49 @@ pub struct Runs {
 
 impl Summary {
     pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
+        Summary::gather(tree, zone, &tree.remainders, |_| true)
+    }
+
+    /// With the figures of only some main conversations and agents. A remainder belongs to none of them.
+    pub fn of_some(tree: &Tree, zone: &TimeZone, is_wanted: impl Fn(Party) -> bool) -> Vec<Summary> {
+        let narrowed = Summary::gather(tree, zone, &[], is_wanted).into_iter().map(|session| {
+            let spend: Spend = session.shares.iter().map(|share| share.spend).sum();
+            Summary { spend, unattributed: Money::ZERO, incomplete: spend.is_incomplete(), ..session }
+        });
+        narrowed.collect()
+    }
+
+    fn gather(
+        tree: &Tree,
+        zone: &TimeZone,
+        remainders: &[Remainder],
+        is_wanted: impl Fn(Party) -> bool,
+    ) -> Vec<Summary> {
+        let owners = || tree.owners().filter(|&owner| is_wanted(tree.party(owner)));
         let mut shares: Vec<Shares> = tree.sessions.iter().map(|_| Shares::new(zone)).collect();
-        tree.owners().for_each(|owner| shares[tree.session_of(tree.party(owner))].add_work(tree, owner));
-        tree.remainders.iter().for_each(|left| shares[left.session].add_remainder(left));
+        owners().for_each(|owner| shares[tree.session_of(tree.party(owner))].add_work(tree, owner));
+        remainders.iter().for_each(|left| shares[left.session].add_remainder(left));
         let mut summaries: Vec<Summary> =
             shares.into_iter().map(|shares| Summary { shares: shares.into_list(), ..Summary::default() }).collect();
         let mut calendar = Calendar::new(zone);
-        for party in tree.parties() {
+        for party in tree.parties().filter(|&party| is_wanted(party)) {
             let Summary { why, daily_causes, .. } = &mut summaries[tree.session_of(party)];
             why.add_conversation(tree, party, |call, split| {
                 daily_causes.entry(calendar.local(call.time).0).or_default().add_all(&split.causes)
             });
         }
-        for turn in tree.turns.iter().filter(|turn| tree.in_window(&turn.work)) {
+        let turns: BTreeSet<TurnIndex> = owners().map(|owner| tree.turn_of(owner)).collect();
+        for turn in turns.into_iter().map(|turn| &tree.turns[turn]).filter(|turn| tree.in_window(&turn.work)) {
             summaries[turn.session].turns += 1;
         }
 
         let mut runs: BTreeMap<_, (u64, u64, Time)> = BTreeMap::new();
-        for agent in &tree.agents {
+        for agent in tree.parties().filter(|&party| is_wanted(party)).filter_map(|party| tree.agent_of(party)) {
             let rounds = tree.rounds_of(agent).filter(|round| tree.in_window(&round.work)).count() as u64;
             if rounds > 0 {
                 let (summary, last) = (&mut summaries[agent.session], &tree.last_round(agent).work);
                 summary.agents.push((agent.id.clone(), agent.description.clone()));
+                summary.absent_agents += u64::from(tree.is_absent(agent));
                 let sum = runs.entry((agent.session, &agent.agent_type, agent.origin)).or_default();
                 *sum = (sum.0 + 1, sum.1 + rounds, sum.2.max(last.end));
             }

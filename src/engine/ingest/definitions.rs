@@ -11,12 +11,12 @@ use anyhow::Result;
 
 use crate::{
     base::unless_stalled,
-    claude::{self, BUILTIN_TYPES, CoworkTasks},
+    claude::{self, BUILTIN_TYPES, CoworkTasks, DefinitionFiles},
     model::{
         tree::{Definitions, Project},
         units::{Map, Str, Time},
     },
-    store::Store,
+    store::{DefinitionEdit, Store},
 };
 
 /// The user's own definitions are kept as those of a project with no directory.
@@ -88,7 +88,9 @@ impl DefinitionCache {
             return Ok(());
         }
         let mut agent_types = self.definitions.user.clone();
-        agent_types.extend(homes.iter().flat_map(|home| claude::installed_agents(home)));
+        let files = claude::installed_agents(homes);
+        note_edits(store, USER, &files, now)?;
+        agent_types.extend(files.into_keys());
         if agent_types != self.definitions.user {
             raise_epoch(store)?;
             store.keep_project(USER, &Project { name: Str::default(), agent_types: agent_types.clone() })?;
@@ -106,7 +108,9 @@ impl DefinitionCache {
         if found.is_some() && self.unread.remove(directory) {
             self.save_unread(store)?;
         }
-        let (repository, agent_types) = found.unwrap_or_default();
+        let (repository, files) = found.unwrap_or_default();
+        note_edits(store, directory, &files, now)?;
+        let agent_types = files.into_keys().collect();
         let mut project = Project { name: self.name_of(directory, repository), agent_types };
         if let Some(known) = self.definitions.projects.get(directory) {
             project.agent_types.extend(known.agent_types.iter().cloned());
@@ -169,6 +173,23 @@ impl DefinitionCache {
         }
         !fresh
     }
+}
+
+/// Notes each file whose content is not the one that it was last seen with.
+fn note_edits(store: &Store, directory: &str, files: &DefinitionFiles, now: Time) -> Result<()> {
+    for (agent_type, file) in files {
+        let last = store.last_definition_edit(agent_type, directory)?;
+        if last.as_ref().is_none_or(|last| last.content != file.content) {
+            // An older file that is moved into place keeps its time.
+            let is_later = last.is_none_or(|last| last.saved < file.saved);
+            let saved = if is_later { file.saved.min(now) } else { now };
+            store.keep_definition_edit(
+                agent_type,
+                &DefinitionEdit { directory: directory.into(), saved, content: file.content },
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn raise_epoch(store: &Store) -> Result<()> {

@@ -144,10 +144,12 @@ impl Followed {
             SessionPaths(&self.session.transcript).home().map(PathBuf::from).into_iter().collect();
         let mut definitions = Definitions::default();
         definitions.builtin = BUILTIN_TYPES.into_iter().map(Str::from).collect();
-        definitions.user = homes.iter().flat_map(|home| claude::installed_agents(home)).collect();
+        definitions.user = claude::installed_agents(&homes).into_keys().collect();
         for directory in self.directories() {
-            let project =
-                Project { name: claude::project_by_path(directory), agent_types: claude::project_agents(directory) };
+            let project = Project {
+                name: claude::project_by_path(directory),
+                agent_types: claude::project_agents(directory).into_keys().collect(),
+            };
             definitions.add_project(directory.clone(), project);
         }
         let mut processes = claude::processes(&homes);

@@ -7,13 +7,14 @@ pub use crate::view::format::{duration, local, short, tokens};
 
 const BAR_WIDTH: f64 = 24.0;
 
-/// In whole percent. A part that is not nothing never reads as 0%.
+/// Blank for nothing.
 pub fn share(part: Money, whole: Money) -> String {
-    match 100.0 * part.usd() / whole.usd() {
-        _ if part == Money::ZERO => String::new(),
-        percent if percent < 0.5 => "<1%".to_owned(),
-        percent => format!("{percent:.0}%"),
-    }
+    if part == Money::ZERO { String::new() } else { percent(part.usd() / whole.usd()) }
+}
+
+/// In whole percent, and never 0%.
+pub fn percent(fraction: f64) -> String {
+    if fraction <= 0.005 { "<1%".to_owned() } else { format!("{:.0}%", 100.0 * fraction) }
 }
 
 /// A bar whose full length stands for `highest`.

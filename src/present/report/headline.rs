@@ -3,7 +3,7 @@
 use jiff::{civil, tz::TimeZone};
 
 use super::{
-    Report, format,
+    Only, Report, format,
     output::{Block, quoted},
 };
 use crate::{
@@ -17,10 +17,14 @@ use crate::{
 
 pub fn headline(report: &Report) -> Block {
     let count = |noun, of: fn(&Summary) -> u64| counted(report.sessions.iter().map(of).sum(), noun);
+    let absent = match report.sessions.iter().map(|session| session.absent_agents).sum::<u64>() {
+        0 => String::new(),
+        agents => format!(" ({agents} with no transcript)"),
+    };
     let counts = [
         count("session", |_| 1),
         count("turn", |session| session.turns),
-        count("agent", |session| session.agents.len() as u64),
+        count("agent", |session| session.agents.len() as u64) + &absent,
         count("call", |session| session.spend.calls),
     ];
     Block::Paragraph(format!("{}\n{}\n{}", scope(report), costs(report), counts.join(", ")))
@@ -38,14 +42,23 @@ fn scope(report: &Report) -> String {
         };
         if report.request.session.is_some() { days } else { format!("all history, {days}") }
     });
-    match (&report.request.session, &report.request.project, &report.sessions[..]) {
+    let only = match &report.selection.only {
+        None => String::new(),
+        Some(Only::Agent(id)) => format!("\nOnly the agent {}, without those that it started", quoted(id)),
+        Some(Only::Types(_)) => match report.selection.agent_types() {
+            [] => "\nOnly main conversations".into(),
+            [name, ..] => format!("\nOnly agents of the type {}, without those that they started", quoted(name)),
+        },
+    };
+    let scope = match (&report.request.session, &report.request.project, &report.sessions[..]) {
         (Some(_), _, [session]) => {
             let title = session.title.as_deref().map(|title| format!("{}, ", quoted(title))).unwrap_or_default();
             format!("Session {title}{} in {}, {period}", quoted(&session.id), quoted(&session.project))
         }
         (_, Some(_), [session, ..]) => format!("Project {}, {period}", quoted(&session.project)),
         _ => format!("Period: {period}"),
-    }
+    };
+    scope + &only
 }
 
 fn costs(report: &Report) -> String {
@@ -58,6 +71,7 @@ fn costs(report: &Report) -> String {
         ("unattributed", spend_of(|agent_type| agent_type == UNATTRIBUTED)),
     ];
     let parts = parts.iter().filter(|(_, spend)| spend.cost > Money::ZERO || spend.is_incomplete());
+    let parts = parts.filter(|_| report.selection.only.is_none());
     let parts: Vec<String> = parts.map(|(name, spend)| format!("{name} {}", report.cost_of(*spend))).collect();
     let rate = report.presentation.currency.conversion().map(|rate| format!(" ({rate})")).unwrap_or_default();
     let colon = if parts.is_empty() { "" } else { ": " };

@@ -17,11 +17,16 @@ use super::{
     groups::GroupRow,
     limits::{BlockRow, SpenderRow},
     output::Table,
-    sessions::SessionRow,
+    runs::{FailingTool, Statistics, VersionRow},
+    why::{CauseRow, MissRow, ResultRow, ServerRow, TokenTypeRow},
 };
 use crate::{
-    model::{tree::Tree, units::Spend},
-    view::{Agent, Figures, Limit, Message, Turn, Usd},
+    engine::history::Share,
+    model::{
+        tree::{Party, Tree, UNATTRIBUTED},
+        units::Spend,
+    },
+    view::{Agent, Figures, Limit, Message, Saving, Session, Turn, Usd},
 };
 
 const SCHEMA_VERSION: u32 = 1;
@@ -37,12 +42,30 @@ struct Document<'r> {
     /// Each model that answered a call.
     models: Vec<Model<'r>>,
     /// Oldest first.
-    sessions: Vec<SessionRow<'r>>,
+    sessions: Vec<Session<'r>>,
     turns: Vec<Turn<'r>>,
     agents: Vec<Agent<'r>>,
     messages: Vec<Message<'r>>,
     /// With `--by`.
     groups: Vec<GroupRow<'r>>,
+    /// With `--why`, the costliest first. They add up to `totals.cost_usd`.
+    causes: Vec<CauseRow<'r>>,
+    /// With `--why`: the ten tool results that cost most.
+    costly_results: Vec<ResultRow<'r>>,
+    /// With `--why`: the ten cache misses that cost most.
+    cache_misses: Vec<MissRow<'r>>,
+    /// With `--why`. They add up to `totals.cost_usd`.
+    token_types: Vec<TokenTypeRow>,
+    /// With `--why`.
+    mcp_servers: Vec<ServerRow<'r>>,
+    /// With `--why`, the largest first. They overlap, so they must not be added up.
+    savings: Vec<Saving<'r>>,
+    /// With `--agent-type` alone: one item, for all of its runs.
+    runs: Vec<Statistics>,
+    /// With `--agent-type` alone, those with the most failures first.
+    failing_tools: Vec<FailingTool<'r>>,
+    /// With `--agent-type` alone: the runs of each version of its definition.
+    versions: Vec<VersionRow<'r>>,
     /// With `--definitions`.
     definitions: Vec<DefinitionRow<'r>>,
     /// With `--budgets`: each time that a budget would have been passed.
@@ -81,14 +104,13 @@ pub fn schema() -> Schema {
 /// `tables` are those that a flag asked for.
 pub fn write<'t>(report: &Report, tables: impl Iterator<Item = &'t Table>, out: &mut dyn Write) -> Result<()> {
     let mut lists = [(); 3].map(|()| List::new());
-    let ids = &report.ids;
+    let selection = &report.selection;
     let items = |tree: &Tree| -> [Vec<u8>; 3] {
-        let wanted = super::wanted(ids, tree);
-        let turns = tree.turns.iter().filter(|turn| wanted[turn.session] && tree.in_window(&turn.work));
-        let agents =
-            tree.agents.iter().filter(|agent| wanted[agent.session]).filter_map(|agent| Agent::of(tree, agent));
-        let messages =
-            tree.messages.iter().filter(|message| wanted[message.session] && tree.window.contains(message.time));
+        let holds = |party| selection.holds(tree, party);
+        let turns = tree.turns.iter().filter(|turn| holds(Party::Main(turn.session)) && tree.in_window(&turn.work));
+        let agents = (0..tree.agents.len()).filter(|&agent| holds(Party::Agent(agent)));
+        let agents = agents.filter_map(|agent| Agent::of(tree, &tree.agents[agent]));
+        let messages = tree.messages.iter().filter(|message| selection.holds_message(tree, message));
         [
             lines(turns.map(|turn| Turn::of(tree, turn))),
             lines(agents),
@@ -101,7 +123,8 @@ pub fn write<'t>(report: &Report, tables: impl Iterator<Item = &'t Table>, out: 
 
     write!(out, "{{\"schema_version\":{SCHEMA_VERSION},\n\"totals\":{}", serde_json::to_string(&totals(report))?)?;
     write_items("models", models(report), out)?;
-    write_items("sessions", report.sessions.iter().map(SessionRow::from), out)?;
+    let definitions = &report.history.context.definitions;
+    write_items("sessions", report.sessions.iter().map(|session| Session::summed_up(session, definitions)), out)?;
     for (name, list) in ["turns", "agents", "messages"].into_iter().zip(lists) {
         let mut items = list.items.into_inner()?;
         items.rewind()?;
@@ -114,16 +137,17 @@ pub fn write<'t>(report: &Report, tables: impl Iterator<Item = &'t Table>, out: 
 }
 
 fn totals(report: &Report) -> Totals {
-    let spend: Spend = report.sessions.iter().map(|session| session.spend).sum();
     Totals {
-        figures: Figures { incomplete: report.is_incomplete(), ..spend.into() },
+        figures: Figures { incomplete: report.is_incomplete(), ..report.spend().into() },
         unattributed_cost_usd: Usd(report.sessions.iter().map(|session| session.unattributed).sum()),
     }
 }
 
 fn models<'r>(report: &'r Report) -> impl Iterator<Item = Model<'r>> {
     let mut models: BTreeMap<&str, Spend> = BTreeMap::new();
-    for share in report.shares().filter(|share| share.spend.calls > 0) {
+    // An advisor has tokens but no calls.
+    let has_answered = |share: &&Share| share.spend.calls + share.spend.tokens.total() > 0;
+    for share in report.shares().filter(has_answered).filter(|share| share.agent_type != UNATTRIBUTED) {
         *models.entry(&share.model).or_default() += share.spend;
     }
     let prices = &report.history.context.prices;

@@ -185,7 +185,7 @@ fn spender_table(
         .figure("tokens", |row| format::tokens(row.spent.tokens))
         .optional()
         .figure("cost", |row| report.cost(row.spent.cost_usd.0, row.spent.incomplete))
-        .figure("share", |row| format!("{:.0}%", 100.0 * row.share))
+        .figure("share", |row| if row.share > 0.0 { format::percent(row.share) } else { String::new() })
         .finish()
 }
 
@@ -197,7 +197,7 @@ fn spend_by<K: Ord + Send>(
 ) -> Result<BTreeMap<K, Spend>> {
     let overlaps = |session: &&Summary| span.overlaps(session.start, session.end);
     let families: Set<_> = report.sessions.iter().filter(overlaps).map(|session| session.family).collect();
-    let ids = &report.ids;
+    let ids = &report.selection.sessions;
     let in_tree = |tree: &Tree| {
         let mut sums: BTreeMap<K, Spend> = BTreeMap::new();
         for owner in tree.owners() {

@@ -12,20 +12,24 @@ mod notes;
 mod output;
 mod overview;
 mod request;
+mod runs;
 mod selection;
 mod sessions;
 mod tree;
+mod why;
 
 use std::{collections::BTreeSet, io::Write};
 
 use anyhow::{Context, Result, anyhow};
 pub use ceiling::{Ceiling, Verdict};
 pub use groups::By;
+use jiff::tz::TimeZone;
 pub use json::schema;
 pub use output::Presentation;
 use output::{Block, Table, quoted};
 pub use request::{Format, Request, Sort};
 pub use selection::find_session;
+use selection::{Only, Selection};
 
 use crate::{
     engine::history::{History, Share, Summary},
@@ -36,6 +40,7 @@ use crate::{
         units::{Money, Set, Spend, Str},
     },
     store::FamilyId,
+    view,
 };
 
 pub struct Report<'a> {
@@ -43,7 +48,7 @@ pub struct Report<'a> {
     request: &'a Request,
     /// Those that the request covers, oldest first.
     sessions: Vec<Summary>,
-    ids: Set<Str>,
+    selection: Selection,
     /// What `--budgets` tries on them.
     pub budgets: Budgets,
     /// What `--limits` shows.
@@ -65,9 +70,32 @@ impl<'a> Report<'a> {
             });
             sessions = vec![found?];
         }
-        let ids = sessions.iter().map(|session| session.id.clone()).collect();
+        let only = match (&request.agent, &request.agent_type) {
+            (Some(id), _) => Some(Only::agent(&sessions, id)?),
+            (_, name) => name.as_ref().map(|name| Only::agent_type(&sessions, name)),
+        };
+        sessions.retain(|session| only.as_ref().is_none_or(|only| only.worked_in(session)));
+        let selection = Selection { sessions: sessions.iter().map(|session| session.id.clone()).collect(), only };
         let (budgets, limits, presentation) = Default::default();
-        Ok(Report { history, request, ids, sessions, budgets, limits, presentation })
+        let mut report = Report { history, request, selection, sessions, budgets, limits, presentation };
+        if report.selection.only.is_some() {
+            report.narrow_sessions()?;
+        }
+        Ok(report)
+    }
+
+    /// Leaves in each session's figures only the selected agents.
+    fn narrow_sessions(&mut self) -> Result<()> {
+        let (zone, selection, mut narrowed) = (TimeZone::system(), &self.selection, Vec::new());
+        let of_tree = |tree: &Tree| Summary::of_some(tree, &zone, |party| selection.holds(tree, party));
+        self.history.digest(self.families(), of_tree, |family, sessions| {
+            let wanted = sessions.into_iter().filter(|session| selection.sessions.contains(&session.id));
+            narrowed.extend(wanted.map(|session| Summary { family, ..session }));
+            Ok(())
+        })?;
+        narrowed.sort_by(|one, other| (one.start, &one.id).cmp(&(other.start, &other.id)));
+        self.sessions = narrowed;
+        Ok(())
     }
 
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
@@ -94,6 +122,12 @@ impl<'a> Report<'a> {
         if !self.request.by.is_empty() {
             blocks.extend(groups::table(self)?);
         }
+        if self.request.why {
+            blocks.extend(why::explain(self)?);
+        }
+        if self.is_about_runs() {
+            blocks.extend(runs::describe(self)?);
+        }
         if self.request.definitions {
             blocks.push(definitions::table(self));
         }
@@ -109,8 +143,9 @@ impl<'a> Report<'a> {
     fn body(&self) -> Result<Vec<Block>> {
         let asked_for = self.asked_for()?;
         match &self.sessions[..] {
+            _ if self.is_about_runs() => Ok(asked_for.into_iter().chain(overview::of_runs(self)?).collect()),
             _ if !asked_for.is_empty() => Ok(asked_for),
-            [session] if self.request.session.is_some() => {
+            [session, ..] if self.is_tree() => {
                 let found = self.history.tree_of_session(&session.id, Detail::Figures)?;
                 Ok(found.map(|(tree, index)| tree::draw(self, &tree, index)).unwrap_or_default())
             }
@@ -129,6 +164,9 @@ impl<'a> Report<'a> {
         } else if !request.definitions && !request.budgets && (!request.limits || self.limits.is_empty()) {
             return Ok(vec![Block::Paragraph(format!("No sessions{}.", filters(self.history, request)))]);
         }
+        if matches!(self.selection.only, Some(Only::Agent(_))) && !self.names_a_report() {
+            blocks.push(Block::Paragraph("Add `--why` to see what its own cost bought.".into()));
+        }
         blocks.extend(notes::explain(&blocks));
         if self.is_overview() && request.format() == Format::Text {
             blocks.push(overview::next_steps());
@@ -136,9 +174,22 @@ impl<'a> Report<'a> {
         Ok(blocks)
     }
 
+    /// Whether a flag asks for a certain report, in place of the one that suits the filters.
+    fn names_a_report(&self) -> bool {
+        let Request { by, why, definitions, budgets, limits, .. } = self.request;
+        !by.is_empty() || *why || *definitions || *budgets || *limits
+    }
+
+    fn is_about_runs(&self) -> bool {
+        !self.names_a_report() && !self.selection.agent_types().is_empty()
+    }
+
+    fn is_tree(&self) -> bool {
+        self.request.session.is_some() || matches!(self.selection.only, Some(Only::Agent(_)))
+    }
+
     fn is_overview(&self) -> bool {
-        let Request { by, definitions, budgets, limits, session, table, .. } = self.request;
-        by.is_empty() && !definitions && !budgets && !limits && session.is_none() && table.is_none()
+        !self.names_a_report() && !self.is_about_runs() && !self.is_tree() && self.request.table.is_none()
     }
 
     /// The one that `--table` names, or else the report's main table.
@@ -156,6 +207,11 @@ impl<'a> Report<'a> {
         self.sessions.iter().map(Summary::bill).sum()
     }
 
+    /// Without the remainder.
+    fn spend(&self) -> Spend {
+        self.sessions.iter().map(|session| session.spend).sum()
+    }
+
     /// Whether the bill is known to be too low.
     fn is_incomplete(&self) -> bool {
         self.sessions.iter().any(|session| session.incomplete)
@@ -167,6 +223,14 @@ impl<'a> Report<'a> {
 
     fn cost_of(&self, spend: Spend) -> String {
         self.cost(spend.cost, spend.is_incomplete())
+    }
+
+    /// A terminal shows how the first prompt begins for a session without a title. The other forms get passed on, and
+    /// prompts stay on the machine.
+    fn title(&self, session: &Summary) -> String {
+        let is_private = self.request.format() == Format::Text;
+        let prompt = || is_private.then(|| view::first_prompt(self.history.store, session).ok()?)?;
+        session.title.as_deref().map(String::from).or_else(prompt).unwrap_or_default()
     }
 
     fn shares(&self) -> impl Iterator<Item = &Share> {
@@ -183,10 +247,7 @@ impl<'a> Report<'a> {
 /// What narrows the report, to follow the word "sessions".
 fn filters(history: &History, request: &Request) -> String {
     let project = request.project.as_ref().map(|name| format!("of the project {}", quoted(name)));
-    project.into_iter().chain(headline::period(history.context.window)).map(|filter| format!(" {filter}")).collect()
-}
-
-/// For each of a tree's sessions, whether it is one of `ids`.
-fn wanted(ids: &Set<Str>, tree: &Tree) -> Vec<bool> {
-    tree.sessions.iter().map(|session| ids.contains(&session.id)).collect()
+    let agent_type = request.agent_type.as_ref().map(|name| format!("with an agent of the type {}", quoted(name)));
+    let filters = [project, agent_type, headline::period(history.context.window)];
+    filters.into_iter().flatten().map(|filter| format!(" {filter}")).collect()
 }

@@ -11,7 +11,7 @@ use super::{
     By, Report, format, groups,
     headline::date,
     output::{Block, Table},
-    sessions,
+    sessions, why,
 };
 use crate::{
     base::{PROGRAM, When},
@@ -40,16 +40,26 @@ pub fn overview(report: &Report) -> Result<Vec<Block>> {
     let (days, rows) = (days(report), report.request.rows(ROWS));
     let mut blocks = Vec::from_iter(recent_costs(report, &days));
     blocks.extend(chart(report, &days));
+    blocks.extend(Block::section("Largest causes", why::largest_causes(report, rows)));
     if report.sessions.iter().any(|session| !session.agents.is_empty()) {
-        blocks.extend([Block::Heading("Costliest agent types".into()), groups::brief(report, By::AgentType, rows)?]);
+        blocks.extend(Block::section("Costliest agent types", groups::brief(report, By::AgentType, rows)?));
     }
-    blocks.extend([Block::Heading("Costliest sessions".into()), sessions::costliest(report, rows)]);
+    blocks.extend(Block::section("Costliest sessions", sessions::costliest(report, rows)));
+    Ok(blocks)
+}
+
+/// What follows the statistics of one type of agent.
+pub fn of_runs(report: &Report) -> Result<Vec<Block>> {
+    let rows = report.request.rows(ROWS);
+    let mut blocks = Block::section("Largest causes", why::largest_causes(report, rows));
+    blocks.extend(Block::section("Costliest runs", groups::brief(report, By::Agent, rows)?));
     Ok(blocks)
 }
 
 pub fn next_steps() -> Block {
     Block::Paragraph(format!(
-        "Next: `{PROGRAM} report --session last` shows who called whom, and `--help` the other reports."
+        "Next: `{PROGRAM} report --why` shows what would have cost less, `--session last` who called whom, and \
+         `--help` the rest."
     ))
 }
 

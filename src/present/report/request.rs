@@ -9,6 +9,9 @@ use crate::base::When;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Request {
+    /// Show what the money bought, and what would have cost less
+    #[arg(long, conflicts_with_all = ["definitions", "budgets", "limits"])]
+    pub why: bool,
     /// Group the cost, by one key or several
     #[arg(long, value_name = "KEYS", value_delimiter = ',', ignore_case = true, conflicts_with = "definitions")]
     pub by: Vec<By>,
@@ -24,6 +27,12 @@ pub struct Request {
     /// Only this session, drawn as a tree: its id, the start of it, or `last`
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    /// Only this agent: its id, or the start of it
+    #[arg(long, value_name = "ID", conflicts_with_all = ["agent_type", "definitions", "budgets", "limits"])]
+    pub agent: Option<String>,
+    /// Only agents of this type, with how their runs went; or `main`
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["definitions", "budgets", "limits"])]
+    pub agent_type: Option<String>,
     /// Only this project
     #[arg(long, value_name = "NAME")]
     pub project: Option<String>,

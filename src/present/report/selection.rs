@@ -1,4 +1,4 @@
-//! Finds the session or project that the user means.
+//! Finds the session, project or agents that the user means.
 
 use std::collections::BTreeSet;
 
@@ -8,13 +8,103 @@ use tracing::warn;
 use crate::{
     base::PROGRAM,
     engine::history::Summary,
-    model::text::{listed, plain},
+    model::{
+        text::{listed, plain},
+        tree::{MAIN, Message, Party, Tree},
+        units::{Set, Str},
+    },
 };
 
 /// How many names a message offers.
 const OFFERED: usize = 5;
 /// The Jaro-Winkler similarity from which a name counts as a slip of another.
 const NEAR: f64 = 0.8;
+
+/// The main conversations and agents that a report covers.
+#[derive(Default)]
+pub struct Selection {
+    pub sessions: Set<Str>,
+    pub only: Option<Only>,
+}
+
+pub enum Only {
+    Agent(Str),
+    /// Spellings of one type, which can be that of the main conversation.
+    Types(Vec<String>),
+}
+
+impl Selection {
+    pub fn holds(&self, tree: &Tree, party: Party) -> bool {
+        self.sessions.contains(&tree.sessions[tree.session_of(party)].id)
+            && match &self.only {
+                None => true,
+                Some(Only::Agent(id)) => tree.id_of(party) == id,
+                Some(Only::Types(names)) => names.iter().any(|name| tree.type_of(party) == name),
+            }
+    }
+
+    /// Whether it lies within the tree's window, and one of the selected agents sent or got it.
+    pub fn holds_message(&self, tree: &Tree, message: &Message) -> bool {
+        let is_ours = match self.only {
+            None => self.sessions.contains(&tree.sessions[message.session].id),
+            Some(_) => [message.from].into_iter().chain(message.to).any(|party| self.holds(tree, party)),
+        };
+        is_ours && tree.window.contains(message.time)
+    }
+
+    /// Those that `--agent-type` names, unless it names the main conversation.
+    pub fn agent_types(&self) -> &[String] {
+        match &self.only {
+            Some(Only::Types(names)) if *names != [MAIN] => names,
+            _ => &[],
+        }
+    }
+}
+
+impl Only {
+    /// By its id, or by the start of it.
+    pub fn agent(sessions: &[Summary], wanted: &str) -> Result<Only> {
+        let start = wanted.trim().to_lowercase();
+        let ids = sessions.iter().flat_map(|session| &session.agents).map(|(id, _)| id);
+        let found: BTreeSet<&Str> = ids.filter(|id| id.to_lowercase().starts_with(&start)).collect();
+        let whole = found.iter().find(|id| id.to_lowercase() == start);
+        match whole.or(found.first().filter(|_| found.len() == 1)) {
+            _ if is_main(wanted) => Ok(Only::Types(vec![MAIN.into()])),
+            Some(&id) => Ok(Only::Agent(id.clone())),
+            None if found.is_empty() => bail!(
+                "no agent in this period matches {:?}; `{PROGRAM} report --by agent` lists their ids, and --agent-type \
+                 takes a type's name",
+                plain(wanted)
+            ),
+            None => {
+                let ids = listed(&found, OFFERED);
+                bail!("{} agents begin with {:?}: {ids}; give more of the id", found.len(), plain(wanted))
+            }
+        }
+    }
+
+    pub fn agent_type(sessions: &[Summary], wanted: &str) -> Only {
+        let types = sessions.iter().flat_map(|session| &session.runs).map(|runs| &*runs.agent_type);
+        let is_an_agents = types.clone().any(|name| name == wanted);
+        Only::Types(match is_main(wanted) && !is_an_agents {
+            true => vec![MAIN.into()],
+            false => find_names("agent type", types, wanted),
+        })
+    }
+
+    pub fn worked_in(&self, session: &Summary) -> bool {
+        match self {
+            Only::Agent(wanted) => session.agents.iter().any(|(id, _)| id == wanted),
+            Only::Types(names) => {
+                names.iter().any(|name| name == MAIN || session.runs.iter().any(|runs| runs.agent_type == name))
+            }
+        }
+    }
+}
+
+fn is_main(name: &str) -> bool {
+    name.trim().trim_matches(['(', ')']).eq_ignore_ascii_case("main")
+}
 
 /// By its id, by the start of it, or as `last`.
 pub fn find_session(sessions: Vec<Summary>, wanted: &str) -> Result<Summary> {

@@ -2,76 +2,43 @@
 
 use std::cmp::Reverse;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
     Report, format,
     output::{Block, Table},
 };
-use crate::{
-    engine::history::Summary,
-    model::text::counted,
-    view::{Timestamp, Usd},
-};
+use crate::{engine::history::Summary, model::text::counted, view::Session};
 
-#[derive(Default, Serialize, JsonSchema)]
-pub struct SessionRow<'s> {
-    id: &'s str,
-    project: &'s str,
-    /// The name that the user gave it, or else the one that Claude Code made up.
-    title: Option<&'s str>,
-    start: Timestamp,
-    /// Its last sign of life.
-    end: Timestamp,
-    turns: u64,
-    agents: u64,
-    running_agents: u64,
-    /// Of its main conversation and its agents.
-    cost_usd: Usd,
-    /// What Claude Code counted for it beyond the calls in its transcripts.
-    unattributed_cost_usd: Usd,
-    /// The sum of the two costs is known to be too low.
-    incomplete: bool,
-}
-
-impl<'s> From<&'s Summary> for SessionRow<'s> {
-    fn from(session: &'s Summary) -> SessionRow<'s> {
-        SessionRow {
-            id: &session.id,
-            project: &session.project,
-            title: session.title.as_deref(),
-            start: Timestamp(session.start),
-            end: Timestamp(session.end),
-            turns: session.turns,
-            agents: session.agents.len() as u64,
-            running_agents: session.running_agents,
-            cost_usd: Usd(session.spend.cost),
-            unattributed_cost_usd: Usd(session.unattributed),
-            incomplete: session.incomplete,
-        }
-    }
+#[derive(Serialize)]
+struct Row<'s> {
+    #[serde(flatten)]
+    session: Session<'s>,
+    #[serde(skip)]
+    summary: &'s Summary,
 }
 
 pub fn costliest(report: &Report, most: usize) -> Block {
+    let definitions = &report.history.context.definitions;
     let mut sessions: Vec<&Summary> = report.sessions.iter().collect();
     sessions.sort_by_key(|session| Reverse((session.bill(), session.end)));
-    let rows: Vec<SessionRow> = sessions.into_iter().take(most).map(SessionRow::from).collect();
-    let running = |row: &SessionRow| match row.running_agents {
+    let row = |summary| Row { session: Session::summed_up(summary, definitions), summary };
+    let rows: Vec<Row> = sessions.into_iter().take(most).map(row).collect();
+    let running = |row: &Row| match row.session.running_agents {
         0 => String::new(),
         agents => format!("{} running", counted(agents, "agent")),
     };
-    Table::of("sessions", &rows)
-        .id("session", |row| format::short(row.id).into())
-        .text("title", |row| row.title.unwrap_or_default().into())
-        .text("project", |row| row.project.into())
-        .word("last active", |row| format::local(row.end.0))
+    Table::like("sessions", &rows, &Session::summed_up(&Summary::default(), definitions))
+        .id("session", |row| format::short(row.session.id).into())
+        .text("title", |row| report.title(row.summary))
+        .text("project", |row| row.session.project.into())
+        .word("last active", |row| format::local(row.summary.end))
         .optional()
-        .figure("turns", |row| row.turns.to_string())
+        .figure("turns", |row| row.summary.turns.to_string())
         .optional()
-        .figure("agents", |row| row.agents.to_string())
+        .figure("agents", |row| row.summary.agents.len().to_string())
         .optional()
-        .figure("cost", |row| report.cost(row.cost_usd.0 + row.unattributed_cost_usd.0, row.incomplete))
+        .figure("cost", |row| report.cost(row.summary.bill(), row.session.incomplete))
         .word("", running)
         .finish()
 }

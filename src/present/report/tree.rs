@@ -1,9 +1,11 @@
 //! `report --session`: one session's turns, agents and rounds, drawn as a tree.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{
-    Report, format,
+    Only, Report, format,
     output::{Block, Table},
 };
 use crate::{
@@ -62,8 +64,19 @@ pub fn draw(report: &Report, tree: &Tree, session: SessionIndex) -> Vec<Block> {
         lost.entry(message.sent_in).or_default().push(message);
     }
     let is_shown = |&turn: &TurnIndex| tree.turns[turn].session == session && tree.in_window(&tree.turns[turn].work);
-    let rows: Vec<Row> =
-        (0..tree.turns.len()).filter(is_shown).flat_map(|turn| TurnDrawing::new(tree, turn, &lost).rows()).collect();
+    let drawing = |turn| TurnDrawing::new(tree, turn, &lost);
+    let rows: Vec<Row> = match &report.selection.only {
+        Some(Only::Agent(_)) => {
+            let agents = (0..tree.agents.len()).filter(|&agent| report.selection.holds(tree, Party::Agent(agent)));
+            let turns_of = |agent: AgentIndex| {
+                let rounds = tree.rounds_of(&tree.agents[agent]).filter(|round| tree.in_window(&round.work));
+                rounds.map(move |round| (round.turn, agent))
+            };
+            let turns: BTreeSet<(TurnIndex, AgentIndex)> = agents.flat_map(turns_of).collect();
+            turns.into_iter().flat_map(|(turn, agent)| drawing(turn).rows_below(vec![Node::Agent(agent)])).collect()
+        }
+        _ => (0..tree.turns.len()).filter(is_shown).flat_map(|turn| drawing(turn).rows()).collect(),
+    };
 
     let if_worked = |row: &Row, figure: String| if row.start.is_some() { figure } else { String::new() };
     let time = |row: &Row| Some(format::duration(row.last_active?.0.since(row.start?.0)));
@@ -79,13 +92,12 @@ pub fn draw(report: &Report, tree: &Tree, session: SessionIndex) -> Vec<Block> {
         .optional()
         .figure("own cost", |row| if_worked(row, report.cost(row.cost_usd.0, row.incomplete)))
         .figure("tree cost", |row| if_worked(row, report.cost(row.tree_cost_usd.0, row.tree_incomplete)));
-    [table.finish()].into_iter().chain(messages(tree, session)).collect()
+    [table.finish()].into_iter().chain(messages(report, tree)).collect()
 }
 
 /// The tree shows only those that were lost.
-fn messages(tree: &Tree, session: SessionIndex) -> Option<Block> {
-    let messages =
-        tree.messages.iter().filter(|message| message.session == session && tree.window.contains(message.time));
+fn messages(report: &Report, tree: &Tree) -> Option<Block> {
+    let messages = tree.messages.iter().filter(|message| report.selection.holds_message(tree, message));
     let (all, lost) = (messages.clone().count() as u64, messages.filter(|message| !message.delivered).count());
     (all > 0).then(|| Block::Paragraph(format!("{} between agents, {lost} lost.", counted(all, "message"))))
 }
@@ -108,6 +120,11 @@ impl<'t, 'l> TurnDrawing<'t, 'l> {
     }
 
     fn rows(&self) -> Vec<Row<'t>> {
+        self.rows_below(self.children(Owner::Turn(self.turn)))
+    }
+
+    /// The turn's own row, and these nodes with all that they started.
+    fn rows_below(&self, nodes: Vec<Node<'t>>) -> Vec<Row<'t>> {
         let turn = &self.tree.turns[self.turn];
         let why = match turn.work.trigger {
             Trigger::Prompt => String::new(),
@@ -119,7 +136,7 @@ impl<'t, 'l> TurnDrawing<'t, 'l> {
             status: Some(turn.status().name()),
             ..work_row(&turn.work, turn.work.tree_end)
         }];
-        let mut pending = branches(self.children(Owner::Turn(self.turn)), 1, "");
+        let mut pending = branches(nodes, 1, "");
         while let Some(Branch { node, depth, indent, is_last }) = pending.pop() {
             let (row, below) = self.row_and_children(node);
             let label = format!("{indent}{}{}", if is_last { "└─ " } else { "├─ " }, row.label);

@@ -5,9 +5,11 @@ use compact_str::{ToCompactString, format_compact};
 use jiff::civil::Date;
 
 use crate::{
+    claude::MCP_PREFIX,
     engine::history::{Share, Summary},
     model::{
-        tree::{Agent, Turn},
+        causes::Source,
+        tree::{Agent, Turn, UNATTRIBUTED},
         units::Str,
     },
     view::format,
@@ -22,18 +24,37 @@ pub enum By {
     AgentType,
     Agent,
     Model,
+    Branch,
+    #[value(alias = "pull-request")]
+    Pr,
+    Skill,
+    Cause,
+    #[value(alias = "mcp_server", alias = "mcp")]
+    McpServer,
+    #[value(alias = "token_type", alias = "token")]
+    TokenType,
+    Hour,
     Day,
     Week,
     Month,
 }
 
 /// A piece of the bill, with all that it can be grouped by.
+#[derive(Clone, Copy)]
 pub struct Item<'a> {
     pub session: &'a Summary,
     pub share: &'a Share,
     /// Set only where a key needs them, and the share belongs to one.
     pub agent: Option<&'a Agent>,
     pub turn: Option<&'a Turn>,
+    /// Set where a key divides single calls.
+    pub part: Option<Part<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Cause(&'a Source),
+    TokenType(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +102,23 @@ const TURN_NUMBER: Field = field("turn_number", "turn", Style::Word, |item| {
 });
 const TURN_START: Field = field("start", "start", Style::Time, |item| Some(item.turn?.work.start.to_compact_string()));
 const MODEL: Field = field("model", "model", Style::Text, |item| Some(item.share.model.clone()));
+const BRANCH: Field =
+    field("branch", "branch", Style::Text, |item| or_none(item, item.share.branch.as_deref().map(String::as_str)));
+const PR: Field = field("pr", "pull request", Style::Text, |item| or_none(item, item.share.pull_request.as_deref()));
+const SKILL: Field =
+    field("skill", "skill", Style::Text, |item| or_none(item, item.share.skill.as_deref().map(String::as_str)));
+const CAUSE: Field =
+    field("cause", "cause", Style::Word, |item| or_none(item, source(item).map(|source| source.cause.name())));
+const DETAIL: Field = field("detail", "detail", Style::Text, |item| detail(item).map(Str::from));
+const MCP_SERVER: Field = field("mcp_server", "mcp server", Style::Text, |item| {
+    or_none(item, detail(item).and_then(|tool| tool.strip_prefix(MCP_PREFIX)))
+});
+const TOKEN_TYPE: Field = field("token_type", "token type", Style::Word, |item| {
+    or_none(item, if let Some(Part::TokenType(name)) = item.part { Some(name) } else { None })
+});
+const HOUR: Field = field("hour", "hour", Style::Word, |item| {
+    Some(format_compact!("{} {:02}:00", day_of(item.share), item.share.hour))
+});
 const DAY: Field = field("day", "day", Style::Word, |item| Some(day_of(item.share).to_compact_string()));
 const WEEK: Field = field("week", "week of", Style::Word, |item| Some(monday(day_of(item.share)).to_compact_string()));
 const MONTH: Field =
@@ -96,6 +134,13 @@ impl By {
             By::AgentType => &[AGENT_TYPE, ORIGIN],
             By::Agent => &[AGENT, OWN_TYPE, TASK, OWN_SESSION],
             By::Model => &[MODEL],
+            By::Branch => &[BRANCH, PROJECT],
+            By::Pr => &[PR],
+            By::Skill => &[SKILL],
+            By::Cause => &[CAUSE, DETAIL],
+            By::McpServer => &[MCP_SERVER],
+            By::TokenType => &[TOKEN_TYPE],
+            By::Hour => &[HOUR],
             By::Day => &[DAY],
             By::Week => &[WEEK],
             By::Month => &[MONTH],
@@ -103,12 +148,16 @@ impl By {
     }
 
     pub(super) fn is_time(self) -> bool {
-        matches!(self, By::Day | By::Week | By::Month)
+        matches!(self, By::Hour | By::Day | By::Week | By::Month)
     }
 
     /// Sessions' summaries do not hold it.
     pub(super) fn needs_trees(self) -> bool {
-        matches!(self, By::Turn | By::Agent)
+        matches!(self, By::Turn | By::Agent) || self.needs_causes()
+    }
+
+    pub(super) fn needs_causes(self) -> bool {
+        matches!(self, By::Cause | By::McpServer)
     }
 
     /// A session's remainder, which makes up for its missing calls, lands in another row than those calls would.
@@ -149,6 +198,19 @@ impl Field {
             _ => value.into(),
         }
     }
+}
+
+/// Nothing is known of the remainder's calls, so it has a row of its own.
+fn or_none(item: &Item, value: Option<&str>) -> Option<Str> {
+    Some(value.unwrap_or(if item.share.agent_type == UNATTRIBUTED { UNATTRIBUTED } else { "(none)" }).into())
+}
+
+fn source<'a>(item: &Item<'a>) -> Option<&'a Source> {
+    if let Part::Cause(source) = item.part? { Some(source) } else { None }
+}
+
+fn detail<'a>(item: &Item<'a>) -> Option<&'a str> {
+    Some(source(item)?.detail.as_ref()?)
 }
 
 fn agent_or_type(item: &Item) -> Str {

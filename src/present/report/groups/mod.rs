@@ -2,6 +2,7 @@
 
 mod keys;
 mod order;
+mod parts;
 mod sums;
 
 use std::collections::BTreeMap;
@@ -34,7 +35,9 @@ pub struct GroupRow<'g> {
     #[serde(flatten)]
     #[schemars(with = "BTreeMap<String, Option<String>>")]
     named: Named<'g>,
+    /// 0 for the keys that divide single calls: `cause`, `mcp-server` and `token-type`.
     calls: u64,
+    /// All 0 for `cause` and `mcp-server`.
     tokens: Tokens,
     cost_usd: Usd,
     /// The group's part of what Claude Code counted beyond the calls in the transcripts.
@@ -62,10 +65,15 @@ pub fn table(report: &Report) -> Result<Vec<Block>> {
     let sort = request.sort.or(is_top.then_some(Sort::Cost));
     let grouped = Grouped::new(report, &request.by, sort, request.rows(USUAL_ROWS))?;
     let rows = grouped.rows();
-    let count = |row: &GroupRow, count: String| if row.calls == 0 { String::new() } else { count };
-    let mut table = grouped.columns(report, &rows).figure("calls", |row| count(row, row.calls.to_string()));
-    for (kind, heading) in ["input", "output", "cache read", "cache write"].into_iter().enumerate() {
-        table = table.figure(heading, |row| count(row, format::tokens(row.tokens.by_kind()[kind].1))).optional();
+    let calls = |row: &GroupRow| if row.calls == 0 { String::new() } else { row.calls.to_string() };
+    let tokens = |row: &GroupRow, count| if row.tokens.total() == 0 { String::new() } else { format::tokens(count) };
+    let mut table = grouped.columns(report, &rows).figure("calls", calls);
+    if request.by.contains(&By::TokenType) {
+        table = table.figure("tokens", |row| tokens(row, row.tokens.total()));
+    } else {
+        for (kind, heading) in ["input", "output", "cache read", "cache write"].into_iter().enumerate() {
+            table = table.figure(heading, |row| tokens(row, row.tokens.by_kind()[kind].1)).optional();
+        }
     }
     let advice =
         (grouped.is_cut && request.top.is_none()).then(|| Block::Paragraph("`--top all` shows every row.".into()));
@@ -126,6 +134,13 @@ impl Grouped {
         }
     }
 
+    fn title(&self, report: &Report, row: &GroupRow) -> String {
+        let id = self.fields.all.iter().zip(row.named.values).find(|(field, _)| field.name == "session");
+        let id = id.and_then(|(_, id)| id.as_ref()).filter(|_| !report.request.is_for_programs());
+        let session = id.and_then(|id| report.sessions.iter().find(|session| session.id == id));
+        session.map(|session| report.title(session)).unwrap_or_default()
+    }
+
     /// The table's left part, which says what each row is.
     fn columns<'r, 'g>(&self, report: &Report, rows: &'r [GroupRow<'g>]) -> TableBuilder<'r, GroupRow<'g>> {
         let blank = Group { values: vec![None; self.fields.all.len()], sum: Sum::default() };
@@ -135,6 +150,9 @@ impl Grouped {
                 |row: &GroupRow| row.named.values[at].as_deref().map(|value| field.shown(value)).unwrap_or_default();
             table = match field.style {
                 Style::Hidden => table,
+                Style::Text if field.name == "title" => {
+                    table.text(field.heading, |row| self.title(report, row)).optional()
+                }
                 Style::Text => table.text(field.heading, cell),
                 Style::Id => table.id(field.heading, cell),
                 Style::Word | Style::Time => table.word(field.heading, cell),

@@ -2,10 +2,13 @@
 
 use std::ops::AddAssign;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::tz::TimeZone;
 
-use super::keys::{By, Fields, Item};
+use super::{
+    keys::{By, Fields, Item, Part},
+    parts,
+};
 use crate::{
     engine::history::{Share, Summary},
     model::{
@@ -27,17 +30,28 @@ pub struct Sum {
 
 /// Together they are the whole bill.
 pub fn sums(report: &Report, keys: &[By], fields: &Fields) -> Result<Map<Values, Sum>> {
-    let grouping = Grouping { fields, sets_remainder_apart: keys.iter().any(|by| by.sets_remainder_apart()) };
-    let needs_trees = keys.iter().any(|by| by.needs_trees());
+    let grouping = Grouping { keys, fields };
+    ensure!(
+        !(keys.contains(&By::TokenType) && grouping.any(By::needs_causes)),
+        "--by cannot take token-type together with cause or mcp-server, since each divides the same calls in its own way"
+    );
+    let needs_trees = grouping.any(By::needs_trees);
     let mut sums = Map::default();
     for session in &report.sessions {
         for share in session.shares.iter().filter(|share| !needs_trees || share.agent_type == UNATTRIBUTED) {
-            grouping.add(&Item { session, share, agent: None, turn: None }, &mut sums);
+            grouping.add_share(Item { session, share, agent: None, turn: None, part: None }, &mut sums);
         }
     }
     if needs_trees {
         let sessions: Map<&str, &Summary> = report.sessions.iter().map(|session| (&*session.id, session)).collect();
-        let of_tree = |tree: &Tree| grouping.of_tree(tree, &sessions, keys.contains(&By::Turn));
+        let selection = &report.selection;
+        let of_tree = |tree: &Tree| {
+            let mut sums = Map::default();
+            for party in tree.parties().filter(|&party| selection.holds(tree, party)) {
+                grouping.add_conversation(tree, party, &sessions, &mut sums);
+            }
+            sums
+        };
         report.history.digest(report.families(), of_tree, |_, some| {
             some.into_iter().for_each(|(values, sum)| *sums.entry(values).or_default() += sum);
             Ok(())
@@ -47,36 +61,54 @@ pub fn sums(report: &Report, keys: &[By], fields: &Fields) -> Result<Map<Values,
 }
 
 struct Grouping<'f> {
+    keys: &'f [By],
     fields: &'f Fields,
-    sets_remainder_apart: bool,
 }
 
 impl Grouping<'_> {
-    fn add(&self, item: &Item, sums: &mut Map<Values, Sum>) {
-        let sum = sums.entry(self.fields.all.iter().map(|field| (field.value)(item)).collect()).or_default();
-        let spend = item.share.spend;
+    fn any(&self, holds: fn(By) -> bool) -> bool {
+        self.keys.iter().copied().any(holds)
+    }
+
+    fn add_conversation(&self, tree: &Tree, party: Party, sessions: &Map<&str, &Summary>, sums: &mut Map<Values, Sum>) {
+        let zone = TimeZone::system();
+        let summary = |session: usize| sessions.get(&*tree.sessions[session].id).copied();
+        let Some(own) = summary(tree.session_of(party)) else { return };
+        let causes = self.any(By::needs_causes).then(|| parts::ShareCauses::of(tree, party, &zone));
+        for owner in tree.owners_of(party) {
+            let turn = &tree.turns[tree.turn_of(owner)];
+            // An agent can work on in a turn of a later session, and that turn must still be one row.
+            let session = summary(turn.session).filter(|_| self.keys.contains(&By::Turn)).unwrap_or(own);
+            for share in &Share::of(tree, owner, &zone) {
+                let item = Item { session, share, agent: tree.agent_of(party), turn: Some(turn), part: None };
+                let Some(causes) = &causes else {
+                    self.add_share(item, sums);
+                    continue;
+                };
+                for (source, spend) in causes.split(owner, share) {
+                    self.add(Item { part: Some(Part::Cause(&source)), ..item }, spend, sums);
+                }
+            }
+        }
+    }
+
+    fn add_share(&self, item: Item, sums: &mut Map<Values, Sum>) {
+        if !self.keys.contains(&By::TokenType) || item.share.agent_type == UNATTRIBUTED {
+            return self.add(item, item.share.spend, sums);
+        }
+        for (name, spend) in parts::by_token_type(item.share) {
+            self.add(Item { part: Some(Part::TokenType(name)), ..item }, spend, sums);
+        }
+    }
+
+    fn add(&self, item: Item, spend: Spend, sums: &mut Map<Values, Sum>) {
+        let sum = sums.entry(self.fields.all.iter().map(|field| (field.value)(&item)).collect()).or_default();
         if item.share.agent_type == UNATTRIBUTED {
             sum.unattributed += spend.cost;
         } else {
             sum.spend += spend;
         }
-        sum.incomplete |= spend.is_incomplete() && (item.session.incomplete || self.sets_remainder_apart);
-    }
-
-    fn of_tree(&self, tree: &Tree, sessions: &Map<&str, &Summary>, by_turn: bool) -> Map<Values, Sum> {
-        let (zone, mut sums) = (TimeZone::system(), Map::default());
-        for owner in tree.owners() {
-            let (party, turn) = (tree.party(owner), &tree.turns[tree.turn_of(owner)]);
-            let summary = |session: usize| sessions.get(&*tree.sessions[session].id).copied();
-            let Some(own) = summary(tree.session_of(party)) else { continue };
-            // An agent can work on in a turn of a later session, and that turn must still be one row.
-            let session = summary(turn.session).filter(|_| by_turn).unwrap_or(own);
-            let agent = if let Party::Agent(agent) = party { Some(&tree.agents[agent]) } else { None };
-            for share in &Share::of(tree, owner, &zone) {
-                self.add(&Item { session, share, agent, turn: Some(turn) }, &mut sums);
-            }
-        }
-        sums
+        sum.incomplete |= spend.is_incomplete() && (item.session.incomplete || self.any(By::sets_remainder_apart));
     }
 }
 

@@ -32,8 +32,11 @@ pub fn render(table: &Table, labels: &BTreeMap<String, String>) -> Result<Vec<u8
     Ok(writer.into_inner()?)
 }
 
-/// An object within the record gives columns such as `tokens.input`.
+/// An object within the record gives columns such as `tokens.input`. A list has no place in a cell.
 fn flattened(name: &str, json: &RawValue) -> Result<Vec<Field>> {
+    if json.get().starts_with('[') {
+        return Ok(Vec::new());
+    }
     if !json.get().starts_with('{') {
         let value = match serde_json::from_str(json.get())? {
             Value::Null => String::new(),

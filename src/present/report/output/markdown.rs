@@ -27,7 +27,7 @@ fn grid(table: &Table) -> String {
     let rule = line(&|column| if column.kind == Kind::Figure { "--:" } else { "---" }.to_owned());
     let rows = (0..table.records.len()).map(|row| {
         line(&|column| match column.kind {
-            Kind::Text | Kind::Id => code(&column.cells[row]),
+            Kind::Text | Kind::Path | Kind::Note | Kind::Id => code(&column.cells[row]),
             Kind::Word | Kind::Figure => escaped(&column.cells[row]),
         })
     });

@@ -30,6 +30,12 @@ pub struct Presentation {
 }
 
 impl Block {
+    /// A table below its heading. People are shown neither if it has no rows.
+    pub fn section(heading: impl Into<String>, table: Block) -> Vec<Block> {
+        let has_rows = table.table().is_some_and(|table| !table.records.is_empty());
+        has_rows.then(|| Block::Heading(heading.into())).into_iter().chain([table]).collect()
+    }
+
     pub fn table(&self) -> Option<&Table> {
         if let Block::Table(table) = self { Some(table) } else { None }
     }

@@ -27,6 +27,10 @@ pub(super) struct Column {
 pub(super) enum Kind {
     /// Users' text, which may be cut short.
     Text,
+    /// Users' text whose end tells as much as its start, so that it is cut in the middle.
+    Path,
+    /// Text that a terminal shows on lines of its own, below its row.
+    Note,
     /// An id, which is of use only whole.
     Id,
     /// Our own words, dates and bars.
@@ -64,6 +68,14 @@ impl Table {
 impl<Row> TableBuilder<'_, Row> {
     pub fn text(self, heading: &'static str, cell: impl Fn(&Row) -> String) -> Self {
         self.column(heading, Kind::Text, cell)
+    }
+
+    pub fn path(self, heading: &'static str, cell: impl Fn(&Row) -> String) -> Self {
+        self.column(heading, Kind::Path, cell)
+    }
+
+    pub fn note(self, heading: &'static str, cell: impl Fn(&Row) -> String) -> Self {
+        self.column(heading, Kind::Note, cell)
     }
 
     pub fn id(self, heading: &'static str, cell: impl Fn(&Row) -> String) -> Self {

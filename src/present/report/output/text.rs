@@ -41,7 +41,8 @@ struct Sized<'t> {
 }
 
 fn fitted(table: &Table, available: usize) -> String {
-    let mut columns: Vec<Sized> = table.filled_columns().into_iter().map(natural_size).collect();
+    let (notes, columns): (Vec<_>, _) = table.filled_columns().into_iter().partition(|one| one.kind == Kind::Note);
+    let mut columns: Vec<Sized> = columns.into_iter().map(natural_size).collect();
     while total_width(&columns, READABLE_TEXT) > available
         && let Some(last) = columns.iter().rposition(|sized| sized.column.is_optional)
     {
@@ -55,7 +56,15 @@ fn fitted(table: &Table, available: usize) -> String {
         cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
     };
     let headings = Some(line(&|column| column.heading.to_uppercase())).filter(|headings| !headings.is_empty());
-    let rows = (0..table.records.len()).map(|row| line(&|column| column.cells[row].clone()));
+    let indent = " ".repeat(columns.first().map_or(0, |first| first.width_with(text_width)) + GAP.len());
+    let rows = (0..table.records.len()).flat_map(|row| {
+        let below = notes.iter().filter(|note| !note.cells[row].is_empty()).map(|note| {
+            let colon = if note.heading.is_empty() { "" } else { ": " };
+            let wrapping = wrapping(Some(available)).initial_indent(&indent).subsequent_indent(&indent);
+            textwrap::fill(&format!("{}{colon}{}", note.heading, note.cells[row]), wrapping)
+        });
+        [line(&|column| column.cells[row].clone())].into_iter().chain(below).collect::<Vec<_>>()
+    });
     headings.into_iter().chain(rows).collect::<Vec<_>>().join("\n")
 }
 
@@ -70,13 +79,24 @@ fn total_width(columns: &[Sized], text_width: usize) -> usize {
 
 impl Sized<'_> {
     fn width_with(&self, text_width: usize) -> usize {
-        if self.column.kind == Kind::Text { self.width.min(text_width) } else { self.width }
+        if matches!(self.column.kind, Kind::Text | Kind::Path) { self.width.min(text_width) } else { self.width }
     }
 
     fn pad(&self, cell: &str, text_width: usize) -> String {
         let alignment = if self.column.kind == Kind::Figure { Alignment::Right } else { Alignment::Left };
         let width = self.width_with(text_width);
-        let cell = if measure_text_width(cell) > width { truncate_str(cell, width, "…") } else { cell.into() };
+        let cell = match self.column.kind {
+            _ if measure_text_width(cell) <= width => cell.into(),
+            Kind::Path => without_middle(cell, width).into(),
+            _ => truncate_str(cell, width, "…"),
+        };
         pad_str(&cell, width, alignment, None).into_owned()
     }
+}
+
+fn without_middle(text: &str, width: usize) -> String {
+    let start = truncate_str(text, width / 2, "…");
+    let fits = |end: &&str| measure_text_width(&start) + measure_text_width(end) <= width;
+    let end = text.char_indices().rev().map(|(at, _)| &text[at..]).take_while(fits).last();
+    format!("{start}{}", end.unwrap_or_default())
 }

@@ -1,0 +1,63 @@
+//! `report --agent-type`: how the runs of one type of agent went, in all and for each version of its definition.
+
+mod run;
+mod statistics;
+mod versions;
+
+use anyhow::Result;
+use run::Run;
+pub use statistics::{FailingTool, Statistics};
+use statistics::{Spread, failing_tools};
+pub use versions::VersionRow;
+
+use super::{
+    Report, format,
+    output::{Block, Table, TableBuilder},
+};
+use crate::view::Usd;
+
+const USUAL_ROWS: usize = 10;
+
+pub fn describe(report: &Report) -> Result<Vec<Block>> {
+    let runs = run::gather(report)?;
+    let all: Vec<&Run> = runs.iter().collect();
+    let statistics = [Statistics::of(&all)];
+    let overall = figures(report, Table::of("runs", &statistics), |row| row).note("", Statistics::remarks);
+
+    let mut tools = failing_tools(&all);
+    tools.truncate(report.request.rows(USUAL_ROWS));
+    let tools = Table::of("failing_tools", &tools)
+        .text("tool", |row| row.tool.into())
+        .figure("calls", |row| row.calls.to_string())
+        .figure("failed", |row| with_share(row.failed, row.calls));
+
+    let mut blocks = Block::section("Runs, as median / p95", overall.finish());
+    blocks.extend(Block::section("Failing tools", tools.finish()));
+    blocks.extend(versions::section(report, &runs)?);
+    Ok(blocks)
+}
+
+fn figures<'r, Row>(
+    report: &Report,
+    table: TableBuilder<'r, Row>,
+    of: impl Fn(&Row) -> &Statistics,
+) -> TableBuilder<'r, Row> {
+    let cost = |spread: &Spread<Usd>, is_too_low| spread.shown(|cost| report.cost(cost.0, is_too_low));
+    let seconds = |seconds| format::duration(std::time::Duration::from_secs_f64(seconds));
+    table
+        .figure("runs", |row| of(row).runs.to_string())
+        .figure("failed", |row| with_share(of(row).failed, of(row).ended()))
+        .figure("own cost", |row| cost(&of(row).cost_usd, of(row).incomplete))
+        .figure("time", |row| of(row).duration_seconds.shown(seconds))
+        .figure("calls", |row| of(row).calls.shown(|calls| calls.to_string()))
+        .figure("context", |row| of(row).context_tokens.shown(|tokens| format::tokens(tokens as u64)))
+        .figure("tree cost", |row| match of(row) {
+            row if row.tree_cost_usd == row.cost_usd => String::new(),
+            row => cost(&row.tree_cost_usd, row.tree_incomplete),
+        })
+        .optional()
+}
+
+fn with_share(part: u64, whole: u64) -> String {
+    if part == 0 { "0".into() } else { format!("{part} ({})", format::percent(part as f64 / whole as f64)) }
+}

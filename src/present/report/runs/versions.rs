@@ -1,0 +1,116 @@
+//! Tells which version of its definition each run had.
+//!
+//! There are two witnesses. The store notes each content that the definition's file was seen with, and when that was
+//! saved. And from 2.1.291 on, an agent's transcript holds the instructions that it was given, which shows the changes
+//! that the exporter was not there to see, and those of plugins' and built-in agents.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{FailingTool, Run, Statistics, USUAL_ROWS, failing_tools, figures};
+use crate::{
+    model::{
+        text::listed,
+        tree::Origin,
+        units::{Key, Map},
+    },
+    present::report::{
+        Report, format,
+        output::{Block, Table},
+    },
+    store::DefinitionEdit,
+    view::{Reader, Timestamp},
+};
+
+/// Of a version's models and failing tools, in a table for people.
+const NAMED: usize = 3;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct VersionRow<'r> {
+    /// From 1, in the order of their first runs within the report.
+    version: usize,
+    /// When the definition's file was saved. Null if the exporter never saw the file in this version.
+    saved: Option<Timestamp>,
+    first_run: Timestamp,
+    last_run: Timestamp,
+    #[serde(flatten)]
+    statistics: Statistics,
+    models: BTreeSet<&'r str>,
+    failing_tools: Vec<FailingTool<'r>>,
+}
+
+/// Runs that agree in both had the same definition.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Evidence {
+    file: Option<Key>,
+    instructions: Option<Key>,
+}
+
+pub fn section(report: &Report, runs: &[Run]) -> Result<Vec<Block>> {
+    let mut edits = Vec::new();
+    for agent_type in report.selection.agent_types() {
+        edits.extend(report.history.store.definition_edits(agent_type)?);
+    }
+    let mut rows = rows(runs, &edits, &Reader::new(report.history.store));
+    if rows.len() < 2 && !report.request.is_for_programs() {
+        return Ok(vec![Block::Paragraph("No change of its definition is known between these runs.".into())]);
+    }
+    rows.drain(..rows.len().saturating_sub(report.request.rows(USUAL_ROWS)));
+    let table = Table::of("versions", &rows).figure("#", |row| row.version.to_string());
+    let table = figures(report, table, |row| &row.statistics).note("", remarks).note("failing", |row| {
+        listed(row.failing_tools.iter().map(|tool| format!("{} {} of {}", tool.tool, tool.failed, tool.calls)), NAMED)
+    });
+    Ok(Block::section("Before and after each change of its definition", table.finish()))
+}
+
+fn rows<'r>(runs: &'r [Run], edits: &[DefinitionEdit], reader: &Reader) -> Vec<VersionRow<'r>> {
+    let evidence: Vec<Evidence> = runs
+        .iter()
+        .map(|run| Evidence {
+            file: edit_in_force(run, edits).map(|edit| edit.content),
+            instructions: run.opening.and_then(|opening| reader.instructions(opening)),
+        })
+        .collect();
+    // A transcript that is gone, or comes from an older release, is no sign of a change.
+    let mut first_instructions: Map<Option<Key>, Option<Key>> = Map::default();
+    for one in evidence.iter().filter(|one| one.instructions.is_some()) {
+        first_instructions.entry(one.file).or_insert(one.instructions);
+    }
+    let (mut versions, mut places): (Vec<Vec<&Run>>, Map<Evidence, usize>) = Default::default();
+    for (run, mut one) in runs.iter().zip(evidence) {
+        one.instructions = one.instructions.or_else(|| *first_instructions.get(&one.file)?);
+        let place = *places.entry(one).or_insert(versions.len());
+        versions.resize_with(places.len(), Vec::new);
+        versions[place].push(run);
+    }
+    let row = |(runs, version): (&Vec<&'r Run>, usize)| VersionRow {
+        version,
+        saved: edit_in_force(runs[0], edits).map(|edit| Timestamp(edit.saved)),
+        first_run: Timestamp(runs[0].start),
+        last_run: Timestamp(runs[runs.len() - 1].start),
+        statistics: Statistics::of(runs),
+        models: runs.iter().filter_map(|run| Some(run.model.as_ref()?.as_str())).collect(),
+        failing_tools: failing_tools(runs),
+    };
+    versions.iter().zip(1..).map(row).collect()
+}
+
+fn edit_in_force<'e>(run: &Run, edits: &'e [DefinitionEdit]) -> Option<&'e DefinitionEdit> {
+    let directory = match run.origin {
+        Origin::User => "",
+        Origin::Project => run.directory.as_deref()?,
+        _ => return None,
+    };
+    let earlier = edits.iter().filter(|edit| edit.directory == directory && edit.saved <= run.start);
+    earlier.max_by_key(|edit| edit.saved)
+}
+
+fn remarks(row: &VersionRow) -> String {
+    let (first, last) = (format::local(row.first_run.0), format::local(row.last_run.0));
+    let when = if first == last { first } else { format!("{first} to {last}") };
+    let parts = [when, listed(&row.models, NAMED), row.statistics.remarks()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,145 @@
+//! The single tool results and cache misses that cost most.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    engine::history::Summary,
+    model::{causes::Why, fact::MissReason, text::counted, tree::Detail, units::Key},
+    present::report::{
+        Report, format,
+        output::{Block, Table, TableBuilder},
+    },
+    view::{CacheMiss, CostlyResult, Id, Reader, Timestamp, Usd, excerpt},
+};
+
+const USUAL_ROWS: usize = 5;
+
+pub type ResultRow<'w> = Finding<'w, CostlyResult<'w>>;
+pub type MissRow<'w> = Finding<'w, CacheMiss<'w>>;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Finding<'w, T> {
+    #[serde(flatten)]
+    found: T,
+    /// The cost may be too low, since its session used a model without a price.
+    incomplete: bool,
+    #[serde(skip)]
+    session: Option<&'w Summary>,
+    #[serde(skip)]
+    agent: &'w str,
+}
+
+pub fn results<'w>(report: &'w Report, mut results: Vec<CostlyResult<'w>>) -> Result<Block> {
+    results.truncate(report.request.rows(USUAL_ROWS));
+    let mut rows: Vec<ResultRow> =
+        results.into_iter().map(|result| Finding::new(report, result.session, result.agent, result)).collect();
+    read_subjects(report, &mut rows)?;
+    let blank = CostlyResult {
+        session: "",
+        agent: "",
+        tool: "",
+        tool_call: Id(Key::default()),
+        subject: None,
+        time: Timestamp::default(),
+        tokens: 0,
+        read_again: 0,
+        cost_usd: Usd::default(),
+    };
+    let table = Table::like("costly_results", &rows, &Finding::new(report, "", "", blank))
+        .figure("cost", |row| report.cost(row.found.cost_usd.0, row.incomplete))
+        .figure("tokens", |row| format::tokens(row.found.tokens))
+        .figure("read again", |row| format!("by {}", counted(row.found.read_again, "call")))
+        .text("tool", |row| row.found.tool.into())
+        .path("file or command", shown_subject);
+    Ok(with_place(report, table))
+}
+
+pub fn misses<'w>(report: &'w Report, mut misses: Vec<CacheMiss<'w>>) -> Block {
+    misses.truncate(report.request.rows(USUAL_ROWS));
+    let rows: Vec<MissRow> =
+        misses.into_iter().map(|miss| Finding::new(report, miss.session, miss.agent, miss)).collect();
+    let blank = CacheMiss {
+        session: "",
+        agent: "",
+        call: Id(Key::default()),
+        time: Timestamp::default(),
+        reason: MissReason::Idle,
+        tokens: 0,
+        idle_seconds: 0,
+        cost_usd: Usd::default(),
+    };
+    let table = Table::like("cache_misses", &rows, &Finding::new(report, "", "", blank))
+        .figure("cost", |row| report.cost(row.found.cost_usd.0, row.incomplete))
+        .figure("tokens", |row| format::tokens(row.found.tokens))
+        .word("why", |row| reason(&row.found))
+        .word("when", |row| format::local(row.found.time.0))
+        .optional();
+    with_place(report, table)
+}
+
+pub fn misses_heading(why: &Why) -> String {
+    format!("Costliest cache misses, of {}", why.miss_counts.values().sum::<u64>())
+}
+
+impl<'w, T> Finding<'w, T> {
+    fn new(report: &'w Report, session: &str, agent: &'w str, found: T) -> Finding<'w, T> {
+        let session = report.sessions.iter().find(|known| known.id == session);
+        Finding { found, incomplete: session.is_some_and(|session| session.spend.unpriced_tokens > 0), session, agent }
+    }
+}
+
+/// Adds the columns that say where to look: what `--session` and `--agent` take, and the session's name.
+fn with_place<T>(report: &Report, table: TableBuilder<Finding<T>>) -> Block {
+    let among_others = |row: &Finding<T>, cell: &dyn Fn(&Summary) -> String| {
+        row.session.filter(|_| report.sessions.len() > 1).map(cell).unwrap_or_default()
+    };
+    table
+        .id("session", |row| among_others(row, &|session| format::short(&session.id).into()))
+        .id("agent", |row| format::short(row.agent).into())
+        .optional()
+        .text("title", |row| among_others(row, &|session| report.title(session)))
+        .optional()
+        .finish()
+}
+
+/// The store holds no file names or commands, so they come from the transcripts, where those still exist.
+fn read_subjects(report: &Report, rows: &mut [ResultRow]) -> Result<()> {
+    let families: BTreeSet<_> = rows.iter().filter_map(|row| Some(row.session?.family)).collect();
+    let mut reader = Reader::new(report.history.store);
+    for family in families {
+        let tree = report.history.tree(family, Detail::Full)?;
+        for row in rows.iter_mut().filter(|row| row.session.is_some_and(|session| session.family == family)) {
+            let tool = tree.tools.iter().find(|tool| tool.key == row.found.tool_call.0);
+            row.found.subject = tool.and_then(|tool| reader.input(tool)).map(|input| excerpt(&input.gist));
+        }
+    }
+    Ok(())
+}
+
+/// A file within the session's folder is named from there on.
+fn shown_subject(row: &ResultRow) -> String {
+    let Some(subject) = &row.found.subject else { return "(the transcript is gone)".into() };
+    let directory = row.session.and_then(|session| session.directory.as_deref());
+    let within = directory.and_then(|directory| subject.strip_prefix(directory)?.strip_prefix(['/', '\\']));
+    within.unwrap_or(subject).into()
+}
+
+fn reason(miss: &CacheMiss) -> String {
+    match miss.reason {
+        MissReason::Idle => match miss.idle_seconds / 60 {
+            minutes @ 0..120 => format!("after {}", counted(minutes, "idle minute")),
+            minutes @ 120..2880 => format!("after {}", counted(minutes / 60, "idle hour")),
+            minutes => format!("after {}", counted(minutes / (24 * 60), "idle day")),
+        },
+        MissReason::Model => "the model changed".into(),
+        MissReason::Tools => "the tools changed".into(),
+        MissReason::System => "the system prompt changed".into(),
+        MissReason::Messages => "earlier messages changed".into(),
+        MissReason::Changed => "the context changed".into(),
+    }
+}
