@@ -6,8 +6,7 @@ fn main() -> ExitCode {
     // A usage error exits with 2, which to Claude Code means "block this tool".
     let asks_for_help = || env::args_os().any(|word| word == "--help" || word == "-h");
     if env::args_os().nth(1).is_some_and(|word| word == "hook") && !asks_for_help() {
-        commands::hook::run();
-        return ExitCode::SUCCESS;
+        return commands::hook::run();
     }
     drop_empty_variables();
     commands::main(take_otel_variables())

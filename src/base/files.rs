@@ -1,6 +1,10 @@
 //! Reading small files, and making private ones.
 
-use std::{fs, io::Read, path::Path};
+use std::{
+    fs,
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -20,6 +24,14 @@ pub fn read_head(path: &Path, most: u64) -> Option<Vec<u8>> {
     let mut head = Vec::new();
     path.is_file().then(|| fs::File::open(path).ok())??.take(most).read_to_end(&mut head).ok()?;
     Some(head)
+}
+
+/// The last `most` bytes, or a few more if the file is growing.
+pub fn read_tail(path: &Path, most: u64) -> Option<Vec<u8>> {
+    let (mut file, mut tail) = (path.is_file().then(|| fs::File::open(path).ok())??, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(most))).ok()?;
+    file.take(2 * most).read_to_end(&mut tail).ok()?;
+    Some(tail)
 }
 
 /// Removes the files and folders in `folder` that were last changed before `time`, as far as it can.

@@ -1,12 +1,13 @@
 //! What Claude Code hands to a hook or a status line, and the answers that it understands (2.1.150 and later).
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use serde_json::{Value, json};
 
 use super::{
     json::{self, Fields, Loose, Object, Raw, Text, fields},
     name,
+    schedule::PromptOrigin,
     transcript::{records, reply::LEAD, tags},
 };
 use crate::model::units::Str;
@@ -20,6 +21,7 @@ pub struct HookInput {
     pub agent: Option<Str>,
     /// `None` for a status line, and for an event that we have no use for.
     pub event: Option<HookEvent>,
+    pub prompt: PromptOrigin,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,8 +33,9 @@ pub enum HookEvent {
     Returned(Str),
     /// Claude Code's own prompt, with the tasks that it says have ended.
     Notified(Vec<Str>),
-    /// The user's.
+    /// The user's prompt, or a schedule's.
     Prompt,
+    SessionEnd,
 }
 
 /// What a tool call is for.
@@ -54,6 +57,8 @@ pub enum HookAnswer {
     },
     /// After a response, it ends the agent. Before a tool, 2.1.150 would go on.
     CutOff(String),
+    /// Drops a prompt, and shows the user why.
+    SkipPrompt(String),
     Tell {
         to_model: Option<String>,
         to_user: Option<String>,
@@ -67,6 +72,7 @@ fields! {
         "agent_id" agent_id: Text<'a>,
         "hook_event_name" hook_event_name: Text<'a>,
         "prompt" prompt: Text<'a>,
+        "source" source: Text<'a>,
         "tool_name" tool_name: Text<'a>,
         "tool_input" tool_input: Option<Raw<'a>>,
         "tool_response" tool_response: Option<Raw<'a>>,
@@ -96,6 +102,7 @@ impl HookInput {
             transcript: input.transcript_path.get().map(PathBuf::from),
             agent: input.agent_id.get().map(name),
             event: event(&input),
+            prompt: PromptOrigin::new(input.source.get(), input.prompt.get().unwrap_or_default()),
         })
     }
 }
@@ -107,9 +114,11 @@ impl HookAnswer {
             HookEvent::AfterResponse(_) => "PostToolBatch",
             HookEvent::Returned(_) => "PostToolUse",
             HookEvent::Notified(_) | HookEvent::Prompt => "UserPromptSubmit",
+            HookEvent::SessionEnd => "SessionEnd",
         };
         let (specific, to_user) = match self {
             HookAnswer::CutOff(reason) => return json!({"continue": false, "stopReason": reason}),
+            HookAnswer::SkipPrompt(reason) => return json!({"decision": "block", "reason": reason}),
             HookAnswer::Deny { to_model, to_user } => {
                 let denial =
                     json!({"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": to_model});
@@ -124,9 +133,15 @@ impl HookAnswer {
     }
 }
 
+/// Whether this hook was called by `claude -p`, which prints none of a hook's answers.
+pub fn is_print_mode() -> bool {
+    env::var_os("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "sdk-cli")
+}
+
 fn event(input: &Input) -> Option<HookEvent> {
     Some(match input.hook_event_name.get()? {
         "PreToolUse" => HookEvent::BeforeTool(purpose(input.tool_name.get()?, input.tool_input)),
+        "SessionEnd" => HookEvent::SessionEnd,
         "PostToolBatch" => {
             let calls = input.tool_calls.items().iter().filter_map(Object::get);
             HookEvent::AfterResponse(

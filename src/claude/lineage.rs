@@ -1,18 +1,13 @@
 //! Where a session's files say who started whom and who is at work, for a reader that has no store.
 
-use std::{
-    fs::{self, File},
-    io::{Read, Seek, SeekFrom},
-    iter::once,
-    path::Path,
-};
+use std::{fs, iter::once, path::Path};
 
 use super::{
     FileKind, Role, SessionPaths,
     transcript::{Parser, read_document},
 };
 use crate::{
-    base::read_head,
+    base::{read_head, read_tail},
     model::{
         fact::{Batch, FactKind, Opening, OpeningKind, Stop},
         units::{Str, Time},
@@ -59,9 +54,7 @@ impl Pane {
 
 /// Whether the main conversation is at work. `None` if its transcript cannot be read.
 pub fn is_in_mid_turn(transcript: &Path) -> Option<bool> {
-    let (mut file, mut tail) = (transcript.is_file().then(|| File::open(transcript).ok())??, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-    file.take(2 * TAIL).read_to_end(&mut tail).ok()?;
+    let tail = read_tail(transcript, TAIL)?;
     let is_at_work = |kind| match kind {
         FactKind::Reply(reply) => Some(reply.stop != Stop::Answered),
         FactKind::ToolResult(_) | FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) => Some(true),

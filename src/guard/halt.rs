@@ -12,7 +12,16 @@ impl Halt {
     }
 
     pub fn end_turn(self) -> HookAnswer {
-        HookAnswer::CutOff(format!("Halted by {PROGRAM}: {}. {}", self.0.reason, self.how_to_go_on()))
+        HookAnswer::CutOff(self.explanation())
+    }
+
+    /// Otherwise each firing of a schedule would cost a response, for as long as nobody looks.
+    pub fn skip_scheduled_prompt(self) -> HookAnswer {
+        HookAnswer::SkipPrompt(format!("This scheduled prompt was skipped. {}", self.explanation()))
+    }
+
+    pub fn explanation(&self) -> String {
+        format!("Halted by {PROGRAM}: {}. {}", self.0.reason, self.how_to_go_on())
     }
 
     /// The user's prompt always goes through, with word of what will happen to it.

@@ -36,9 +36,22 @@ pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswe
             let has_passed = |_: &Order| !input.transcript.as_deref().and_then(is_in_mid_turn).unwrap_or(false);
             let _ = orders.retire(ban.filter(has_passed).as_slice(), now);
             let _ = orders.retire(orders.find(&input.session, Ban::HaltUntilPrompt).as_slice(), now);
-            hook.halt().map(Halt::remind).or_else(|| hook.tell(&[]))
+            match hook.halt() {
+                Some(halt) if input.prompt.is_scheduled(input.transcript.as_deref()) => {
+                    Some(halt.skip_scheduled_prompt())
+                }
+                Some(halt) => Some(halt.remind()),
+                None => hook.tell(&[]),
+            }
         }
+        HookEvent::SessionEnd => None,
     }
+}
+
+/// What the user would have been shown in a terminal: the session's warnings, and its halt.
+pub fn closing_notes(orders: &Orders, input: &HookInput, now: Time) -> Vec<String> {
+    let hook = Hook { orders, input, caller: Lineage::of(None, input, orders), now };
+    orders.take_all_warnings(&input.session).into_iter().chain(hook.halt().map(|halt| halt.explanation())).collect()
 }
 
 struct Hook<'a> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use super::{
-    Budgets, Enforcer, Orders, RecordedLimits, Rule, Spending, breach::usage_breaches, enforcer::Handling,
+    Budgets, Enforcer, Orders, RecordedLimits, Rule, Spending, Task, breach::usage_breaches, enforcer::Handling,
     notify::Notifier,
 };
 use crate::{
@@ -27,8 +27,11 @@ pub struct Monitor {
     orders: Orders,
     enforcer: Enforcer,
     notifier: Option<Notifier>,
-    /// By Claude Code folder, if it is on duty.
-    duties: Option<Map<PathBuf, Lock>>,
+    /// Whether it sees every session, as in `serve`.
+    is_serving: bool,
+    /// By Claude Code folder, the locks that tell the hook so.
+    budget_claims: Map<PathBuf, Lock>,
+    notification_claims: Map<PathBuf, Lock>,
     swept: Time,
     limits_read: Time,
 }
@@ -42,15 +45,17 @@ impl Monitor {
             orders,
             enforcer,
             notifier,
-            duties: None,
+            is_serving: false,
+            budget_claims: Map::default(),
+            notification_claims: Map::default(),
             swept: Time(0),
             limits_read: Time(0),
         }
     }
 
-    /// It will see every session in the folders that it is prepared with. While it lives, the hook leaves the budgets to it.
-    pub fn on_duty(self) -> Monitor {
-        Monitor { duties: Some(Map::default()), ..self }
+    /// Says that it will see every session in the folders given to `prepare`. The hook then leaves the work to it.
+    pub fn serving(self) -> Monitor {
+        Monitor { is_serving: true, ..self }
     }
 
     /// Whether it has a budget over all sessions, and has not counted yet what they have spent.
@@ -64,13 +69,19 @@ impl Monitor {
             let spending = Spending::new(&history.summaries()?, TimeZone::system(), history.context.clock.now);
             self.enforcer.spending = Some(spending);
         }
-        if let Some(duties) = self.duties.as_mut().filter(|_| !self.budgets.is_empty()) {
-            homes.clone_into(&mut self.enforcer.homes);
+        let claim = |claims: &mut Map<PathBuf, Lock>, task: Task| {
             for home in homes {
-                if !duties.contains_key(home) {
-                    duties.extend(self.orders.take_duty(&self.budgets, home).map(|lock| (home.clone(), lock)));
+                if !claims.contains_key(home) {
+                    claims.extend(self.orders.claim(task, home).map(|lock| (home.clone(), lock)));
                 }
             }
+        };
+        if self.is_serving && !self.budgets.is_empty() {
+            claim(&mut self.budget_claims, Task::Budgets(&self.budgets));
+            homes.clone_into(&mut self.enforcer.homes);
+        }
+        if self.is_serving && self.notifier.is_some() {
+            claim(&mut self.notification_claims, Task::Notifications);
         }
         Ok(())
     }
@@ -82,8 +93,7 @@ impl Monitor {
         Ruling { headroom: headroom.map_or(ruling.headroom, |headroom| headroom.min(ruling.headroom)), ..ruling }
     }
 
-    /// The budgets alone.
-    pub fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
+    fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
         self.read_limits(now);
         let Some(notifier) = &mut self.notifier else { return self.enforcer.enforce(tree, now) };
         let mut tell = |breach: &_, handling: Handling| notifier.note_trip(tree, breach, &handling, now);

@@ -34,6 +34,17 @@ impl Orders {
         warnings
     }
 
+    /// Also those that [`Orders::take_warnings`] has given. Each is given here once.
+    pub(super) fn take_all_warnings(&self, session: &str) -> Vec<String> {
+        self.take_warnings(session);
+        let files = self.warnings_of(session).into_iter().flat_map(fs::read_dir).flatten().flatten();
+        // The emptied file still keeps the warning from being left again.
+        let take = |path: PathBuf| read(&path).filter(|_| fs::write(&path, "").is_ok());
+        let mut warnings: Vec<String> = files.map(|file| file.path()).filter_map(take).collect();
+        warnings.sort();
+        warnings
+    }
+
     /// Leaves a warning, unless the session has had one with the same text.
     pub fn warn_once(&self, session: &str, text: &str, now: Time) -> Option<()> {
         self.leave_warning(session, Key::of(text), &plain(text), now)

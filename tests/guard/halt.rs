@@ -1,11 +1,13 @@
 //! The action `halt`, and the budgets that the hook holds without `serve`.
 
+use std::fs::File;
+
 use claude_agent_exporter::{
     engine::history::History,
     guard::{Ban, Monitor, Rule},
     model::{tree::Context, units::Time},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::world::*;
 
@@ -108,7 +110,7 @@ fn the_hook_leaves_the_budgets_to_a_serve_that_has_the_same() {
     for (served, is_left_to_serve) in [("session_usd = { halt = 0.1 }", true), ("session_usd = { halt = 9 }", false)] {
         let world = World::new();
         world.calls(MAIN, 2).configure("[budgets]\nsession_usd = { halt = 0.1 }");
-        let mut serve = Monitor::new(&toml::from_str(served).unwrap(), world.orders(), None, Time::now()).on_duty();
+        let mut serve = Monitor::new(&toml::from_str(served).unwrap(), world.orders(), None, Time::now()).serving();
         serve
             .prepare(&History { store: &world.store(), context: Context::default() }, &[world.path(".claude")])
             .unwrap();
@@ -158,4 +160,54 @@ fn the_report_counts_what_the_main_conversation_spent_after_a_trip() {
     let report: Value = serde_json::from_str(&world.run(&["report", "--budgets", "--json"]).out).unwrap();
     let main = |trip: &Value| trip["main_spent_after_usd"].clone();
     assert_eq!(report["budgets"].as_array().unwrap().iter().map(main).collect::<Vec<_>>(), [0.5, 0.2]);
+}
+
+#[test]
+fn a_halted_session_skips_a_schedules_prompts_but_not_the_users() {
+    let world = World::new();
+    let prompt = |text: &str, source: Value| {
+        let mut input = world.input("prompt", MAIN);
+        (input["prompt"], input["source"]) = (text.into(), source);
+        world.ask(&input)
+    };
+    world.line(MAIN, json!({"type": "system", "subtype": "scheduled_task_fire", "prompt": "Check the build."}));
+    assert_eq!(prompt("Check the build.", Value::Null), Value::Null);
+
+    world.run(&["stop", "--session", SESSION, "--halt"]);
+    for answer in [prompt("Check the build.", Value::Null), prompt("Tick.", "loop_wakeup".into())] {
+        assert_eq!(answer["decision"], "block");
+        says(&answer["reason"], "stop --lift");
+    }
+    for answer in [prompt("Check the build, please.", Value::Null), prompt("Check the build.", "user".into())] {
+        assert_eq!(answer["decision"], Value::Null);
+        says(&answer["systemMessage"], "This session is halted");
+    }
+}
+
+#[test]
+fn print_mode_hears_of_warnings_and_a_halt_at_the_sessions_end() {
+    let world = World::new();
+    world.configure("[budgets]\nsession_usd = { warn = 0.1, halt = 0.3 }");
+    let mut input = world.input("prompt", MAIN);
+    input["hook_event_name"] = "SessionEnd".into();
+    world.write("end.json", &input.to_string());
+    let end = |entry_point: &str| {
+        let mut command = world.command();
+        command
+            .arg("hook")
+            .env("CLAUDE_CODE_ENTRYPOINT", entry_point)
+            .stdin(File::open(world.path("end.json")).unwrap());
+        let output = command.output().unwrap();
+        assert_eq!((output.status.success(), &*output.stdout), (output.stderr.is_empty(), &[][..]));
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(end("sdk-cli"), "");
+    world.calls(MAIN, 2).hook("batch", MAIN);
+    assert_eq!(end("cli"), "", "a terminal has shown it");
+    says(end("sdk-cli"), "this budget only warns");
+    assert_eq!(end("sdk-cli"), "");
+
+    // No hook runs between a last response and the session's end.
+    world.calls(MAIN, 2).finish(MAIN);
+    says(end("sdk-cli"), "Halted by claude-agent-exporter: session 1a70fad3 reached $0.4000");
 }

@@ -338,6 +338,32 @@ fn the_hook_has_a_trip_sent_without_serve() {
 }
 
 #[test]
+fn the_hook_has_a_runaway_sent_without_serve() {
+    let (world, receiver) = (World::new(), Receiver::new());
+    world.configure(&format!("[notify]\n{}", webhook(&receiver)));
+    world.hook("prompt", MAIN);
+    // What was written before the hook first saw the target is history.
+    world.wait(600).calls(MAIN, 10).hook("batch", MAIN);
+    assert_eq!(receiver.wait().json()["events"][0]["rule"], "repeated_tool_call");
+}
+
+#[test]
+fn a_storm_across_sessions_sends_five_messages_a_minute_at_most() {
+    let (world, receiver) = (World::new(), Receiver::new());
+    let mut watch = Watch::new(&world, "session_usd = { warn = 0.1 }", &webhook(&receiver));
+    for number in 0..20 {
+        let other = World::new();
+        let mut tree = other.wait(60).calls(MAIN, 2).tree();
+        tree.sessions[0].id = format!("session-{number}").into();
+        watch.monitor.observe(&tree, world.now());
+        watch.pass(1);
+    }
+    assert_eq!(receiver.take().len(), 5);
+    watch.pass(45);
+    assert_eq!(receiver.one().json()["title"], "Claude Code: 15 events");
+}
+
+#[test]
 fn a_test_tries_each_target_and_never_shows_the_address() {
     let (world, receiver) = (World::new(), Receiver::new());
     says(world.run(&["notify", "--test"]).err, "there is nobody to notify");
@@ -353,6 +379,7 @@ fn a_test_tries_each_target_and_never_shows_the_address() {
         ("", "webhook = 'a-secret'".to_owned(), "webhook is no URL"),
         ("", "webhook = ['a-secret']".to_owned(), "line 2"),
         ("", "webhook = a-secret".to_owned(), "line 2"),
+        ("", "usage_limit = 0.8".to_owned(), "a whole percentage"),
     ] {
         receiver.answers(answer);
         world.configure(&format!("[notify]\n{config}"));

@@ -74,6 +74,16 @@ fn the_service_gets_the_folders_that_the_shell_chose_however_they_are_spelt() {
 }
 
 #[test]
+fn the_service_starts_the_program_by_its_link_on_the_path_and_names_a_serve_in_its_way() {
+    let (world, link) = (machine(), "bin/claude-agent-exporter");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_claude-agent-exporter"), world.path(link)).unwrap();
+    world.script("bin/systemctl", "echo SubState=dead");
+    let _serving = claude_agent_exporter::base::Lock::wait(world.store().folder(), "serve").unwrap();
+    says(service(&world, "systemd", &["install"], &[]).1, "a `serve` is running already");
+    says(fs::read_to_string(world.path(UNIT)).unwrap(), &format!("ExecStart={} serve", world.path(link).display()));
+}
+
+#[test]
 fn a_failed_install_leaves_what_was_there_and_a_users_own_unit_is_kept() {
     let world = machine();
     world.write(UNIT, "# mine");

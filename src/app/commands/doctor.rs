@@ -19,7 +19,7 @@ use crate::{
     },
     engine::history::{History, Summary},
     export::otlp::{Client, Signal},
-    guard::{self, Reach},
+    guard::{self, Reach, Task, notify::Sender},
     model::{
         text::{counted, listed, plain},
         tree::Tree,
@@ -67,6 +67,8 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     }
     settings.ignored_variables().into_iter().for_each(|note| findings.add(Level::Note, note));
     findings.plugin(settings);
+    findings.budgets(settings);
+    findings.notifications(settings);
 
     let mut out = stdout().lock();
     for (level, text) in &findings.0 {
@@ -250,6 +252,27 @@ impl Findings {
             Err(error) => self.add(Level::Problem, format!("{} takes no request: {error}", client.endpoint)),
         }
         Ok(())
+    }
+
+    fn budgets(&mut self, settings: &Settings) {
+        let (orders, budgets) = (guard::Orders::at(&settings.orders_dir), &settings.options.budgets);
+        let is_served = |home: &std::path::PathBuf| orders.is_served(Task::Budgets(budgets), home);
+        if budgets.has_periods() && !settings.claude_homes().iter().any(is_served) {
+            self.add(Level::Warning, "day_usd, week_usd and month_usd do not hold, since no `serve` runs with these budgets; `service install` starts or restarts one");
+        }
+    }
+
+    fn notifications(&mut self, settings: &Settings) {
+        match Sender::all(&settings.options.notify, &settings.state_dir) {
+            Err(fault) => self.add(Level::Problem, format!("{fault:#}")),
+            Ok(senders) => senders.iter().for_each(|sender| match sender.name() {
+                name if sender.has_waiting() => self.add(
+                    Level::Warning,
+                    format!("notifications wait for the {name}; `notify --flush` sends them, or says why it cannot"),
+                ),
+                name => self.add(Level::Ok, format!("notifications go to the {name}; `notify --test` tries it")),
+            }),
+        }
     }
 
     fn plugin(&mut self, settings: &Settings) {

@@ -1,17 +1,18 @@
-//! `hook`. It runs before every tool call, so it starts no logger, does little without budgets, and never fails.
+//! `hook`. It runs before every tool call, so it starts no logger, does little without budgets, and hides its faults.
 
 use std::{
     env,
     io::{self, Read, Write},
+    process::ExitCode,
 };
 
-use super::session_budgets;
+use super::session_monitor;
 use crate::{
     app::{
         config::orders_dir,
         run::roster::{self, Roster},
     },
-    claude::{HookAnswer, HookInput},
+    claude::{self, HookEvent, HookInput},
     guard,
     guard::Orders,
     model::units::Time,
@@ -20,20 +21,17 @@ use crate::{
 /// Claude Code cuts a tool's output off far below this.
 const LARGEST_INPUT: u64 = 64 << 20;
 
-pub fn run() {
+pub fn run() -> ExitCode {
     let orders = etcetera::home_dir().map(|home| Orders::at(&orders_dir(&home)));
-    if let Some((orders, input)) = orders.ok().zip(input()) {
-        let now = Time::now();
-        orders.leave_sign(&input.session, now);
-        if let Some((answer, event)) = answer(&orders, &input, now).zip(input.event) {
-            let _ = writeln!(io::stdout(), "{}", answer.json(&event));
-        }
-    }
+    let code = orders.ok().zip(input()).and_then(|(orders, input)| handle(&orders, &input, Time::now()));
     // Claude Code must not find the pipe closed.
     let _ = io::copy(&mut io::stdin().take(LARGEST_INPUT), &mut io::sink());
+    code.unwrap_or(ExitCode::SUCCESS)
 }
 
-fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
+/// Gives an exit code only if that is not success.
+fn handle(orders: &Orders, input: &HookInput, now: Time) -> Option<ExitCode> {
+    orders.leave_sign(&input.session, now);
     let roster = Roster::inherited();
     if let Some(roster) = &roster {
         if env::args_os().any(|word| word == roster::FLAG) {
@@ -44,9 +42,23 @@ fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
         }
     }
     if !roster.is_some_and(|roster| roster.has(&input.session) && roster.is_enforced()) {
-        session_budgets::enforce(input, orders, now);
+        session_monitor::check(input, orders, now);
     }
-    orders.were_ever_placed().then(|| guard::answer(orders, input, now))?
+    let event = input.event.as_ref().filter(|_| orders.were_ever_placed())?;
+    if *event == HookEvent::SessionEnd && claude::is_print_mode() {
+        return print_closing_notes(&guard::closing_notes(orders, input, now));
+    }
+    let _ = writeln!(io::stdout(), "{}", guard::answer(orders, input, now)?.json(event));
+    None
+}
+
+/// The only words of a hook that `claude -p` prints are those of one that fails at the session's end. Its own exit
+/// code stays as it is.
+fn print_closing_notes(notes: &[String]) -> Option<ExitCode> {
+    (!notes.is_empty()).then(|| {
+        let _ = write!(io::stderr(), "{}", notes.join("\n"));
+        ExitCode::FAILURE
+    })
 }
 
 fn input() -> Option<HookInput> {

@@ -18,7 +18,7 @@ mod pane;
 mod plugin;
 mod prices;
 mod report;
-mod session_budgets;
+mod session_monitor;
 mod statusline;
 mod stop;
 mod unpack;
@@ -176,7 +176,7 @@ fn run(cli: Cli, wrong_variable: Option<anyhow::Error>, otel: BTreeMap<String, S
         }
         Some(Command::Plugin(request)) => plugin::run(&request)?,
         Some(Command::Pane(request)) => pane::run(settings, &request)?,
-        Some(Command::Hook) => hook::run(),
+        Some(Command::Hook) => return Ok(hook::run()),
         Some(Command::Statusline) => statusline::run(settings.ok().as_ref()).unwrap_or_default(),
     }
     Ok(ExitCode::SUCCESS)

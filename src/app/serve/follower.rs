@@ -86,7 +86,7 @@ impl<'a> Follower<'a> {
 
     /// As `serve` does it: for every session, so that the hook need not.
     pub fn enforcing_budgets(self) -> Self {
-        let monitor = self.settings.monitor(self.started, self.started).on_duty();
+        let monitor = self.settings.monitor(self.started, self.started).serving();
         self.monitored(monitor)
     }
 

@@ -23,7 +23,8 @@ use tracing::warn;
 
 use crate::{
     app::config::{Options, Settings},
-    base::PROGRAM,
+    base::{Lock, PROGRAM},
+    export::otlp::Signal,
 };
 
 /// What `systemctl status` answers for a service that does not run.
@@ -107,7 +108,11 @@ pub fn run(settings: Result<Settings>, flags: &Options, request: &Request) -> Re
     };
     let (text, code) = match request.action {
         Action::Install { dry_run } => {
-            let text = (manager.render)(&serve_command(&settings?, flags, base.home_dir())?)?;
+            let settings = settings?;
+            let text = (manager.render)(&serve_command(&settings, flags, base.home_dir())?)?;
+            if !dry_run && Lock::is_held(&settings.state_dir, "serve") && !manager.is_running().unwrap_or(false) {
+                warn!("a `serve` is running already; the service cannot start until you have stopped that one");
+            }
             (if dry_run { manager.preview(&text) } else { manager.install(&text)? }, ExitCode::SUCCESS)
         }
         Action::Uninstall { dry_run } => (manager.uninstall(dry_run)?, ExitCode::SUCCESS),
@@ -130,7 +135,10 @@ impl Kind {
 fn serve_command(settings: &Settings, flags: &Options, home: &Path) -> Result<Vec<String>> {
     // The service would only fail at each start.
     settings.options.notify.targets()?;
-    let mut words = vec![as_word(&env::current_exe().context("cannot find this program's own path")?)?, "serve".into()];
+    for signal in [Signal::Traces, Signal::Metrics] {
+        settings.endpoint(signal)?;
+    }
+    let mut words = vec![as_word(&own_path()?)?, "serve".into()];
     let mut add = |flag: &str, path: &Path| as_word(path).map(|path| words.extend([flag.to_owned(), path]));
     if settings.config_file.exists() {
         add("--config", &settings.config_file)?;
@@ -150,6 +158,20 @@ fn serve_command(settings: &Settings, flags: &Options, home: &Path) -> Result<Ve
         warn!("the service will not see {name}; put that setting in {}", settings.config_file.display());
     }
     Ok(words)
+}
+
+/// Prefers a link on the `PATH` that leads to this program. Homebrew's link outlasts an upgrade, and its target does not.
+fn own_path() -> Result<PathBuf> {
+    let program = env::current_exe().context("cannot find this program's own path")?;
+    let real = program.canonicalize().ok();
+    if program.components().any(|folder| folder.as_os_str() == "_npx") {
+        warn!(
+            "this program lies in npx's cache, which npm may clear; `npm install -g {PROGRAM}` gives it a lasting place"
+        );
+    }
+    let folders: Vec<PathBuf> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+    let leads_here = |link: &PathBuf| link.is_absolute() && real.is_some() && link.canonicalize().ok() == real;
+    Ok(folders.iter().map(|folder| folder.join(PROGRAM)).find(leads_here).unwrap_or(program))
 }
 
 fn as_word(path: &Path) -> Result<String> {
@@ -196,6 +218,10 @@ impl Manager {
         Ok(format!("Stopped the service and removed {}. The store and the config stay.", self.file.display()))
     }
 
+    fn is_running(&self) -> Result<bool> {
+        Ok(self.query.output()?.lines().any(|line| line.trim() == self.running))
+    }
+
     fn status(&self) -> (String, ExitCode) {
         if !self.file.exists() {
             return (
@@ -203,9 +229,9 @@ impl Manager {
                 NOT_RUNNING.into(),
             );
         }
-        let (state, code) = match self.query.output() {
-            Ok(said) if said.lines().any(|line| line.trim() == self.running) => ("running".into(), ExitCode::SUCCESS),
-            Ok(_) => ("not running".to_owned(), NOT_RUNNING.into()),
+        let (state, code) = match self.is_running() {
+            Ok(true) => ("running".to_owned(), ExitCode::SUCCESS),
+            Ok(false) => ("not running".to_owned(), NOT_RUNNING.into()),
             Err(error) => (format!("not running ({error:#})"), NOT_RUNNING.into()),
         };
         (format!("The service in {} is {state}.\n{}", self.file.display(), self.advice), code)

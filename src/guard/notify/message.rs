@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Event;
 use crate::{
     model::text::{counted, plain},
-    view::format::short,
+    view::format::{local, short},
 };
 
 /// How many events the text spells out. The JSON has all of them.
@@ -55,7 +55,9 @@ fn paragraph(event: &Event) -> String {
         None => format!("{} {}", agent.agent_type, short(&agent.id)),
     });
     let session = event.session.iter().map(|session| format!("session {}", short(session)));
-    let place = agent.chain(event.project.clone()).chain(session).chain(event.user.clone());
+    // After an outage, a message can arrive long after its events.
+    let time = event.time.parse::<jiff::Timestamp>().ok().map(|time| local(time.into()));
+    let place = agent.chain(event.project.clone()).chain(session).chain(event.user.clone()).chain(time);
     let place: Vec<String> = [event.rule.clone()].into_iter().chain(place).collect();
     [&event.summary, &place.join(" · "), &event.advice].map(|line| plain(line).into_owned()).join("\n")
 }

@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::{
     Audience, Event, Notify, Thresholds,
-    options::Threshold,
+    options::UsageThreshold,
     outbox::Outbox,
     signs::{FIVE_MINUTES, signs},
 };
@@ -24,12 +24,10 @@ use crate::{
     },
 };
 
-const USAGE_LIMIT: Threshold = Threshold(Some(80.0));
-
 pub struct Notifier {
     audience: Audience,
     thresholds: Thresholds,
-    usage_limit: Threshold,
+    usage_limit: UsageThreshold,
     outboxes: Vec<Outbox>,
     /// When notifications were first turned on. Work before that is history.
     began: Time,
@@ -64,7 +62,7 @@ impl Notifier {
         Ok(outboxes.iter().map(|outbox| outbox.began(began)).min().map(|began| Notifier {
             audience,
             thresholds: options.runaway,
-            usage_limit: options.usage_limit.unwrap_or(USAGE_LIMIT),
+            usage_limit: options.usage_limit,
             outboxes,
             spenders: Map::default(),
             began,
@@ -103,7 +101,7 @@ impl Notifier {
     }
 
     pub(in crate::guard) fn note_limits(&mut self, limits: &[UsageLimit], now: Time) {
-        let Some(threshold) = self.usage_limit.0.map(|percent| Amount::share(percent / 100.0)) else { return };
+        let Some(threshold) = self.usage_limit.0.map(Amount::Percent) else { return };
         for limit in limits.iter().filter(|limit| limit.runs_out.is_some() && Amount::share(limit.used) >= threshold) {
             if limit.read >= self.since(now) && self.known.insert(window_key(limit.window, limit.resets)) {
                 let recent = self.spenders.values().filter(|spender| now.since(spender.seen) < FIVE_MINUTES);

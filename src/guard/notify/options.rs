@@ -28,7 +28,7 @@ pub struct Notify {
     #[schemars(with = "Option<String>")]
     command: Option<Secret>,
     /// Tell of a usage limit that is this many percent used, and at this pace runs out before it resets; `false` never does [default: 80]
-    pub usage_limit: Option<Threshold>,
+    pub usage_limit: UsageThreshold,
     /// What counts as a runaway; `false` turns a sign off
     pub runaway: Thresholds,
 }
@@ -61,7 +61,18 @@ pub struct Thresholds {
 #[schemars(with = "f64")]
 pub struct Threshold(pub Option<f64>);
 
+/// A percentage. `None` is off.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "toml::Value")]
+#[schemars(with = "u8")]
+pub struct UsageThreshold(pub Option<u16>);
+
 impl Notify {
+    /// A webhook that is mistyped counts.
+    pub fn has_targets(&self) -> bool {
+        !self.targets().is_ok_and(|targets| targets.is_empty())
+    }
+
     pub fn targets(&self) -> Result<Vec<Target>> {
         let given = |text: &Option<Secret>| text.clone().filter(|text| !text.0.trim().is_empty());
         let webhook = given(&self.webhook).map(|address| Webhook::new(&address, self.webhook_format)).transpose()?;
@@ -107,6 +118,24 @@ impl TryFrom<toml::Value> for Threshold {
             Some(figure) if figure > 0.0 && figure <= 1e9 => Ok(Threshold(Some(figure))),
             _ if value.as_bool() == Some(false) => Ok(Threshold(None)),
             _ => Err("this is a number above 0, or false to turn it off"),
+        }
+    }
+}
+
+impl Default for UsageThreshold {
+    fn default() -> UsageThreshold {
+        UsageThreshold(Some(80))
+    }
+}
+
+/// A fraction is refused, since 0.8 may be meant as 80%.
+impl TryFrom<toml::Value> for UsageThreshold {
+    type Error = &'static str;
+    fn try_from(value: toml::Value) -> Result<UsageThreshold, Self::Error> {
+        match value {
+            toml::Value::Integer(percent @ 1..=100) => Ok(UsageThreshold(Some(percent as u16))),
+            toml::Value::Boolean(false) => Ok(UsageThreshold(None)),
+            _ => Err("this is a whole percentage from 1 to 100, such as 80, or false to turn it off"),
         }
     }
 }

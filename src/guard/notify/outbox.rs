@@ -8,7 +8,7 @@
 //! ```
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     time::Duration,
@@ -32,6 +32,8 @@ const REMEMBERED: Duration = Duration::from_secs(35 * 24 * 60 * 60);
 const LULL: Duration = Duration::from_millis(300);
 /// After a message, further events of the same rule and session wait this long, and then go as one.
 const PAUSE: Duration = Duration::from_secs(60);
+/// With this many messages sent within [`PAUSE`], every event waits. That joins a storm across many sessions.
+const MOST_MESSAGES: usize = 5;
 const QUEUE: &str = "queue.json";
 const TOPICS: &str = "topics.json";
 const SENDER: &str = "sender";
@@ -154,6 +156,9 @@ impl Outbox {
 
     fn is_due(&self, queue: &Queue, now: Time) -> bool {
         let paused = self.paused_topics(now);
+        if paused.values().collect::<BTreeSet<_>>().len() >= MOST_MESSAGES {
+            return false;
+        }
         let mut news = queue.entries.iter().filter(|entry| !paused.contains_key(&topic(&entry.event)));
         // A time that lies ahead was taken before the clock was set back.
         let has_waited = |entry: &Entry, span| !(entry.queued..entry.queued + span).contains(&now);

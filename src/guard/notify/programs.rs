@@ -4,7 +4,7 @@
 
 use std::{
     io::{self, Read, Seek, Write},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -65,6 +65,8 @@ fn shell(line: &str) -> Command {
 
 fn run(mut command: Command, input: &str) -> Result<(), Failure> {
     let name = command.get_program().display().to_string();
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut attempt = || -> io::Result<Result<(), Failure>> {
         // Files, since a pipe can block on a program that reads nothing or leaves a child behind.
         let (mut stdin, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -73,7 +75,7 @@ fn run(mut command: Command, input: &str) -> Result<(), Failure> {
         let began = Instant::now();
         while child.try_wait()?.is_none() {
             if began.elapsed() > TIMEOUT {
-                child.kill().and_then(|()| child.wait())?;
+                kill(&mut child).and_then(|()| child.wait())?;
                 let why = format!("it did not end within {TIMEOUT:?}");
                 return Ok(Err(Failure { why, may_have_arrived: true, retry_after: None }));
             }
@@ -86,4 +88,16 @@ fn run(mut command: Command, input: &str) -> Result<(), Failure> {
         Ok(if status.success() { Ok(()) } else { Err(Failure::certain(why)) })
     };
     attempt().unwrap_or_else(|error| Err(Failure::certain(format!("cannot run {name}: {error}"))))
+}
+
+/// Kills its whole process group, or each retry would leave another of the shell's children hanging.
+#[cfg(unix)]
+fn kill(child: &mut Child) -> io::Result<()> {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    Ok(kill_process_group(Pid::from_child(child), Signal::KILL)?)
+}
+
+#[cfg(not(unix))]
+fn kill(child: &mut Child) -> io::Result<()> {
+    child.kill()
 }

@@ -87,6 +87,11 @@ impl Sender {
         self.target.name()
     }
 
+    /// Whether events wait for this target.
+    pub fn has_waiting(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
     /// Sends a message if one is due, and no other process sends to this target.
     pub fn step(&mut self, now: Time) {
         self.attempt(now, false);

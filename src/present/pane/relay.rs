@@ -97,6 +97,7 @@ impl Relay {
             transcript: Some(session.transcript.clone()),
             agent: parent.map(Into::into),
             event: Some(HookEvent::BeforeTool(Purpose::Spawn)),
+            prompt: Default::default(),
         };
         match guard::answer(&self.orders, &input, now)? {
             HookAnswer::Deny { to_model, .. } => Some(to_model),

@@ -1,4 +1,4 @@
-//! Enforces a session's own budgets from within the hook, where no `serve` does.
+//! Enforces a session's own budgets and looks for runaways from within the hook, where no `serve` does.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use crate::{
     base::{PROGRAM, read_head},
     claude::{self, HookEvent, HookInput, SessionPaths},
     engine::ingest::SessionFollower,
-    guard::Orders,
+    guard::{Orders, Task},
     model::{
         tree::{Context, Detail},
         units::{Clock, Time},
@@ -24,38 +24,41 @@ use crate::{
 
 const LARGEST_CONFIG: u64 = 1 << 20;
 
-/// It looks once for each response and prompt, and only if the config file mentions budgets.
-pub fn enforce(input: &HookInput, orders: &Orders, now: Time) -> Option<()> {
-    matches!(input.event.as_ref()?, HookEvent::AfterResponse(_) | HookEvent::Prompt).then_some(())?;
+/// Looks after each response, at each prompt and at the session's end, if the config file has budgets or targets.
+pub fn check(input: &HookInput, orders: &Orders, now: Time) -> Option<()> {
+    matches!(input.event.as_ref()?, HookEvent::AfterResponse(_) | HookEvent::Prompt | HookEvent::SessionEnd)
+        .then_some(())?;
     let named = env::var_os("CLAUDE_AGENT_EXPORTER_CONFIG").filter(|named| !named.is_empty());
     let config_file = named.map(Into::into).or_else(default_config_file)?;
-    memchr::memmem::find(&read_head(&config_file, LARGEST_CONFIG)?, b"budgets")?;
+    let config = read_head(&config_file, LARGEST_CONFIG)?;
+    ["budgets", "notify"].into_iter().find_map(|section| memchr::memmem::find(&config, section.as_bytes()))?;
 
     let settings = match settings() {
         Ok(settings) => settings,
         Err(error) => {
-            let warning =
-                format!("{PROGRAM} cannot read its settings, so only a running `serve` holds budgets: {error:#}");
+            let warning = format!(
+                "{PROGRAM} cannot read its settings, so only a running `serve` holds budgets and notifies: {error:#}"
+            );
             return orders.warn_once(&input.session, &warning, now);
         }
     };
     let transcript = input.transcript.as_deref()?;
     let paths = SessionPaths(transcript);
     let (home, budgets) = (paths.home()?, &settings.options.budgets);
-    if budgets.is_empty() || orders.has_enforcer(budgets, home) {
-        return None;
-    }
+    let must_enforce = !budgets.is_empty() && !orders.is_served(Task::Budgets(budgets), home);
+    let must_notify = settings.options.notify.has_targets() && !orders.is_served(Task::Notifications, home);
+    (must_enforce || must_notify).then_some(())?;
     if let Err(error) = settings.options.notify.targets() {
         orders.warn_once(&input.session, &format!("{PROGRAM} can notify nobody: {error:#}"), now);
     }
-    if budgets.has_periods() {
+    if must_enforce && budgets.has_periods() {
         let warning = format!(
             "day_usd, week_usd and month_usd hold only while `{PROGRAM} serve` runs with them, and none does. \
              `{PROGRAM} service install` starts it."
         );
         orders.warn_once(&input.session, &warning, now);
     }
-    check(&settings, transcript, &input.session, home, now)
+    observe(&settings, transcript, &input.session, home, now)
 }
 
 /// Those of the config file and the variables, since a hook is given no flags.
@@ -66,7 +69,7 @@ fn settings() -> anyhow::Result<Settings> {
     Settings::new(Options::from_arg_matches(&matches)?, BTreeMap::new())
 }
 
-fn check(settings: &Settings, transcript: &Path, session: &str, home: &Path, now: Time) -> Option<()> {
+fn observe(settings: &Settings, transcript: &Path, session: &str, home: &Path, now: Time) -> Option<()> {
     let is_followed = settings.folders.homes().iter().any(|followed| followed == home);
     let store = is_followed.then(|| Store::open(&settings.state_dir).ok()).flatten();
     let open = |store| SessionFollower::open(transcript, session, store, Detail::Figures);
@@ -79,7 +82,7 @@ fn check(settings: &Settings, transcript: &Path, session: &str, home: &Path, now
     };
     // Each call of the hook is a new process, so all recent work counts as current.
     let mut monitor = settings.monitor(Time(0), now);
-    monitor.enforce(&follower.refresh(&context).tree, now);
+    monitor.observe(&follower.refresh(&context).tree, now);
     if monitor.needs_sender() {
         start_sender();
     }
