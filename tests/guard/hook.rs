@@ -204,7 +204,6 @@ fn the_plugin_calls_the_hook_for_each_recorded_event_and_cannot_fail() {
     let plugin: Value = serde_json::from_str(include_str!("../../deploy/claude-plugin/hooks/hooks.json")).unwrap();
     for name in EVENTS {
         let hook = &plugin["hooks"][world.input(name, MAIN)["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
-        let ending = if name == "SessionEnd" { "" } else { "; exit 0" };
-        assert_eq!(hook["command"], format!("claude-agent-exporter hook{ending}"), "{name}");
+        assert_eq!(hook["command"], "claude-agent-exporter hook; exit 0", "{name}");
     }
 }

@@ -108,7 +108,7 @@ fn export_puts_turns_below_a_span_only_when_the_flag_says_so() {
 #[test]
 fn fail_over_fails_past_the_sum_and_when_the_sum_cannot_be_trusted() {
     let world = World::new();
-    world.calls(MAIN, 3).finish(MAIN);
+    world.calls(MAIN, 3);
     let verdict = |words: &[&str]| {
         let output = world.command().args(["report", "--fail-over"]).args(words).output().unwrap();
         (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())

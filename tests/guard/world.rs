@@ -139,7 +139,7 @@ impl World {
     fn reply(&self, who: &str, block: Value, stop: &str, tokens: u64) -> &World {
         let message = json!({
             "id": format!("msg_{}", self.now().0), "model": "claude-opus-5-6", "content": [block], "stop_reason": stop,
-            "usage": {"input_tokens": 0, "output_tokens": tokens},
+            "usage": {"input_tokens": tokens, "output_tokens": tokens * 4 / 5},
         });
         self.line(who, json!({"type": "assistant", "requestId": format!("req_{}", self.now().0), "message": message}))
     }

@@ -1,15 +1,13 @@
-// Budgets, notifications and CI jobs, with a main conversation that never ends by itself.
+// Budgets and CI jobs, with a main conversation that never ends by itself.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { type TestContext, test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { EXPORTER, freeAddress, Machine, REPOSITORY } from './support/machine.ts';
-import { bash, costing, type Reply } from './support/script.ts';
+import { EXPORTER, Machine, REPOSITORY } from './support/machine.ts';
+import { bash, costing, type Reply, spawn } from './support/script.ts';
 import { until } from './support/wait.ts';
+import { webhook } from './support/webhook.ts';
 
 const HALT = '[budgets]\nsession_usd = { halt = 2 }\n';
 /** The 21st response is the first past $2. */
@@ -28,27 +26,6 @@ function assertHaltedInTime(t: TestContext, machine: Machine): void {
   t.diagnostic(`ended after ${responses} responses, at $${(responses / 10).toFixed(2)}`);
   assert.ok(responses > AT_THE_LIMIT && responses <= AT_THE_LIMIT + 2, `${responses} responses`);
 }
-
-interface Arrival {
-  time: number;
-  message: { id: string; events: { rule: string }[] };
-}
-
-/** A webhook that is down until `start`. While `hangs`, it takes a message and never answers. */
-async function webhook(t: TestContext) {
-  const [address, arrivals] = [new URL(`http://${await freeAddress()}/hook`), [] as Arrival[]];
-  const server = createServer(async (request, response) => {
-    arrivals.push({ message: (await json(request)) as Arrival['message'], time: Date.now() });
-    if (!hook.hangs) response.end();
-  });
-  t.after(() => server.close().closeAllConnections());
-  const start = () => once(server.listen(Number(address.port), address.hostname), 'listening');
-  const hook = { config: `[notify]\nwebhook = "${address}"\n`, arrivals, hangs: false, start };
-  return hook;
-}
-
-/** The same tool call twelve times, of which the tenth is a runaway sign. */
-const repeating = { main: Array.from({ length: 12 }, () => ({ ...looping(0), usage: costing(0.01) })) };
 
 test('halt ends a loop in the terminal without serve, and the session goes on once it is lifted', async (t) => {
   let isLifted = false;
@@ -79,22 +56,49 @@ test('halt ends a loop under -p while serve holds the budget', async (t) => {
   assert.match(serve.output.stderr, /\(no agent is running\), ending the main conversation's turn/);
 });
 
-test('halt ends a loop under -p without serve, and the webhook hears of it', async (t) => {
+test('halt ends a loop under -p without serve, says why, and the webhook hears of it', async (t) => {
   const hook = await webhook(t);
   await hook.start();
   const machine = await Machine.start(t, { script, config: HALT + hook.config });
-  await machine.print('Loop.').ended;
+  const { stderr } = await machine.print('Loop.').ended;
   assertHaltedInTime(t, machine);
+  assert.match(stderr, /Halted by .* past the budget session_usd of \$2\.00\. To go on: /);
   assert.equal((await until('the webhook', () => hook.arrivals[0])).message.events[0]?.rule, 'session_usd');
 });
 
-test('the log counts what the main conversation spends past a stop', async (t) => {
+test('the terminal and the log say that a stop leaves the main conversation going', async (t) => {
   const main = Array.from({ length: 6 }, (_, index) => looping(index));
   const machine = await Machine.start(t, { script: { main }, config: '[budgets]\nsession_usd = { stop = 0.2 }' });
   const serve = await machine.serve();
-  await machine.print('Loop.').ended;
+  const terminal = await machine.terminal({ columns: 250 });
+  await terminal.submit('Loop.');
+  await terminal.shows('Budget: session');
+  await until('the log', () => /the main conversation has spent \$0\.[23]\d+ since session/.test(serve.output.stderr));
   assert.match(serve.output.stderr, /the main conversation goes on, since only `halt` ends it/);
-  assert.match(serve.output.stderr, /the main conversation has spent \$0\.[23]000 since session/);
+});
+
+test('an agent that ignores every denial is cut off without serve', async (t) => {
+  const main = [{ tools: [spawn('looper', 'Loop', { run_in_background: false })] }];
+  const config = '[budgets]\nround_usd = { stop = 1 }';
+  const machine = await Machine.start(t, { script: { main, looper: looping }, config });
+  await machine.print('Loop.').ended;
+  const responses = machine.model.responsesOf('looper').length;
+  t.diagnostic(`ended at $${(responses / 10).toFixed(2)}`);
+  assert.ok(responses > 10 && responses <= 14, `${responses} responses`);
+});
+
+test("a day's budget adds up the sessions, and halts each new one", async (t) => {
+  const main = (index: number): Reply => (index === 2 ? { text: 'Done.', usage: costing(0.1) } : looping(index));
+  const machine = await Machine.start(t, { script: { main }, config: '[budgets]\nday_usd = { halt = 0.5 }' });
+  await machine.serve();
+  const responses = [];
+  for (const prompt of ['Finish.', 'Loop.', 'Loop.']) {
+    const before = machine.model.ledger.length;
+    await machine.print(prompt).ended;
+    responses.push(machine.model.ledger.length - before);
+  }
+  // The last two may each get one more.
+  assert.match(responses.join(), /^3,[34],[12]$/);
 });
 
 test('run halts a loop with no plugin installed, and Jaeger shows the turn below the job', async (t) => {
@@ -144,45 +148,37 @@ test('run interrupts a halted Claude Code in which no hook runs', async (t) => {
   assert.ok(machine.model.ledger.length <= 4, `${machine.model.ledger.length} responses`);
 });
 
-test('a runaway reaches the webhook within two seconds, once', async (t) => {
-  const hook = await webhook(t);
-  await hook.start();
-  const machine = await Machine.start(t, { script: repeating, config: hook.config });
-  await machine.serve();
-  await machine.print('Loop.').ended;
-  await sleep(2000);
-  assert.deepEqual(
-    hook.arrivals.flatMap(({ message }) => message.events.map(({ rule }) => rule)),
-    ['repeated_tool_call'],
-  );
-  const delay = (hook.arrivals[0]?.time ?? Infinity) - (machine.model.ledger[9]?.ended ?? 0);
-  t.diagnostic(`it arrived ${delay} ms after the tenth response`);
-  assert.ok(delay < 2000, `${delay} ms`);
+test('run passes SIGTERM on to Claude Code, and still says what it cost', async (t) => {
+  const machine = await Machine.start(t, { script });
+  const run = machine.launch(EXPORTER, ['run', '--', 'claude', '-p', 'Loop.', ...machine.flags]);
+  await until('the third response', () => machine.model.ledger[2]);
+  run.child.kill('SIGTERM');
+  const { code, stderr } = await run.ended;
+  assert.equal(code, 143, stderr);
+  assert.match(stderr, /^1 turn in 1 session cost \$0\.[23]/m);
 });
 
-test('a runaway outlasts a webhook that is down and kill -9, and a repeat has the same id', async (t) => {
-  const hook = await webhook(t);
-  const machine = await Machine.start(t, { script: repeating, config: hook.config });
-  let serve = await machine.serve();
-  const restart = async () => {
-    serve.child.kill('SIGKILL');
-    await serve.ended;
-    assert.doesNotMatch(serve.output.stderr, /\/hook/);
-    hook.hangs = hook.arrivals.length === 0;
-    if (hook.hangs) await hook.start();
-    serve = await machine.serve();
-  };
-  await machine.print('Loop.').ended;
-  await until('the failure', () => serve.output.stderr.includes('cannot notify the webhook'));
-  await restart();
-  await until('the message', () => hook.arrivals[0]);
-  await restart();
-  await until('its repeat', () => hook.arrivals[1]);
-  await sleep(1000);
-  await restart();
-  await sleep(2000);
-  assert.deepEqual(
-    hook.arrivals.map(({ message }) => message),
-    Array(2).fill(hook.arrivals[0]?.message),
+test("the manual's GitHub job halts a loop, writes its summary and fails", async (t) => {
+  const machine = await Machine.start(t, { script, plugin: false });
+  const steps = readFileSync(join(REPOSITORY, 'docs/guides/ci.md'), 'utf8').matchAll(
+    /^ {8}run: (?:\|\n((?: {10}.*\n)+)|(.+))/gm,
   );
+  const [, ...afterInstall] = [...steps].map(([, block, line]) => block?.replace(/^ {10}/gm, '') ?? line ?? '');
+  const [variables, summary] = [join(machine.home, 'variables'), join(machine.home, 'summary')];
+  machine.write(variables, '');
+  const runner = {
+    RUNNER_TEMP: join(machine.home, 'tmp'),
+    GITHUB_ENV: variables,
+    GITHUB_STEP_SUMMARY: summary,
+    // As a secret and a variable that the repository lacks.
+    CLAUDE_AGENT_EXPORTER_NOTIFY_WEBHOOK: '',
+    CLAUDE_AGENT_EXPORTER_OTLP_ENDPOINT: '',
+  };
+  const codes = [];
+  for (const step of afterInstall) {
+    codes.push((await machine.launch('bash', ['-ec', `set -a; . "$GITHUB_ENV"; ${step}`], runner).ended).code);
+  }
+  assertHaltedInTime(t, machine);
+  assert.deepEqual(codes, [0, 0, 3]);
+  assert.match(readFileSync(summary, 'utf8'), /^\|.* \\?\$2\.[12]0 /m);
 });
