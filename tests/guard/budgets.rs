@@ -224,7 +224,7 @@ fn the_report_looks_back_and_counts_each_call_once() {
     world.spawn(MAIN, A).spawn(MAIN, B).calls(A, 7).calls(B, 1).calls(MAIN, 1);
     world.configure("[budgets]\nround_usd = { stop = 0.2 }\nturn_usd = { stop = 0.5 }");
 
-    says(world.run(&["report", "--budgets"]).out, "tripped 2 times. Of $0.9000, agents spent $0.5000 after a stop.");
+    says(world.run(&["report", "--budgets"]).out, "tripped 2 times. Of $0.9000+?, agents spent $0.5000 after a stop.");
     let report: Value = serde_json::from_str(&world.run(&["report", "--budgets", "--json"]).out).unwrap();
     let figures = |trip: &Value| json!([trip["rule"], trip["agent"], trip["reached"], trip["spent_after_usd"]]);
     assert_eq!(

@@ -10,7 +10,7 @@ fn line(world: &World) -> String {
 }
 
 fn busy() -> World {
-    let world = World::new();
+    let world = World::without_partial_calls();
     world.calls(MAIN, 1).spawn(MAIN, A).finish(MAIN).prompt().spawn(MAIN, B).spawn(B, C);
     world.calls(A, 1).calls(B, 1).calls(C, 1).finish(C);
     world

@@ -35,6 +35,8 @@ pub struct World {
     home: TempDir,
     pub start: Time,
     clock: Cell<Time>,
+    /// What each response reads from the cache.
+    cached_tokens: u64,
 }
 
 pub struct Output {
@@ -47,9 +49,15 @@ impl World {
     /// The story begins five minutes ago, so that to the program its agents are still running.
     pub fn new() -> World {
         let start = Time::now() - Duration::from_secs(300);
-        let world = World { home: TempDir::new().unwrap(), start, clock: Cell::new(start) };
+        let world = World { home: TempDir::new().unwrap(), start, clock: Cell::new(start), cached_tokens: 0 };
         world.prompt();
         world
+    }
+
+    /// A step that costs nothing counts as a partial call, which marks sums with `+?`. Here it costs one cached token,
+    /// which no printed figure shows.
+    pub fn without_partial_calls() -> World {
+        World { cached_tokens: 1, ..World::new() }
     }
 
     pub fn now(&self) -> Time {
@@ -139,7 +147,7 @@ impl World {
     fn reply(&self, who: &str, block: Value, stop: &str, tokens: u64) -> &World {
         let message = json!({
             "id": format!("msg_{}", self.now().0), "model": "claude-opus-5-6", "content": [block], "stop_reason": stop,
-            "usage": {"input_tokens": tokens, "output_tokens": tokens * 4 / 5},
+            "usage": {"input_tokens": tokens, "output_tokens": tokens * 4 / 5, "cache_read_input_tokens": self.cached_tokens},
         });
         self.line(who, json!({"type": "assistant", "requestId": format!("req_{}", self.now().0), "message": message}))
     }
