@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
     sync::{Arc, mpsc},
@@ -149,9 +149,10 @@ fn works(family: &Value) -> impl Iterator<Item = &Value> {
 fn nothing_is_served_or_stopped_without_the_token_or_for_another_site() {
     let (site, _) = Site::demo(Time::now());
     let (session, stop) = (site.sessions().remove(0), site.order_path("Fix the flaky test"));
-    let reads = ["", "/work/0", "/work/0/calls", "/tool-calls/0", "/excerpts?ids=0", "/changes"];
-    let reads = reads.map(|rest| format!("{session}{rest}"));
-    let others = ["/api/v1/sessions", "/api/v1/health", "/api/v1/schema", "/api/page/state"];
+    let reads = ["", "/why", "/tool-calls/0", "/excerpts?ids=0", "/changes", "/agents/main/context"];
+    let of_work = ["/work/0", "/work/0/calls", "/work/0/received", "/work/0/context"];
+    let reads: Vec<_> = reads.iter().chain(&of_work).map(|rest| format!("{session}{rest}")).collect();
+    let others = ["/api/v1/sessions", "/api/v1/spending", "/api/v1/health", "/api/v1/schema", "/api/page/state"];
     let requests = reads.iter().map(String::as_str).chain(others).map(|path| ("GET", path));
     let requests = requests.chain([("PUT", &*stop), ("DELETE", &stop), ("POST", "/api/page/unlock")]);
     let bearer = site.bearer("page-token");
@@ -311,6 +312,51 @@ fn the_changed_files_say_who_changed_what() {
     assert_eq!(author["description"], "Fix the double charge");
     let details = site.get(&format!("{session}/tool-calls/{}", text(&first["tool_call"])));
     assert_eq!(details["hunks"][0]["lines"][1], "-  const key = randomUUID();");
+}
+
+fn total(parts: &Value, field: &str) -> f64 {
+    items(parts).map(|part| part[field].as_f64().unwrap()).sum()
+}
+
+#[test]
+fn the_days_and_the_causes_add_up_to_the_sessions() {
+    let (site, _) = Site::demo(Time::now());
+    let (spending, sessions) = (site.get("/api/v1/spending"), Value::from(site.list("")));
+    let is_same = |one: f64, other: f64| one > 0.0 && (one - other).abs() < 1e-9;
+    for field in ["cost_usd", "unattributed_cost_usd"] {
+        assert!(is_same(spending[field].as_f64().unwrap(), total(&sessions, field)), "{field}");
+        assert!(is_same(total(&spending["days"], field), total(&sessions, field)), "{field}");
+    }
+    for part in items(&spending["days"]).chain([&spending]) {
+        assert!(is_same(total(&part["causes"], "cost_usd"), part["cost_usd"].as_f64().unwrap()), "{part}");
+    }
+    let result = &spending["costly_results"][0];
+    assert_eq!(result["subject"], "logs/pay.log");
+    assert_eq!(spending["titles"][text(&result["session"])], "Customers are charged twice");
+    let why = site.get(&format!("/api/v1/sessions/{}/why", text(&result["session"])));
+    assert_eq!(&why["costly_results"][0], result);
+    assert_eq!(site.get("/api/v1/spending?since=84h&until=60h")["sessions"], 1);
+}
+
+#[test]
+fn a_conversations_context_is_that_of_its_turns_and_comes_in_parts() {
+    let (site, _) = Site::demo(Time::now());
+    let session = site.sessions().remove(0);
+    let (family, whole) = (site.get(&session), site.get(&format!("{session}/agents/main/context")));
+    let of_turn = |turn: &Value| site.get(&format!("{session}/work/{}/context", text(&turn["id"])));
+    let of_turns: Vec<Value> = items(&family["turns"]).map(of_turn).collect();
+    assert_eq!(of_turns.iter().flat_map(items).cloned().collect::<Value>(), whole);
+    assert_eq!(family["sessions"][0]["main"]["calls"], items(&whole).count());
+    assert_eq!(site.get(&format!("{session}/agents/main/context?offset=2&limit=2")), json!([whole[2], whole[3]]));
+    assert_eq!(site.as_page("GET", &format!("{session}/agents/nobody/context")).status(), 404);
+}
+
+#[test]
+fn the_manual_lists_the_routes_that_there_are() {
+    let (manual, source) = (include_str!("../docs/api.md"), include_str!("../src/present/web/api.rs"));
+    let listed = manual.lines().filter_map(|line| line.strip_prefix("| `/")?.split('`').next());
+    let served = source.split("\"/api/v1/").skip(1).filter_map(|rest| rest.split('"').next());
+    assert_eq!(listed.collect::<BTreeSet<_>>(), served.collect());
 }
 
 #[test]

@@ -62,8 +62,8 @@ export function useLoader<T>(
   load: (signal: AbortSignal, earlier?: T) => Promise<T>,
 ): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({ data: lately.get(key) as T | undefined });
-  const wanted = useRef({ version, wake: () => {} });
-  wanted.current.version = version;
+  const wanted = useRef({ version, load, wake: () => {} });
+  Object.assign(wanted.current, { version, load });
   useEffect(() => wanted.current.wake(), [version]);
 
   useEffect(() => {
@@ -79,7 +79,7 @@ export function useLoader<T>(
         outdatedSince ??= Date.now();
         const late = setTimeout(complain, LATE, NO_ANSWER);
         try {
-          data = await load(signal, data).finally(() => clearTimeout(late));
+          data = await wanted.current.load(signal, data).finally(() => clearTimeout(late));
           remember(key, data);
           if (!signal.aborted) setLoaded({ data });
           outdatedSince = undefined;
@@ -95,4 +95,15 @@ export function useLoader<T>(
     return () => abort.abort();
   }, [key]);
   return loaded;
+}
+
+/** A version that changes at most once in so many milliseconds, for an answer that is dear to work out. */
+export function useThrottled(version: Version, interval: number): Version {
+  const [taken, setTaken] = useState({ version, at: Date.now() });
+  useEffect(() => {
+    if (version === taken.version) return;
+    const timer = setTimeout(() => setTaken({ version, at: Date.now() }), taken.at + interval - Date.now());
+    return () => clearTimeout(timer);
+  }, [version, taken, interval]);
+  return taken.version;
 }

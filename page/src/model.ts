@@ -46,10 +46,9 @@ export interface Round extends Omit<view.Round, Times | 'turn' | 'parent' | 'sta
   startedBy: Party;
 }
 
-export interface Workflow {
+export interface Workflow extends Omit<view.Workflow, 'phases'> {
   kind: 'workflow';
-  run: string;
-  name: string;
+  /** Those that its script declares, in that order, and any others that its agents are in. */
   phases: Phase[];
 }
 
@@ -61,7 +60,7 @@ export interface Phase {
   agents: Agent[];
 }
 
-export interface Message extends Pick<view.Message, 'id' | 'delivered'> {
+export interface Message extends Pick<view.Message, 'id' | 'delivered' | 'address'> {
   time: number;
   from: Party;
   to?: Party;
@@ -93,7 +92,7 @@ export function link(family: view.Family, id: string): Session | undefined {
   if (!main) return undefined;
   const agents = new Map<string, Agent>();
   const works = new Map<string, Work>();
-  const workflows = new Map<string, Workflow>();
+  const workflows = new Map(family.workflows.map((sent) => [sent.run, workflowOf(sent)]));
   const party = (name: string, session: Main) => agents.get(name) ?? session;
 
   for (const sent of family.turns.toSorted((one, other) => one.number - other.number)) {
@@ -105,7 +104,9 @@ export function link(family: view.Family, id: string): Session | undefined {
   for (const sent of family.agents.toSorted((one, other) => one.depth - other.depth)) {
     const session = known(mains.get(sent.session));
     const title = sent.description ?? sent.name ?? sent.type;
-    const links = { session, parent: party(sent.parent, session), phase: phaseOf(sent, workflows) };
+    const workflow = workflows.get(sent.workflow_run ?? '');
+    const phase = workflow && phaseOf(workflow, sent.phase ?? 'No phase');
+    const links = { session, parent: party(sent.parent, session), phase };
     const agent: Agent = { ...sent, ...links, kind: 'agent', title, children: [], rounds: [] };
     agents.set(agent.id, agent);
     agent.phase?.agents.push(agent);
@@ -164,14 +165,18 @@ function timesOf(work: view.Turn | view.Round): Timed {
   };
 }
 
-function phaseOf(agent: view.Agent, workflows: Map<string, Workflow>): Phase | undefined {
-  const run = agent.workflow_run;
-  if (run === null) return undefined;
-  const workflow: Workflow = workflows.get(run) ?? { kind: 'workflow', run, name: agent.workflow ?? run, phases: [] };
-  workflows.set(run, workflow);
-  const name = agent.phase ?? 'No phase';
-  const phase: Phase = { kind: 'phase', id: `${run}/${name}`, name, workflow, agents: [] };
-  return workflow.phases.find(({ id }) => id === phase.id) ?? workflow.phases[workflow.phases.push(phase) - 1];
+function workflowOf(sent: view.Workflow): Workflow {
+  const workflow: Workflow = { ...sent, kind: 'workflow', phases: [] };
+  for (const name of sent.phases) phaseOf(workflow, name);
+  return workflow;
+}
+
+/** Adds the phase if it is new. */
+function phaseOf(workflow: Workflow, name: string): Phase {
+  const found = workflow.phases.find((phase) => phase.name === name);
+  const phase: Phase = found ?? { kind: 'phase', id: `${workflow.run}/${name}`, name, workflow, agents: [] };
+  if (!found) workflow.phases.push(phase);
+  return phase;
 }
 
 function known<T>(part: T | undefined): T {
@@ -209,9 +214,9 @@ export const totalCost = (costs: Cost[]): Cost => ({
   incomplete: costs.some((cost) => cost.incomplete),
 });
 /** With what no transcript holds. */
-export const billOf = (session: view.Session | view.ListedSession): Cost => ({
-  cost_usd: session.cost_usd + session.unattributed_cost_usd,
-  incomplete: session.incomplete,
+export const billOf = (of: Cost & { unattributed_cost_usd: number }): Cost => ({
+  cost_usd: of.cost_usd + of.unattributed_cost_usd,
+  incomplete: of.incomplete,
 });
 
 /** Running while any of them is, and then the worst. */

@@ -2,13 +2,14 @@
 
 import { type Agent, agentsOf, type Round, type Session, type Turn, type Work, type Workflow } from './model';
 
-export type Place = { kind: 'turns' } | { kind: 'changes' } | Turn | Workflow | Agent | Round;
+export type Place = { kind: 'turns' } | { kind: 'changes' } | { kind: 'why' } | Turn | Workflow | Agent | Round;
 export type Trail = Place[];
 
 export const TURNS: Place = { kind: 'turns' };
 export const CHANGES: Place = { kind: 'changes' };
+export const WHY: Place = { kind: 'why' };
 /** The places that an address names without an id. */
-const TABS: Record<string, Place> = { turns: TURNS, changes: CHANGES };
+const TABS: Record<string, Place> = { turns: TURNS, changes: CHANGES, why: WHY };
 
 /** Where the reader last was in the list of sessions, for the way back. */
 export const lastList = { address: '#/', scrolled: 0 };
@@ -126,6 +127,8 @@ export function labelOf(place: Place): string {
       return 'Turns';
     case 'changes':
       return 'Changes';
+    case 'why':
+      return 'Cost';
     case 'turn':
       return `Turn ${place.number}`;
     case 'workflow':

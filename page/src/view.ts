@@ -1,24 +1,89 @@
 // Generated from docs/view.schema.json by `npm run types`. Do not edit.
 
+/**
+ * What a part of a call's cost paid for.
+ */
+export type Cause =
+  'output' | 'setup' | 'answers' | 'tools' | 'prompts' | 'reminders' | 'compaction' | 'cache_miss' | 'fees' | 'unknown';
+/**
+ * Why tokens that had been cached were not read from the cache.
+ */
+export type MissReason = 'model' | 'idle' | 'tools' | 'system' | 'messages' | 'changed';
 export type Origin = 'builtin' | 'plugin' | 'project' | 'user' | 'custom';
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
 export type Trigger =
   'prompt' | 'spawn' | 'message' | 'resume' | 'notification' | 'schedule' | 'compaction' | 'warmup' | 'continuation';
+export type ReceivedKind = 'prompt' | 'message' | 'report';
 export type SearchedField = 'title' | 'project' | 'branch' | 'prompt' | 'task' | 'agent_type' | 'id';
+export type SavingKind = 'hour_cache' | 'five_minute_cache' | 'fresh_session' | 'cheaper_model' | 'less_setup';
+export type BackgroundState = 'running' | 'ended' | 'unknown';
 export type ToolOutcome = 'ok' | 'error';
 
 /**
  * Each kind of document that the view has.
  */
 export interface View {
+  call_context: CallContext;
   changes: Changes;
   currency: Currency;
   excerpt: Excerpt;
   family: Family;
   health: Health;
+  received: Received;
   session_list: SessionList;
+  spending: Spending;
   tool_call_details: ToolCallDetails;
+  why: Why;
   work_details: WorkDetails;
+}
+export interface CallContext {
+  /**
+   * It is the first call after a compaction.
+   */
+  after_compaction: boolean;
+  /**
+   * Sixteen hex digits.
+   */
+  call: string;
+  /**
+   * It is the call that compacted the conversation.
+   */
+  compaction: boolean;
+  context_tokens: number;
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * But for rounding, they add up to `context_tokens`. Empty for a compaction's own call.
+   */
+  layers: ContextLayer[];
+  miss: MissReason | null;
+  /**
+   * What the miss cost beyond the cache-read rate.
+   */
+  miss_cost_usd: number;
+  /**
+   * The tools' results that this call was the first to read.
+   */
+  new_results: ContextLayer[];
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  time: string;
+  /**
+   * The turn or round that it lies in.
+   */
+  work: string;
+}
+export interface ContextLayer {
+  cause: Cause;
+  detail: string | null;
+  tokens: number;
+  /**
+   * For a layer of results, the tool call that made the largest of them.
+   */
+  tool_call: string | null;
 }
 export interface Changes {
   /**
@@ -121,6 +186,7 @@ export interface Family {
    * changed. Each replaces the item with the same id. The other lists are always whole.
    */
   whole: boolean;
+  workflows: Workflow[];
 }
 /**
  * One execution of a subagent.
@@ -216,6 +282,10 @@ export interface Round {
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * It ended because it had used all the turns that it was allowed.
+   */
+  at_turn_limit: boolean;
   /**
    * It, or something that it started, is running.
    */
@@ -338,6 +408,10 @@ export interface Tokens {
  * One SendMessage, delivered or lost.
  */
 export interface Message {
+  /**
+   * The id or name that the sender gave. Null if it wrote to the main conversation.
+   */
+  address: string | null;
   delivered: boolean;
   /**
    * An agent's id, or `main`.
@@ -375,6 +449,10 @@ export interface Session {
    * Its main conversation or one of its agents is running.
    */
   busy: boolean;
+  /**
+   * They add up to `cost_usd`.
+   */
+  causes: CauseCost[];
   /**
    * Of its main conversation and its agents.
    */
@@ -442,6 +520,20 @@ export interface Figures {
    */
   unpriced_tokens: number;
 }
+/**
+ * What one cause cost. The causes of anything add up to its `cost_usd`.
+ */
+export interface CauseCost {
+  cause: Cause;
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * For `tools`, the tool or its MCP server. For `cache_miss`, the reason.
+   */
+  detail: string | null;
+}
 export interface Definition {
   origin: Origin;
   type: string;
@@ -454,6 +546,10 @@ export interface Turn {
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * It ended because it had used all the turns that it was allowed.
+   */
+  at_turn_limit: boolean;
   /**
    * It, or something that it started, is running.
    */
@@ -512,6 +608,10 @@ export interface Turn {
    * The session's turn before it.
    */
   previous: string | null;
+  /**
+   * The pull request that it worked towards.
+   */
+  pull_request: string | null;
   session: string;
   /**
    * RFC 3339 in UTC, with milliseconds.
@@ -546,6 +646,21 @@ export interface Turn {
    */
   unpriced_tokens: number;
 }
+/**
+ * One run of a workflow's script. Its agents name it in `workflow_run`.
+ */
+export interface Workflow {
+  name: string;
+  /**
+   * Null until it has ended.
+   */
+  outcome: Status | null;
+  /**
+   * As its script declares them, also those that it never reached. Empty until it has ended.
+   */
+  phases: string[];
+  run: string;
+}
 export interface Health {
   /**
    * When the transcripts were last read to their ends. Null before the first time.
@@ -555,6 +670,20 @@ export interface Health {
    * Why the figures stand still. Null while they are current.
    */
   stale_reason: string | null;
+}
+/**
+ * A prompt that was queued while a turn ran, a message, or the report of an agent or of a command in the background.
+ */
+export interface Received {
+  kind: ReceivedKind;
+  /**
+   * Null if the transcript no longer holds it.
+   */
+  text: string | null;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  time: string;
 }
 export interface SessionList {
   /**
@@ -622,11 +751,192 @@ export interface Match {
    */
   text: string;
 }
+export interface Spending {
+  cache_misses: CacheMiss[];
+  /**
+   * The costliest first, as in the lists below.
+   */
+  causes: CauseCost[];
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  costly_results: CostlyResult[];
+  /**
+   * Those with any calls or cost, oldest first. They add up to the period.
+   */
+  days: DayCost[];
+  /**
+   * The sum of the two costs is known to be too low.
+   */
+  incomplete: boolean;
+  /**
+   * They overlap, so they must not be added up.
+   */
+  savings: Saving[];
+  /**
+   * How many worked in the period.
+   */
+  sessions: number;
+  /**
+   * By id, for the sessions in `costly_results` and `cache_misses`: the title, or else how the first prompt begins.
+   */
+  titles: {
+    [k: string]: string;
+  };
+  token_costs: TokenCosts;
+  /**
+   * US dollars at list price.
+   */
+  unattributed_cost_usd: number;
+}
+/**
+ * A call that did not read from the cache what the call before had left there.
+ */
+export interface CacheMiss {
+  /**
+   * An agent's id, or `main`.
+   */
+  agent: string;
+  /**
+   * Sixteen hex digits.
+   */
+  call: string;
+  /**
+   * What the tokens cost beyond the cache-read rate.
+   */
+  cost_usd: number;
+  /**
+   * Since the call before began.
+   */
+  idle_seconds: number;
+  reason: MissReason;
+  session: string;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  time: string;
+  tokens: number;
+}
+/**
+ * A tool's result, with what it cost for as long as it stayed in the context.
+ */
+export interface CostlyResult {
+  /**
+   * An agent's id, or `main`.
+   */
+  agent: string;
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * How many calls read it after the first.
+   */
+  read_again: number;
+  session: string;
+  /**
+   * Its file or command. Null unless the transcript was read for it.
+   */
+  subject: string | null;
+  /**
+   * Of the first call that read it.
+   */
+  time: string;
+  tokens: number;
+  /**
+   * The tool, or its MCP server.
+   */
+  tool: string;
+  /**
+   * Sixteen hex digits.
+   */
+  tool_call: string;
+}
+export interface DayCost {
+  /**
+   * They add up to `cost_usd`.
+   */
+  causes: CauseCost[];
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * Such as `2026-02-28`, in the exporter's time zone.
+   */
+  date: string;
+  /**
+   * The sum of the two costs is known to be too low.
+   */
+  incomplete: boolean;
+  /**
+   * US dollars at list price.
+   */
+  unattributed_cost_usd: number;
+}
+/**
+ * An estimate, worked out on the calls that were really made.
+ */
+export interface Saving {
+  /**
+   * For a cheaper model, whose calls it is about: an agent type, or `(main)`.
+   */
+  agent_type: string | null;
+  assumption: string;
+  change: string;
+  /**
+   * The setting or habit that gets it.
+   */
+  how: string;
+  kind: SavingKind;
+  /**
+   * US dollars at list price.
+   */
+  saving_usd: number;
+}
+/**
+ * The same cost by kind of token.
+ */
+export interface TokenCosts {
+  /**
+   * US dollars at list price.
+   */
+  cache_read_usd: number;
+  /**
+   * US dollars at list price.
+   */
+  cache_write_usd: number;
+  /**
+   * Web searches and advisors.
+   */
+  fees_usd: number;
+  /**
+   * US dollars at list price.
+   */
+  input_usd: number;
+  /**
+   * US dollars at list price.
+   */
+  output_usd: number;
+}
 /**
  * A tool call's input and output.
  */
 export interface ToolCallDetails {
+  /**
+   * Set for a command that went on in the background. Once that has `ended`, `outcome` says how.
+   */
+  background: BackgroundState | null;
+  /**
+   * What Claude Code said when that command ended.
+   */
+  background_notice: string | null;
   command: string | null;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  end: string;
   /**
    * Only a command that failed has one.
    */
@@ -636,13 +946,25 @@ export interface ToolCallDetails {
    */
   fields: Field[];
   /**
+   * What it is about, such as its file or the start of its command.
+   */
+  gist: string;
+  /**
    * What it changed in a file.
    */
   hunks: Hunk[];
   /**
+   * Sixteen hex digits.
+   */
+  id: string;
+  /**
    * Its result says only that its command went on in the background.
    */
   in_background: boolean;
+  /**
+   * `gist` is a file's whole path, from the session's folder if the file lies within it.
+   */
+  is_about_file: boolean;
   /**
    * An agent's task, a message, or a report.
    */
@@ -651,11 +973,20 @@ export interface ToolCallDetails {
    * Why a text could not be read, if one could not.
    */
   missing: string | null;
+  name: string;
+  /**
+   * Null while it has no result.
+   */
+  outcome: ToolOutcome | null;
   output: string | null;
   /**
    * It wrote over a file, and the transcript does not hold the lines that were there.
    */
   removed_lines_unknown: boolean;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  start: string;
 }
 export interface Field {
   name: string;
@@ -675,6 +1006,19 @@ export interface Hunk {
    */
   old_start: number | null;
 }
+export interface Why {
+  cache_misses: CacheMiss[];
+  /**
+   * The costliest first, as in the lists below.
+   */
+  causes: CauseCost[];
+  costly_results: CostlyResult[];
+  /**
+   * They overlap, so they must not be added up.
+   */
+  savings: Saving[];
+  token_costs: TokenCosts;
+}
 /**
  * A turn's or round's opening, calls and answer.
  */
@@ -689,6 +1033,10 @@ export interface WorkDetails {
    */
   costliest_call: CostliestCall | null;
   /**
+   * What Claude Code wrote of how it failed, such as an API error.
+   */
+  ending: string | null;
+  /**
    * Why a text could not be read, if one could not.
    */
   missing: string | null;
@@ -696,6 +1044,10 @@ export interface WorkDetails {
    * The prompt, task or message that began it.
    */
   opening: string | null;
+  /**
+   * How many prompts, messages and reports reached it after its opening.
+   */
+  received_count: number;
   /**
    * Over all its calls, the most used first.
    */
@@ -749,6 +1101,10 @@ export interface Call {
   unpriced_tokens: number;
 }
 export interface ToolCall {
+  /**
+   * Set for a command that went on in the background. Once that has `ended`, `outcome` says how.
+   */
+  background: BackgroundState | null;
   /**
    * RFC 3339 in UTC, with milliseconds.
    */

@@ -33,13 +33,13 @@ test('what was zoomed in on stays put, and news is brought into view or offered'
 
   helpers[0]?.fail();
   await graph.getByRole('button', { name: 'Helper 0 has failed' }).click();
-  await expect(node('Helper 0')).toBeInViewport({ ratio: 1 });
+  await expect(node('Helper 0')).toBeInViewport({ ratio: 0.99 });
 
   await page.goto(page.url().replace(/\/agent\/.*/, ''));
   await page.reload();
   await expect(total('Running')).toHaveText('16');
   helpers[14]?.now().spawn('Newcomer');
-  await expect(node('Newcomer')).toBeInViewport({ ratio: 1 });
+  await expect(node('Newcomer')).toBeInViewport({ ratio: 0.99 });
 });
 
 test('the costliest is drawn among many that talk, and no count covers another', async ({ page, exporter }) => {

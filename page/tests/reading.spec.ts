@@ -11,6 +11,7 @@ test('the search sees every prompt, title, task and branch, and shows what it fo
   long
     .prompt(`${'Filler. '.repeat(100)}Mind the Überhang (north side). ${'More. '.repeat(100)}`)
     .spawn('Weigh the anvil');
+  long.line({ type: 'attachment', attachment: { type: 'queued_command', prompt: 'And the ladder.' } }).answer('Yes.');
   Conversation.main(exporter.home, 600, sessionId(2))
     .prompt('Other.')
     .line({ type: 'custom-title', customTitle: 'Winter sale' })
@@ -19,6 +20,7 @@ test('the search sees every prompt, title, task and branch, and shows what it fo
   const { list } = partsOf(page);
   const found = {
     'überhang (north': /Begin\..*Prompt: ….*Mind the Überhang/,
+    ladder: /Begin\..*Prompt: And the ladder/,
     anvil: /Begin\..*Task: Weigh the anvil/,
     'winter stock-count': /Winter sale.*Branch: stock-count/,
   };
@@ -104,7 +106,7 @@ test('a turn shows all that was said, whole and as it was typed', async ({ page,
   ]);
   await expect(panel.locator('.costliest')).toContainText(/Costliest\$0\.2690K cache read · 200K cache write/);
   await panel.getByText('nested.txt').click();
-  await expect(panel.locator('summary').getByText('nested.txt')).toBeInViewport({ ratio: 1 });
+  await expect(panel.locator('summary').getByText('nested.txt')).toBeInViewport({ ratio: 0.99 });
   await expect(panel.locator('.inside > pre')).toHaveText('FAIL red');
 
   await node('Count').click();

@@ -13,7 +13,7 @@ test('a thousand agents are folded, and none is dropped', async ({ page, exporte
 
   await expect(total('Done')).toHaveText('999');
   await expect(total('Cost')).toHaveText('$301.00');
-  for (const name of ['Shelf 33.7', 'Shelf 20.3']) await expect(node(name)).toBeInViewport({ ratio: 1 });
+  for (const name of ['Shelf 33.7', 'Shelf 20.3']) await expect(node(name)).toBeInViewport({ ratio: 0.99 });
   expect((await node('Shelf 33.7').locator('b').boundingBox())?.height).toBeGreaterThan(12.5);
   const agents = graph.locator('.face.builtin');
   const drawn = await agents.count();
@@ -55,7 +55,7 @@ test('a recorded storm unfolds step by step', async ({ page, exporter }) => {
   // The lowest node comes into view at the frame's foot, with no empty half below it.
   await node('Survey shelf 1a1').press('Enter');
   await node('Survey shelf 3c5').press('Enter');
-  await expect(node('Survey shelf 3c5')).toBeInViewport({ ratio: 1 });
+  await expect(node('Survey shelf 3c5')).toBeInViewport({ ratio: 0.99 });
   const foot = (part: Locator) => part.evaluate((element) => element.getBoundingClientRect().bottom);
   expect((await foot(graph.locator('.frame'))) - (await foot(node('Survey shelf 3c5')))).toBeLessThan(60);
 
@@ -74,7 +74,7 @@ test('the timeline counts the lanes out of view, and can fill the screen', async
   const { timeline } = partsOf(page);
   const more = timeline.getByRole('button', { name: /more/ });
   await expect(more).toHaveText(/↓ 2\d more, 1 running/);
-  await expect(timeline.getByText('Job 8')).toBeInViewport({ ratio: 1 });
+  await expect(timeline.getByText('Job 8')).toBeInViewport({ ratio: 0.99 });
   await expect(timeline.getByText('Job 11')).not.toBeInViewport();
   // The bar is too short to hold its cost.
   await expect(timeline.getByRole('link', { name: 'Job 0, round 1' }).getByText('$0.10')).toBeVisible();

@@ -15,6 +15,8 @@ let serial = 0;
 export const sessionId = (number: number): string => SESSION.slice(0, -6) + String(number).padStart(6, '0');
 
 export class Conversation {
+  private usage: object = CALL.usage;
+
   private constructor(
     private readonly shared: { session: string; folder: string; time: number },
     readonly file: string,
@@ -34,6 +36,12 @@ export class Conversation {
 
   wait(seconds: number): this {
     this.shared.time += seconds * 1000;
+    return this;
+  }
+
+  /** Its later calls read and write so many tokens of the cache, and put out a hundred. */
+  caching(read: number, written: number): this {
+    this.usage = { cache_read_input_tokens: read, cache_creation_input_tokens: written, output_tokens: 100 };
     return this;
   }
 
@@ -67,7 +75,10 @@ export class Conversation {
       toolUseId: `toolu_${serial}`,
       parentAgentId: this.id,
     };
-    this.tool('Agent', { description, prompt }, 'Started.', false, { status: 'async_launched', agentId });
+    this.tool('Agent', { description, prompt, subagent_type: meta.agentType }, 'Started.', false, {
+      status: 'async_launched',
+      agentId,
+    });
     const stem = join(this.shared.folder, 'subagents', `agent-${agentId}`);
     mkdirSync(dirname(stem), { recursive: true });
     writeFileSync(`${stem}.meta.json`, JSON.stringify(meta));
@@ -83,7 +94,7 @@ export class Conversation {
   private reply(block: object, stop_reason: string, call: object = {}): this {
     const id = serial++;
     this.shared.time += 1000;
-    const message = { ...CALL, ...call, id: `msg_${id}`, stop_reason, content: [block] };
+    const message = { ...CALL, usage: this.usage, ...call, id: `msg_${id}`, stop_reason, content: [block] };
     return this.line({ type: 'assistant', requestId: `req_${id}`, message });
   }
 
@@ -117,16 +128,32 @@ export function twoTurns(home: string) {
 }
 
 /** Forty agents with 24 children each. One of those fails, and another is by far the costliest. */
-export function thousandAgents(home: string): void {
+export function thousandAgents(home: string): Conversation {
   const main = Conversation.main(home, 7200).prompt('Survey everything.');
   for (let floor = 0; floor < 40; floor++) {
     const lead = main.spawn(`Floor ${floor}`);
     for (let shelf = 0; shelf < 24; shelf++) {
       const agent = lead.spawn(`Shelf ${floor}.${shelf}`).tool('Read', { file_path: 'shelf.csv' }, 'Full.');
       if (floor === 33 && shelf === 7) agent.fail();
-      else agent.answer('Full.', floor === 20 && shelf === 3 ? { usage: { output_tokens: 1_020_000 } } : {});
+      else
+        agent.answer(
+          'Full.',
+          floor === 20 && shelf === 3 ? { usage: { input_tokens: 100_000, output_tokens: 1_000_000 } } : {},
+        );
     }
     lead.answer('All full.');
   }
-  main.answer('Done.');
+  return main.answer('Done.');
+}
+
+/** It reads 40,000 tokens at once, loses its cache in seven idle minutes, and is compacted. */
+export function wasteful(home: string, secondsAgo = 900, session = SESSION): Conversation {
+  const main = Conversation.main(home, secondsAgo, session).prompt('Find the fault.');
+  main.caching(0, 10_000).tool('Read', { file_path: 'huge.log' }, `The log begins. ${'word '.repeat(32_000)}`);
+  main.caching(10_000, 40_100).tool('Bash', { command: 'ls' }, 'huge.log');
+  main.caching(50_100, 200).answer('It is in the log.');
+  main.wait(420).prompt('Mend it.').caching(0, 50_500).answer('Mended.');
+  main.line({ type: 'system', subtype: 'compact_boundary', compactMetadata: { trigger: 'auto', preTokens: 50_500 } });
+  main.line({ type: 'user', isCompactSummary: true, message: { content: 'The story so far.' } });
+  return main.prompt('Test it.').caching(10_000, 2000).answer('It works.');
 }

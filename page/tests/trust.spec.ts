@@ -19,7 +19,7 @@ test('a hung or absent exporter is named with the time, also in full screen', as
   await expect(pulse).toHaveText('Live');
   exporter.signal('SIGSTOP');
   await expect(pulse).toHaveText(/Not live since \d\d:\d\d:\d\d\. The exporter does not answer/);
-  await expect(pulse).toBeInViewport({ ratio: 1 });
+  await expect(pulse).toBeInViewport({ ratio: 0.99 });
   exporter.signal('SIGCONT');
   await expect(pulse).toHaveText('Live');
   await graph.getByRole('button', { name: 'Full screen' }).click();

@@ -1,6 +1,6 @@
 //! What filled a conversation's context, call by call.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -44,8 +44,16 @@ pub struct ContextLayer {
 }
 
 impl CallContext {
+    /// Some calls of a main conversation or an agent, or only of one of its turns or rounds. `range` counts from 0.
+    pub fn page(tree: &Tree, party: Party, only: Option<Owner>, range: Range<usize>) -> Vec<CallContext> {
+        let mut numbers = 0..;
+        CallContext::list(tree, party, |owner| {
+            only.is_none_or(|only| only == owner) && numbers.next().is_some_and(|number| range.contains(&number))
+        })
+    }
+
     /// The calls of a main conversation or an agent, in those of its turns or rounds that are `wanted`.
-    pub fn list(tree: &Tree, party: Party, wanted: impl Fn(Owner) -> bool) -> Vec<CallContext> {
+    pub fn list(tree: &Tree, party: Party, mut wanted: impl FnMut(Owner) -> bool) -> Vec<CallContext> {
         let (mut list, mut largest) = (Vec::new(), Map::<Source, (f64, Key)>::default());
         tree.split_calls(party, |SplitCall { owner, call, split, context }| {
             largest.values_mut().for_each(|(tokens, _)| *tokens *= split.kept);

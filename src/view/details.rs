@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Figures, Id, Reader, Timestamp, ToolCall, Usd,
+    Figures, Id, Reader, Timestamp, ToolCall, Usd, received,
     text::{excerpt, readable},
 };
 use crate::model::{
@@ -20,6 +20,10 @@ pub struct WorkDetails<'t> {
     /// The prompt, task or message that began it.
     pub opening: Option<String>,
     pub answer: Option<String>,
+    /// What Claude Code wrote of how it failed, such as an API error.
+    pub ending: Option<String>,
+    /// How many prompts, messages and reports reached it after its opening.
+    pub received_count: usize,
     /// Those that were asked for.
     pub calls: Vec<Call<'t>>,
     /// Among all its calls, if it has several.
@@ -76,12 +80,19 @@ impl<'t> WorkDetails<'t> {
 
     /// `calls` counts from 0.
     pub fn with_calls(tree: &'t Tree, id: Key, calls: Range<usize>, reader: &mut Reader) -> Option<WorkDetails<'t>> {
-        let owner = owner_of(tree, id)?;
+        let owner = tree.owner_with(id)?;
         let work = tree.work(owner);
         let costliest = tree.calls_of(work).zip(1..).max_by_key(|(call, _)| call.cost).filter(|_| work.calls.len() > 1);
         Some(WorkDetails {
             opening: opening(tree, owner, reader).as_deref().map(readable),
             answer: answer(tree, owner, reader).as_deref().map(readable),
+            ending: work
+                .ending
+                .filter(|_| work.status == Status::Failed)
+                .and_then(|place| reader.line(place))
+                .map(|line| readable(&line.text))
+                .filter(|text| !text.is_empty()),
+            received_count: received::after_opening(tree, owner).count(),
             calls: Call::list(tree, id, calls, reader)?,
             costliest_call: costliest.map(|(call, number)| CostliestCall { number, cost_usd: Usd(call.cost) }),
             tools: tool_totals(tree, work),
@@ -93,7 +104,7 @@ impl<'t> WorkDetails<'t> {
 impl<'t> Call<'t> {
     /// Some calls of a turn or round, counted from 0.
     pub fn list(tree: &'t Tree, work: Key, wanted: Range<usize>, reader: &mut Reader) -> Option<Vec<Call<'t>>> {
-        let owner = owner_of(tree, work)?;
+        let owner = tree.owner_with(work)?;
         let work = tree.work(owner);
         let directory = tree.sessions[tree.turns[tree.turn_of(owner)].session].directory.as_deref();
         let each = work.calls.clone().zip(1..).skip(wanted.start).take(wanted.len()).map(|(index, number)| {
@@ -131,10 +142,6 @@ impl Excerpt {
         });
         each.collect()
     }
-}
-
-fn owner_of(tree: &Tree, id: Key) -> Option<Owner> {
-    tree.owners().find(|&owner| tree.work(owner).key == id)
 }
 
 fn tools_of_call<'t>(tree: &'t Tree, work: &tree::Work, call: CallIndex) -> &'t [tree::Tool] {

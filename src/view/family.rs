@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Agent, Message, Session, Turn};
+use super::{Agent, Message, Session, Turn, Workflow};
 use crate::engine::trees::{Snapshot, Version};
 
 /// A session, with the sessions that share history, an agent or a message with it.
@@ -23,6 +23,7 @@ pub struct Family<'t> {
     pub agents: Vec<Agent<'t>>,
     /// Oldest first.
     pub messages: Vec<Message<'t>>,
+    pub workflows: Vec<Workflow<'t>>,
     /// The models that were used and have no price.
     pub unpriced_models: Vec<&'t str>,
 }
@@ -49,6 +50,7 @@ impl<'t> Family<'t> {
             turns: new(&changed.turns).into_iter().map(|turn| Turn::of(tree, &tree.turns[turn])).collect(),
             agents: agents.collect(),
             messages: new(&changed.messages).into_iter().map(|sent| Message::of(tree, &tree.messages[sent])).collect(),
+            workflows: tree.workflows.iter().map(Workflow::of).collect(),
             unpriced_models: tree.unpriced.iter().take(100).map(|model| model.as_str()).collect(),
         }
     }

@@ -11,10 +11,7 @@ use super::{
     search::{Match, PromptCache, Words},
 };
 use crate::{
-    engine::{
-        history::Summary,
-        trees::{self, Version},
-    },
+    engine::trees::{self, Listed, Version},
     model::units::Window,
 };
 
@@ -81,16 +78,21 @@ pub enum SessionOrder {
 impl<'t> SessionList<'t> {
     pub fn of(list: &'t trees::SessionList, query: &ListQuery, prompts: &mut PromptCache) -> Result<SessionList<'t>> {
         let words = Words::of(&query.search);
-        let mut found: Vec<&Summary> = list.sessions().collect();
+        let mut found: Vec<&Listed> = list.sessions().collect();
         let total = found.len();
         found.retain(|session| query.window.overlaps(session.start, session.end));
         if !words.is_empty() {
             prompts.read_all(&found)?;
             found.retain(|session| words.are_all_in(session, prompts));
         }
-        found.sort_unstable_by_key(|&session| (Reverse(query.sort.rank(session)), &session.id));
+        let order = |session: &&'t Listed| (Reverse(query.sort.rank(session)), &session.id);
+        let end = query.offset.saturating_add(query.limit).min(found.len());
+        if end < found.len() {
+            found.select_nth_unstable_by_key(end, order);
+        }
+        found[..end].sort_unstable_by_key(order);
 
-        let page = found.iter().skip(query.offset).take(query.limit).map(|&session| {
+        let page = found[..end].iter().skip(query.offset).map(|&session| {
             Ok(ListedSession {
                 id: &session.id,
                 project: &session.project,
@@ -100,10 +102,10 @@ impl<'t> SessionList<'t> {
                 end: Timestamp(session.end),
                 turns: session.turns,
                 agents: session.agents.len(),
-                tasks: session.agents.iter().filter_map(|(_, task)| task.as_deref()).take(LISTED_TASKS).collect(),
+                tasks: session.agents.iter().filter_map(|agent| agent.task.as_deref()).take(LISTED_TASKS).collect(),
                 running_agents: session.running_agents,
                 busy: session.busy,
-                cost_usd: Usd(session.spend.cost),
+                cost_usd: Usd(session.cost),
                 unattributed_cost_usd: Usd(session.unattributed),
                 incomplete: session.incomplete,
                 matches: words.matches_in(session, prompts),
@@ -115,12 +117,12 @@ impl<'t> SessionList<'t> {
 
 impl SessionOrder {
     /// The highest comes first.
-    fn rank(self, session: &Summary) -> i128 {
+    fn rank(self, session: &Listed) -> i128 {
         match self {
             SessionOrder::Latest if session.busy => i128::from(i64::MAX) + i128::from(session.start.0),
             SessionOrder::Latest => session.end.0.into(),
             SessionOrder::Oldest => -i128::from(session.start.0),
-            SessionOrder::Cost => session.bill().0 as i128,
+            SessionOrder::Cost => (session.cost + session.unattributed).0 as i128,
             SessionOrder::Duration => i128::from(session.end.0) - i128::from(session.start.0),
         }
     }

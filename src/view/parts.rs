@@ -189,6 +189,17 @@ pub struct Round<'t> {
     pub end: Option<Timestamp>,
 }
 
+/// One run of a workflow's script. Its agents name it in `workflow_run`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Workflow<'t> {
+    pub run: &'t str,
+    pub name: &'t str,
+    /// Null until it has ended.
+    pub outcome: Option<Status>,
+    /// As its script declares them, also those that it never reached. Empty until it has ended.
+    pub phases: Vec<&'t str>,
+}
+
 /// One SendMessage, delivered or lost.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Message<'t> {
@@ -392,6 +403,13 @@ impl<'t> Round<'t> {
             stop_requested: round.stop_requested,
             end: round.work.ended().map(Timestamp),
         }
+    }
+}
+
+impl<'t> Workflow<'t> {
+    pub fn of(workflow: &'t tree::Workflow) -> Workflow<'t> {
+        let tree::Workflow { run, name, outcome, phases, .. } = workflow;
+        Workflow { run, name, outcome: *outcome, phases: phases.iter().map(|phase| phase.as_str()).collect() }
     }
 }
 

@@ -7,18 +7,22 @@ use crate::{
     claude::transcript::IMAGE,
     engine::history::Summary,
     model::{
-        fact::{Batch, FactKind, Opening, OpeningKind, Speaker},
+        fact::{Batch, FactKind, Input, InputKind, Opening, OpeningKind, Speaker},
         tree::Place,
         units::Set,
     },
-    store::Store,
+    store::{FamilyId, Store},
 };
 
 /// How the session's first prompt with any words begins. It stands in for a title where there is none.
 pub fn first_prompt(store: &Store, session: &Summary) -> Result<Option<String>> {
+    first_prompt_of(store, session.family, &session.id)
+}
+
+pub(super) fn first_prompt_of(store: &Store, family: FamilyId, session: &str) -> Result<Option<String>> {
     let mut reader = Reader::new(store);
     let mut wordless = None;
-    for place in places(store, session)? {
+    for place in places(store, family, session)? {
         let Some(line) = reader.line(place) else { break };
         let text = excerpt(&line.text);
         if !text.replace(IMAGE, "").trim().is_empty() {
@@ -29,32 +33,37 @@ pub fn first_prompt(store: &Store, session: &Summary) -> Result<Option<String>> 
     Ok(wordless)
 }
 
-/// Every prompt of the session that can still be read, oldest first.
-pub fn prompts(store: &Store, session: &Summary) -> Result<Vec<String>> {
+/// Every prompt of the session that can still be read.
+pub(super) fn prompts(store: &Store, family: FamilyId, session: &str) -> Result<Vec<String>> {
     let mut reader = Reader::new(store);
-    let lines = places(store, session)?.into_iter().filter_map(|place| reader.line(place));
+    let lines = places(store, family, session)?.into_iter().filter_map(|place| reader.line(place));
     Ok(lines.map(|line| readable(&line.text)).collect())
 }
 
-fn places(store: &Store, session: &Summary) -> Result<Vec<Place>> {
+fn places(store: &Store, family: FamilyId, session: &str) -> Result<Vec<Place>> {
     let (mut places, mut unanswered_command) = (Vec::new(), None);
-    store.batches(session.family, 0, |source, batch: Batch| {
-        if batch.session != session.id || batch.agent.is_some() {
+    let (mut inputs, mut openings) = (Vec::new(), Set::default());
+    store.batches(family, 0, |source, batch: Batch| {
+        if batch.session != session || batch.agent.is_some() {
             return;
         }
         for fact in batch.facts.iter().filter(|fact| fact.speaker == Speaker::Owner) {
             let place = Place { source, offset: fact.offset, line: fact.line };
+            openings.extend(matches!(fact.kind, FactKind::Opening(_)).then_some(fact.line));
             match fact.kind {
                 FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) => {
                     unanswered_command = None;
                     places.push(place);
                 }
                 FactKind::Opening(Opening { kind: OpeningKind::Command, .. }) => unanswered_command = Some(place),
+                FactKind::Input(Input { kind: InputKind::Prompt, .. }) => inputs.push(place),
                 FactKind::Reply(_) => places.extend(unanswered_command.take()),
                 _ => {}
             }
         }
     })?;
+    // A prompt that was queued while a turn ran opens nothing.
+    places.extend(inputs.into_iter().filter(|place| !openings.contains(&place.line)));
     // Claude Code can append its history to the same file again.
     let mut seen = Set::default();
     places.retain(|place| seen.insert(place.line));

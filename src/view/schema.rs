@@ -3,7 +3,9 @@
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 
 use super::{CallContext, Why};
-use super::{Changes, Currency, Excerpt, Family, Health, SessionList, ToolCallDetails, WorkDetails};
+use super::{
+    Changes, Currency, Excerpt, Family, Health, Received, SessionList, Spending, ToolCallDetails, WorkDetails,
+};
 
 /// Each kind of document that the view has.
 #[derive(JsonSchema)]
@@ -11,10 +13,12 @@ use super::{Changes, Currency, Excerpt, Family, Health, SessionList, ToolCallDet
 struct View<'t> {
     family: Family<'t>,
     work_details: WorkDetails<'t>,
-    tool_call_details: ToolCallDetails,
+    tool_call_details: ToolCallDetails<'t>,
     excerpt: Excerpt,
     changes: Changes<'t>,
     session_list: SessionList<'t>,
+    received: Received,
+    spending: Spending<'t>,
     health: Health,
     currency: Currency,
     why: Why<'t>,

@@ -6,10 +6,10 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{first_prompt, prompts::prompts};
+use super::prompts::{first_prompt_of, prompts};
 use crate::{
     base::parallel,
-    engine::history::Summary,
+    engine::trees::Listed,
     model::units::{Map, Str, Time},
     store::Store,
 };
@@ -64,7 +64,7 @@ impl Words {
         self.0.is_empty()
     }
 
-    pub fn are_all_in(&self, session: &Summary, prompts: &PromptCache) -> bool {
+    pub fn are_all_in(&self, session: &Listed, prompts: &PromptCache) -> bool {
         let mut wanted: Vec<&String> = self.0.iter().collect();
         texts(session, prompts).any(|(_, text)| {
             let text = lower_case(text);
@@ -74,7 +74,7 @@ impl Words {
     }
 
     /// For each word, the first text that has it. A word that an earlier match shows needs none of its own.
-    pub fn matches_in(&self, session: &Summary, prompts: &PromptCache) -> Vec<Match> {
+    pub fn matches_in(&self, session: &Listed, prompts: &PromptCache) -> Vec<Match> {
         let mut matches: Vec<Match> = Vec::new();
         for word in &self.0 {
             if !matches.iter().any(|shown| lower_case(&shown.text).contains(word)) {
@@ -86,15 +86,16 @@ impl Words {
     }
 }
 
-fn texts<'s>(session: &'s Summary, prompts: &'s PromptCache) -> impl Iterator<Item = (SearchedField, &'s str)> {
+fn texts<'s>(session: &'s Listed, prompts: &'s PromptCache) -> impl Iterator<Item = (SearchedField, &'s str)> {
     use SearchedField::*;
     let prompts = prompts.all.get(&session.id).into_iter().flat_map(|cached| &cached.value);
     (session.title.iter().map(|title| (Title, title.as_str())))
         .chain([(Project, session.project.as_str())])
+        .chain(session.branches.iter().map(|branch| (Branch, branch.as_str())))
         .chain(prompts.map(|prompt| (Prompt, prompt.as_str())))
-        .chain(session.agents.iter().filter_map(|(_, task)| Some((Task, task.as_deref()?))))
-        .chain(session.runs.iter().map(|runs| (AgentType, runs.agent_type.as_str())))
-        .chain(session.agents.iter().map(|(id, _)| id).chain([&session.id]).map(|id| (Id, id.as_str())))
+        .chain(session.agents.iter().filter_map(|agent| Some((Task, agent.task.as_deref()?))))
+        .chain(session.agent_types.iter().map(|agent_type| (AgentType, agent_type.as_str())))
+        .chain(session.agents.iter().map(|agent| &agent.id).chain([&session.id]).map(|id| (Id, id.as_str())))
 }
 
 /// With one character for each of the text's, so that a place in it is a place in the text.
@@ -125,26 +126,28 @@ impl PromptCache {
         *self = PromptCache::new(std::mem::take(&mut self.state_dir));
     }
 
-    pub(super) fn first(&mut self, session: &Summary) -> Result<Option<String>> {
+    pub(super) fn first(&mut self, session: &Listed) -> Result<Option<String>> {
         // A later turn can bring the first prompt with words, and no turn after the second is likely to.
         let as_of = if session.turns > 2 { Time::NEVER } else { session.end };
         if let Some(cached) = self.first.get(&session.id).filter(|cached| cached.as_of == as_of) {
             return Ok(cached.value.clone());
         }
         let store = self.store.take().map_or_else(|| Store::open(&self.state_dir), Ok)?;
-        let value = first_prompt(&store, session)?;
+        let value = first_prompt_of(&store, session.family, &session.id)?;
         self.store = Some(store);
         self.first.insert(session.id.clone(), Cached { as_of, value: value.clone() });
         Ok(value)
     }
 
-    pub(super) fn read_all(&mut self, sessions: &[&Summary]) -> Result<()> {
-        let is_current =
-            |session: &Summary| self.all.get(&session.id).is_some_and(|cached| cached.as_of == session.end);
+    pub(super) fn read_all(&mut self, sessions: &[&Listed]) -> Result<()> {
+        let is_current = |session: &Listed| self.all.get(&session.id).is_some_and(|cached| cached.as_of == session.end);
         let unread = sessions.iter().copied().filter(|session| !is_current(session)).collect();
-        let read = |own: &mut Option<Store>, session: &Summary| {
+        let read = |own: &mut Option<Store>, session: &Listed| {
             let store = own.take().map_or_else(|| Store::open(&self.state_dir), Ok)?;
-            anyhow::Ok((session.id.clone(), Cached { as_of: session.end, value: prompts(own.insert(store), session)? }))
+            anyhow::Ok((
+                session.id.clone(),
+                Cached { as_of: session.end, value: prompts(own.insert(store), session.family, &session.id)? },
+            ))
         };
         self.all.extend(parallel::in_order(unread, read, |results| results.collect::<Result<Vec<_>>>())?);
         Ok(())

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     claude::transcript::{self, FileChange, ToolInput},
     model::{
-        tree::{Tool, ToolOutcome, Tree},
-        units::Key,
+        tree::{Background, Tool, ToolOutcome, Tree},
+        units::{Key, named},
     },
 };
 
@@ -27,11 +27,17 @@ pub struct ToolCall<'t> {
     pub end: Timestamp,
     /// Null while it has no result.
     pub outcome: Option<ToolOutcome>,
+    /// Set for a command that went on in the background. Once that has `ended`, `outcome` says how.
+    pub background: Option<BackgroundState>,
 }
+
+named!(BackgroundState { Running = "running", Ended = "ended", Unknown = "unknown" });
 
 /// A tool call's input and output.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ToolCallDetails {
+pub struct ToolCallDetails<'t> {
+    #[serde(flatten)]
+    pub call: ToolCall<'t>,
     pub command: Option<String>,
     /// An agent's task, a message, or a report.
     pub message: Option<String>,
@@ -46,6 +52,8 @@ pub struct ToolCallDetails {
     pub exit_code: Option<i32>,
     /// Its result says only that its command went on in the background.
     pub in_background: bool,
+    /// What Claude Code said when that command ended.
+    pub background_notice: Option<String>,
     /// Why a text could not be read, if one could not.
     pub missing: Option<String>,
 }
@@ -72,21 +80,38 @@ impl<'t> ToolCall<'t> {
         ToolCall {
             id: Id(tool.key),
             name: &tool.name,
-            gist: input.file.as_ref().map_or_else(|| excerpt(&input.gist), |file| readable(within(directory, file))),
+            gist: gist(input, directory),
             is_about_file: input.file.is_some(),
             start: Timestamp(tool.start),
             end: Timestamp(tool.end),
             outcome: tool.outcome,
+            background: tool.background.as_deref().map(|background| match background {
+                Background::Running => BackgroundState::Running,
+                Background::Ended(..) => BackgroundState::Ended,
+                Background::Unknown => BackgroundState::Unknown,
+            }),
         }
     }
 }
 
-impl ToolCallDetails {
-    pub fn of(tree: &Tree, id: Key, reader: &mut Reader) -> Option<ToolCallDetails> {
-        let tool = tree.tools.iter().find(|tool| tool.key == id)?;
+pub(super) fn gist(input: &ToolInput, directory: Option<&str>) -> String {
+    input.file.as_ref().map_or_else(|| excerpt(&input.gist), |file| readable(within(directory, file)))
+}
+
+impl<'t> ToolCallDetails<'t> {
+    pub fn of(tree: &'t Tree, id: Key, reader: &mut Reader) -> Option<ToolCallDetails<'t>> {
+        let has_it = |owner| Some((owner, tree.tools_of(tree.work(owner)).find(|tool| tool.key == id)?));
+        let (owner, tool) = tree.owners().find_map(has_it)?;
+        let directory = tree.sessions[tree.turns[tree.turn_of(owner)].session].directory.as_deref();
+        let notice = match tool.background.as_deref() {
+            Some(&Background::Ended(_, place)) => reader.line(place),
+            _ => None,
+        };
         let (input, output) = (reader.input(tool).unwrap_or_default(), reader.output(tool));
         let change = FileChange::of(&input, output.as_ref());
         Some(ToolCallDetails {
+            call: ToolCall::of(tool, &input, directory),
+            background_notice: notice.map(|notice| readable(&notice.text)),
             command: input.command.as_deref().map(readable),
             message: input.message.as_deref().map(readable),
             removed_lines_unknown: change.as_ref().is_some_and(|change| change.lacks_removed_lines),

@@ -87,13 +87,14 @@ fn readers_get_the_followers_own_trees() {
                 follower.catch_up(now).unwrap();
             }
             let (calls, list) = reader.join().unwrap();
-            (calls, list.sessions().map(|session| session.spend.calls).collect::<Vec<_>>())
+            (calls, list.sessions().map(|session| session.cost).collect::<Vec<_>>())
         })
     };
-    assert_eq!(ask(story.now()), (1, vec![1]));
+    let (calls, costs) = ask(story.now());
+    assert!(calls == 1 && costs.len() == 1 && costs[0].usd() > 0.0, "{calls} {costs:?}");
     main.call();
     rig.write(&story.new_writes());
-    assert_eq!(ask(story.now()), (2, vec![2]));
+    assert_eq!(ask(story.now()), (2, vec![costs[0] + costs[0]]));
 
     trees.report_fault("the disk is full".into());
     assert_eq!(trees.session("another").unwrap_err().to_string(), "the disk is full");

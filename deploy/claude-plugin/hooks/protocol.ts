@@ -38,6 +38,12 @@ export type Origin = 'builtin' | 'plugin' | 'project' | 'user' | 'custom';
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
 export type Trigger =
   'prompt' | 'spawn' | 'message' | 'resume' | 'notification' | 'schedule' | 'compaction' | 'warmup' | 'continuation';
+/**
+ * What a part of a call's cost paid for.
+ */
+export type Cause =
+  'output' | 'setup' | 'answers' | 'tools' | 'prompts' | 'reminders' | 'compaction' | 'cache_miss' | 'fees' | 'unknown';
+export type BackgroundState = 'running' | 'ended' | 'unknown';
 export type ToolOutcome = 'ok' | 'error';
 /**
  * From the mod.
@@ -202,6 +208,7 @@ export interface Family {
    * changed. Each replaces the item with the same id. The other lists are always whole.
    */
   whole: boolean;
+  workflows: Workflow[];
 }
 /**
  * One execution of a subagent.
@@ -297,6 +304,10 @@ export interface Round {
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * It ended because it had used all the turns that it was allowed.
+   */
+  at_turn_limit: boolean;
   /**
    * It, or something that it started, is running.
    */
@@ -419,6 +430,10 @@ export interface Tokens {
  * One SendMessage, delivered or lost.
  */
 export interface Message {
+  /**
+   * The id or name that the sender gave. Null if it wrote to the main conversation.
+   */
+  address: string | null;
   delivered: boolean;
   /**
    * An agent's id, or `main`.
@@ -456,6 +471,10 @@ export interface Session {
    * Its main conversation or one of its agents is running.
    */
   busy: boolean;
+  /**
+   * They add up to `cost_usd`.
+   */
+  causes: CauseCost[];
   /**
    * Of its main conversation and its agents.
    */
@@ -523,6 +542,20 @@ export interface Figures {
    */
   unpriced_tokens: number;
 }
+/**
+ * What one cause cost. The causes of anything add up to its `cost_usd`.
+ */
+export interface CauseCost {
+  cause: Cause;
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * For `tools`, the tool or its MCP server. For `cache_miss`, the reason.
+   */
+  detail: string | null;
+}
 export interface Definition {
   origin: Origin;
   type: string;
@@ -535,6 +568,10 @@ export interface Turn {
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * It ended because it had used all the turns that it was allowed.
+   */
+  at_turn_limit: boolean;
   /**
    * It, or something that it started, is running.
    */
@@ -593,6 +630,10 @@ export interface Turn {
    * The session's turn before it.
    */
   previous: string | null;
+  /**
+   * The pull request that it worked towards.
+   */
+  pull_request: string | null;
   session: string;
   /**
    * RFC 3339 in UTC, with milliseconds.
@@ -626,6 +667,21 @@ export interface Turn {
    * Tokens of models without a price.
    */
   unpriced_tokens: number;
+}
+/**
+ * One run of a workflow's script. Its agents name it in `workflow_run`.
+ */
+export interface Workflow {
+  name: string;
+  /**
+   * Null until it has ended.
+   */
+  outcome: Status | null;
+  /**
+   * As its script declares them, also those that it never reached. Empty until it has ended.
+   */
+  phases: string[];
+  run: string;
 }
 /**
  * What was wanted. The maps go by id.
@@ -727,7 +783,19 @@ export interface InstalledItem {
  * A tool call's input and output.
  */
 export interface ToolCallDetails {
+  /**
+   * Set for a command that went on in the background. Once that has `ended`, `outcome` says how.
+   */
+  background: BackgroundState | null;
+  /**
+   * What Claude Code said when that command ended.
+   */
+  background_notice: string | null;
   command: string | null;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  end: string;
   /**
    * Only a command that failed has one.
    */
@@ -737,13 +805,25 @@ export interface ToolCallDetails {
    */
   fields: Field[];
   /**
+   * What it is about, such as its file or the start of its command.
+   */
+  gist: string;
+  /**
    * What it changed in a file.
    */
   hunks: Hunk[];
   /**
+   * Sixteen hex digits.
+   */
+  id: string;
+  /**
    * Its result says only that its command went on in the background.
    */
   in_background: boolean;
+  /**
+   * `gist` is a file's whole path, from the session's folder if the file lies within it.
+   */
+  is_about_file: boolean;
   /**
    * An agent's task, a message, or a report.
    */
@@ -752,11 +832,20 @@ export interface ToolCallDetails {
    * Why a text could not be read, if one could not.
    */
   missing: string | null;
+  name: string;
+  /**
+   * Null while it has no result.
+   */
+  outcome: ToolOutcome | null;
   output: string | null;
   /**
    * It wrote over a file, and the transcript does not hold the lines that were there.
    */
   removed_lines_unknown: boolean;
+  /**
+   * RFC 3339 in UTC, with milliseconds.
+   */
+  start: string;
 }
 export interface Field {
   name: string;
@@ -790,6 +879,10 @@ export interface WorkDetails {
    */
   costliest_call: CostliestCall | null;
   /**
+   * What Claude Code wrote of how it failed, such as an API error.
+   */
+  ending: string | null;
+  /**
    * Why a text could not be read, if one could not.
    */
   missing: string | null;
@@ -797,6 +890,10 @@ export interface WorkDetails {
    * The prompt, task or message that began it.
    */
   opening: string | null;
+  /**
+   * How many prompts, messages and reports reached it after its opening.
+   */
+  received_count: number;
   /**
    * Over all its calls, the most used first.
    */
@@ -850,6 +947,10 @@ export interface Call {
   unpriced_tokens: number;
 }
 export interface ToolCall {
+  /**
+   * Set for a command that went on in the background. Once that has `ended`, `outcome` says how.
+   */
+  background: BackgroundState | null;
   /**
    * RFC 3339 in UTC, with milliseconds.
    */

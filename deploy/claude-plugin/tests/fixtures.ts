@@ -101,7 +101,7 @@ export const message = (from: string, to: string, delivered: boolean): Message =
 
 export const family = (agents: Agent[], messages: Message[] = [], whole = true): Event => ({
   type: 'family',
-  family: { version: 1, whole, sessions: [], turns: [TURN], agents, messages, unpriced_models: [] },
+  family: { version: 1, whole, sessions: [], turns: [TURN], agents, messages, workflows: [], unpriced_models: [] },
 });
 
 export const band = (fields: Partial<Band> = {}): Event => ({

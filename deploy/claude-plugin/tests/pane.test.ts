@@ -80,6 +80,8 @@ test("a transcript's text reaches no surface with its control characters or as m
     opening: hostile,
     answer: `${hostile}\r\n\tend`,
     calls: [],
+    ending: null,
+    received_count: 0,
     costliest_call: null,
     tools: [],
     missing: null,

@@ -57,9 +57,13 @@ export class Viewport {
     const before = remaining.toSorted((one, other) => distance(one) - distance(other))[0];
     const after = before && places.get(before.id);
     if (!before || !after) return;
-    const wider = (size.width - this.size.width) / 2 / now.k;
-    const taller = (size.height - this.size.height) / 2 / now.k;
+    // A new width, as in full screen, keeps the middle. The height alone changes whenever the timeline grows.
+    const share = size.width === this.size.width ? 0 : 1 / 2 / now.k;
+    const [wider, taller] = [(size.width - this.size.width) * share, (size.height - this.size.height) * share];
+    const wasShown = this.shows(before);
     this.behaviour.translateBy(select(this.frame), before.x - after.x + wider, before.y - after.y + taller);
+    this.size = size;
+    if (wasShown && !this.shows(after)) this.reveal(after);
     // A filter can take away all that was in view.
     if (remaining.length < (this.layout?.nodes.length ?? 0) && !next.nodes.some((node) => this.shows(node))) {
       this.reveal(next.nodes.at(-1) ?? after);

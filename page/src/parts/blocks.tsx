@@ -27,7 +27,7 @@ export function Title(props: { kind: string; name: string; status?: Status; chil
 
 export function Section(props: { name: string; aside?: ComponentChildren; children: ComponentChildren }) {
   return (
-    <section aria-label={props.name}>
+    <section class="section" aria-label={props.name}>
       <header>
         <h2>{props.name}</h2>
         {props.aside && <span class="muted">{props.aside}</span>}
@@ -236,6 +236,24 @@ export function Pager({ noun, previous, next }: { noun: string; previous?: strin
     <nav class="pager" aria-label={`Other ${noun}s`}>
       {step(previous, 'Previous', 'left')}
       {step(next, 'Next', 'right')}
+    </nav>
+  );
+}
+
+export interface Tab {
+  label: string;
+  href: string;
+  current: boolean;
+}
+
+export function Tabs({ tabs }: { tabs: Tab[] }) {
+  return (
+    <nav class="tabs" aria-label="Views">
+      {tabs.map(({ label, href, current }) => (
+        <a key={href} href={href} aria-current={current ? 'true' : undefined}>
+          {label}
+        </a>
+      ))}
     </nav>
   );
 }

@@ -12,11 +12,11 @@ export function Messages({ messages, brief = false }: { messages: Message[]; bri
   const { session } = useHere();
   return (
     <ol class="messages">
-      {messages.map(({ id, time, from, to, delivered }) => (
+      {messages.map(({ id, time, from, to, address, delivered }) => (
         <li key={id} class={delivered ? '' : 'lost'}>
           <header>
             <span>
-              {nameOf(from, session)} → {to ? nameOf(to, session) : 'nobody known'}
+              {nameOf(from, session)} → {to ? nameOf(to, session) : `“${address ?? 'main'}”, which names nobody`}
             </span>
             {!delivered && <b>lost</b>}
             <time>{clock(time)}</time>

@@ -9,12 +9,16 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 export function useSteady<T extends { id: string }>(items: T[], current?: (id: string) => T | undefined) {
   const [held, setHeld] = useState<{ items: T[]; element: HTMLElement; top: number }>();
   const drawn = useRef(items);
-  // Unlike a place on the screen, this one stays the same while the reader scrolls.
-  const topOf = (element: HTMLElement) => element.offsetTop;
   useLayoutEffect(() => {
-    held?.element.style.setProperty('translate', `0 ${held.top - topOf(held.element)}px`);
-    return () => void held?.element.style.removeProperty('translate');
-  });
+    if (!held) return;
+    const { element, top } = held;
+    const observer = new MutationObserver(() => element.style.setProperty('translate', `0 ${top - topOf(element)}px`));
+    observer.observe(document.body, { subtree: true, childList: true, characterData: true });
+    return () => {
+      observer.disconnect();
+      element.style.removeProperty('translate');
+    };
+  }, [held]);
 
   const latest = held && new Map(items.map((item) => [item.id, item]));
   drawn.current = held?.items.map((item) => latest?.get(item.id) ?? current?.(item.id) ?? item) ?? items;
@@ -26,4 +30,9 @@ export function useSteady<T extends { id: string }>(items: T[], current?: (id: s
     onPointerLeave: () => setHeld(undefined),
   };
   return { items: drawn.current, aim, release: aim.onPointerLeave };
+}
+
+/** Its place in the layout. Unlike its place on the screen, that stays the same while the reader scrolls. */
+function topOf(element: Element | null): number {
+  return element instanceof HTMLElement ? element.offsetTop + topOf(element.offsetParent) : 0;
 }

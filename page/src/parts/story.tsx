@@ -1,10 +1,12 @@
 // What was said in a turn or round: its opening, its answer, and how it ended.
 
+import { useState } from 'preact/hooks';
 import { sessionPath, useResource } from '../api';
 import { useHere } from '../context';
-import { clock, TRIGGERS } from '../format';
+import { clock, exact, TRIGGERS } from '../format';
 import { ownStatus, type Work } from '../model';
-import type { Status, WorkDetails } from '../view';
+import type * as view from '../view';
+import type { ReceivedKind, Status, WorkDetails } from '../view';
 import { Section } from './blocks';
 import { Markdown } from './markdown';
 
@@ -28,14 +30,59 @@ const ENDINGS: Partial<Record<Status, string>> = {
   abandoned: 'It has no ending: its process is gone, or it has long been silent.',
 };
 
-/** Says what became of work that did not complete. */
-export function Ending({ story: { work } }: { story: Story }) {
-  const ending = ENDINGS[ownStatus(work)];
-  if (!ending) return null;
+const AT_TURN_LIMIT = 'It reached its turn limit, so its work may be unfinished.';
+
+const endingOf = (work: Work) => (work.at_turn_limit ? AT_TURN_LIMIT : ENDINGS[ownStatus(work)]);
+export const hasUnusualEnding = (work: Work): boolean => endingOf(work) !== undefined;
+
+/** Says what became of work that did not simply complete. */
+export function Ending({ story: { work, ending } }: { story: Story }) {
+  if (!hasUnusualEnding(work)) return null;
   return (
-    <p class={`note ending ${ownStatus(work)}`}>
-      {ending} Its last activity was at {clock(work.end)}.
-    </p>
+    <div class={`note ending ${work.at_turn_limit ? 'stopped' : ownStatus(work)}`}>
+      {endingOf(work)} Its last activity was at {clock(work.end)}.{ending && <p class="typed">{ending}</p>}
+    </div>
+  );
+}
+
+/** The most that the server lists at once. */
+const MOST_RECEIVED = 5000;
+const RECEIVED: Record<ReceivedKind, string> = { prompt: 'Prompt', message: 'Message', report: 'Report' };
+
+/** The prompts, messages and reports that came after its opening. */
+export function Received({ story: { work, received_count: count = 0 } }: { story: Story }) {
+  const [limit, setLimit] = useState(5);
+  if (count === 0) return null;
+  return (
+    <Section name="While it worked" aside={`${exact(count)} received`}>
+      <ReceivedList work={work} limit={limit} version={Math.min(count, limit)} />
+      {count > limit && (
+        <button type="button" class="more" onClick={() => setLimit(Math.min(MOST_RECEIVED, limit * 2 + 20))}>
+          Show more ({exact(count - limit)} left)
+        </button>
+      )}
+    </Section>
+  );
+}
+
+function ReceivedList({ work, limit, version }: { work: Work; limit: number; version: number }) {
+  const path = `${sessionPath(useHere().session.main.id)}/work/${work.id}/received?limit=${limit}`;
+  const { data = [] } = useResource<view.Received[]>(path, version);
+  return (
+    <ol class="messages">
+      {data.map(({ kind, time, text }) => (
+        <li key={undefined}>
+          <header>
+            <span>{RECEIVED[kind]}</span>
+            <time>{clock(Date.parse(time))}</time>
+          </header>
+          <div class="received">
+            {kind === 'report' ? <Markdown text={text ?? ''} /> : <p class="typed">{text}</p>}
+            {text === null && <p class="muted">Its text can no longer be read.</p>}
+          </div>
+        </li>
+      ))}
+    </ol>
   );
 }
 

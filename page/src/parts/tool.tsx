@@ -13,11 +13,17 @@ export function useToolCall(id: string, version?: string): Loaded<view.ToolCallD
   return useResource(`${sessionPath(useHere().session.main.id)}/tool-calls/${id}`, version);
 }
 
+/** `running` is whether its turn or round is. */
+function statusOf({ outcome, background }: view.ToolCall, running: boolean): view.Status {
+  if (background === 'running' || background === 'unknown') return background === 'running' ? background : 'abandoned';
+  if (!outcome) return running ? 'running' : 'abandoned';
+  return outcome === 'ok' ? 'completed' : 'failed';
+}
+
 export function ToolCall(props: { tool: view.ToolCall; running: boolean; open?: boolean }) {
   const { tool, running } = props;
   const [open, setOpen] = useState(props.open ?? false);
-  const waiting: view.Status = running ? 'running' : 'abandoned';
-  const status: view.Status = tool.outcome ? (tool.outcome === 'ok' ? 'completed' : 'failed') : waiting;
+  const status = statusOf(tool, running);
   return (
     <details class="tool" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
@@ -29,6 +35,13 @@ export function ToolCall(props: { tool: view.ToolCall; running: boolean; open?: 
       {open && <Details tool={tool} status={status} />}
     </details>
   );
+}
+
+/** A tool call that is known only by its id, such as the one behind a layer of the context. */
+export function ToolCallById({ id, open }: { id: string; open?: boolean }) {
+  const { data, trouble } = useToolCall(id);
+  if (!data) return <p class="muted">{trouble?.why ?? 'Reading…'}</p>;
+  return <ToolCall tool={data} running={false} open={open} />;
 }
 
 function Details({ tool, status }: { tool: view.ToolCall; status: view.Status }) {
@@ -53,15 +66,22 @@ function Details({ tool, status }: { tool: view.ToolCall; status: view.Status })
       {data.message !== null && <p class="typed">{data.message}</p>}
       <Diff details={data} />
       <p class={`outcome ${status}`}>{outcomeOf(tool, data, status)}</p>
+      {data.background_notice && <p class="typed">{data.background_notice}</p>}
       {started.length === 1 && started[0] && <a href={onward(started[0])}>Open the round that this started</a>}
       {data.output && <pre>{data.output}</pre>}
     </div>
   );
 }
 
+const IN_BACKGROUND: Partial<Record<view.Status, string>> = {
+  running: 'Running in the background…',
+  completed: 'Succeeded in the background',
+  failed: 'Failed in the background',
+};
+
 function outcomeOf(tool: view.ToolCall, details: view.ToolCallDetails, status: view.Status): string {
+  if (tool.background) return IN_BACKGROUND[status] ?? 'Sent to the background. How it ended is not known';
   if (!tool.outcome) return status === 'running' ? 'Running…' : 'No result came';
-  if (details.in_background) return status === 'failed' ? 'Failed in the background' : 'Sent to the background';
   const failure = details.exit_code === null ? 'Failed' : `Exit code ${details.exit_code}`;
   return `${status === 'failed' ? failure : 'Succeeded'} after ${duration(lengthOf(tool))}`;
 }

@@ -27,9 +27,10 @@ import {
   TooLow,
   tokens,
 } from '../parts/blocks';
+import { ContextChart } from '../parts/context-chart';
 import { Messages } from '../parts/messages';
 import { Stop } from '../parts/stop';
-import { Answer, Opening, useStory } from '../parts/story';
+import { Answer, Ending, hasUnusualEnding, Opening, useStory } from '../parts/story';
 import { labelOf, roundsVia, searchHref, type Trail } from '../trail';
 
 export function AgentView({ agent }: { agent: Agent }) {
@@ -79,6 +80,7 @@ export function AgentView({ agent }: { agent: Agent }) {
           )}
         </Paged>
       </Section>
+      <ContextChart of={agent} />
       <Dealings agent={agent} rounds={rounds} />
       <Section name={`Other runs of ${agent.type}`} aside={<a href={searchHref(agent.type)}>In all sessions</a>}>
         <AgentRows agents={others} link={direct} otherwise="None in this session." />
@@ -88,8 +90,10 @@ export function AgentView({ agent }: { agent: Agent }) {
 }
 
 function Figures({ agent, now }: { agent: Agent; now: number }) {
+  const last = lastRound(agent);
   return (
     <>
+      {hasUnusualEnding(last) && <LastEnding round={last} />}
       <Stats
         of={{
           Cost: cost(agent),
@@ -106,6 +110,10 @@ function Figures({ agent, now }: { agent: Agent; now: number }) {
   );
 }
 
+function LastEnding({ round }: { round: Round }) {
+  return <Ending story={useStory(round)} />;
+}
+
 /** All that is known of a round without a transcript. */
 export function Absent({ round }: { round: Round }) {
   const story = useStory(round);
@@ -116,6 +124,7 @@ export function Absent({ round }: { round: Round }) {
         This agent's transcript is absent, so its calls and their cost are not known. What is shown comes from its
         parent's transcript. If the file turns up, it takes over.
       </p>
+      <Ending story={story} />
       <Stats
         of={{
           Cost: 'not known',

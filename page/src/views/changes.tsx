@@ -1,7 +1,7 @@
 // The files that a session changed, as a tree, with each change's diff and author.
 
 import { useState } from 'preact/hooks';
-import { sessionPath, useResource } from '../api';
+import { sessionPath, useResource, useThrottled } from '../api';
 import { useHere } from '../context';
 import { clock, counted, exact } from '../format';
 import { nameOf, sum } from '../model';
@@ -11,6 +11,9 @@ import { useToolCall } from '../parts/tool';
 import { TURNS } from '../trail';
 import type { Change, ChangedFile, Changes } from '../view';
 
+/** In milliseconds. Each answer reads all of the session's edits. */
+const REFRESH = 3000;
+
 /** A file, with what is left of its path below the folder that lists it. */
 interface Entry {
   steps: string[];
@@ -19,7 +22,8 @@ interface Entry {
 
 export function ChangesView() {
   const { session } = useHere();
-  const version = sum([...session.allWorks.values()], (work) => work.tool_calls - work.pending_tool_calls);
+  const results = sum([...session.allWorks.values()], (work) => work.tool_calls - work.pending_tool_calls);
+  const version = useThrottled(results, REFRESH);
   const { data, trouble } = useResource<Changes>(`${sessionPath(session.main.id)}/changes`, version);
   if (!data) return <p class="muted">{trouble?.why ?? 'Reading…'}</p>;
   return (

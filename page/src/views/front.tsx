@@ -1,18 +1,53 @@
-// The front page.
+// The front page: the list of sessions, and where the money goes.
 
-import { useResource } from '../api';
+import type { ComponentChildren } from 'preact';
+import { type Trouble, useResource, useThrottled } from '../api';
 import { useLive } from '../live';
+import { Tabs } from '../parts/blocks';
 import { Header } from '../parts/header';
-import type { SessionList } from '../view';
+import { lastList } from '../trail';
+import type { SessionList, Spending } from '../view';
 import { listPath, Sessions } from './sessions';
+import { SpendingView, spendingPath } from './spending';
 
-export function FrontPage({ query }: { steps: string[]; query: URLSearchParams }) {
-  const list = useResource<SessionList>(listPath(query), useLive().state?.version);
+const SPENDING = { label: 'Where the money goes', href: '#/spending' };
+/** In milliseconds. Each answer goes over all sessions. */
+const SPENDING_REFRESH = 15_000;
+
+export function FrontPage({ steps, query }: { steps: string[]; query: URLSearchParams }) {
+  return steps[0] === 'spending' ? <SpendingPage query={query} /> : <ListPage query={query} />;
+}
+
+function ListPage({ query }: { query: URLSearchParams }) {
+  const { data, trouble } = useResource<SessionList>(listPath(query), useLive().state?.version);
+  return (
+    <Frame isList trouble={trouble}>
+      <Sessions query={query} list={data} />
+    </Frame>
+  );
+}
+
+function SpendingPage({ query }: { query: URLSearchParams }) {
+  const version = useThrottled(useLive().state?.version, SPENDING_REFRESH);
+  const { data, trouble } = useResource<Spending>(spendingPath(query), version);
+  return (
+    <Frame isList={false} trouble={trouble}>
+      <SpendingView query={query} spending={data} />
+    </Frame>
+  );
+}
+
+function Frame({ isList, trouble, children }: { isList: boolean; trouble?: Trouble; children: ComponentChildren }) {
+  const tabs = [
+    { label: 'Sessions', href: lastList.address, current: isList },
+    { ...SPENDING, current: !isList },
+  ];
   return (
     <>
-      <Header crumbs={[]} trouble={list.trouble} />
+      <Header crumbs={isList ? [] : [SPENDING]} trouble={trouble} />
       <main class="front">
-        <Sessions query={query} list={list.data} />
+        <Tabs tabs={tabs} />
+        {children}
       </main>
       <footer class="foot">
         <a href="/metrics">Metrics</a> · <a href="/licenses.txt">Licences</a>

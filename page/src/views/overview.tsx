@@ -4,9 +4,11 @@ import { useHere } from '../context';
 import { counted, exact, moment, money, ORIGIN_NAMES, ORIGINS, usd } from '../format';
 import { type Agent, billOf, isFailure, lastRound, totalCost } from '../model';
 import { AgentRows, Section, Split, sharesOf, Title, TooLow } from '../parts/blocks';
+import { ContextChart } from '../parts/context-chart';
 import { Mark } from '../parts/icons';
 import { Stop } from '../parts/stop';
-import { href, TURNS } from '../trail';
+import { CauseBars, withUnattributed } from '../parts/why';
+import { href, TURNS, WHY } from '../trail';
 import type { Origin, Status } from '../view';
 import { TurnRows } from './turns';
 
@@ -72,7 +74,7 @@ function Inherited() {
 
 export function Overview() {
   const { session, direct } = useHere();
-  const { turns, id, project, title, busy, main, agents, incomplete } = session.main;
+  const { turns, id, project, title, busy, main, agents, incomplete, causes } = session.main;
   const running = session.agents.filter((agent) => agent.busy);
   return (
     <>
@@ -96,6 +98,12 @@ export function Overview() {
           />
         </Section>
       )}
+      {causes.length > 0 && (
+        <Section name="Why it cost this much" aside={<a href={direct(WHY)}>Costliest results, misses and savings</a>}>
+          <CauseBars causes={withUnattributed(causes, session.main.unattributed_cost_usd)} first={5} />
+        </Section>
+      )}
+      <ContextChart of={session.main} name="The main conversation's context" />
       <Section name="Installed agents">
         {ORIGINS.map((origin) => (
           <Installed key={origin} origin={origin} />

@@ -5,8 +5,9 @@ import { duration, exact, modelName, TRIGGERS } from '../format';
 import { type Round, timeOf } from '../model';
 import { cost, Pager, PartyLink, Stats, Title, Tokens, TooLow, tokens } from '../parts/blocks';
 import { Calls, ToolBars } from '../parts/calls';
+import { ContextChart } from '../parts/context-chart';
 import { Stop } from '../parts/stop';
-import { Answer, Ending, Opening, useStory } from '../parts/story';
+import { Answer, Ending, Opening, Received, useStory } from '../parts/story';
 import { roundsVia, TURNS } from '../trail';
 import { Absent, Dealings } from './agent';
 
@@ -54,6 +55,8 @@ function Transcribed({ round }: { round: Round }) {
       />
       <TooLow of={[round]} />
       <Opening story={story} />
+      <Received story={story} />
+      <ContextChart of={round} />
       <ToolBars story={story} />
       <Calls story={story} name="Calls" />
       <Answer story={story} />

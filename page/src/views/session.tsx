@@ -6,14 +6,16 @@ import { Excerpts } from '../excerpts';
 import { useFamily } from '../family';
 import { Board } from '../graph/board';
 import { link } from '../model';
+import { Tabs } from '../parts/blocks';
 import { Header } from '../parts/header';
 import { Orders } from '../parts/stop';
-import { CHANGES, follow, href, labelOf, TURNS } from '../trail';
+import { CHANGES, follow, href, labelOf, TURNS, WHY } from '../trail';
 import { AgentView } from './agent';
 import { ChangesView } from './changes';
 import { Overview, Totals } from './overview';
 import { RoundView } from './round';
 import { TurnsView, TurnView } from './turns';
+import { WhyView } from './why';
 import { WorkflowView } from './workflow';
 
 export function SessionPage({ id, steps }: { id: string; steps: string[] }) {
@@ -58,19 +60,18 @@ function Panel({ address, lost }: { address: string; lost?: string }) {
   }, [address]);
 
   const [first] = trail;
-  const tab = (label: string, to: string, current: boolean) => (
-    <a key={to} href={to} aria-current={current ? 'true' : undefined}>
-      {label}
-    </a>
-  );
+  const tabs = [
+    { label: 'Overview', href: direct(), current: !first },
+    { label: 'Turns', href: direct(TURNS), current: first?.kind === 'turns' || first?.kind === 'turn' },
+    ...[WHY, CHANGES, ...session.workflows].map((place) => ({
+      label: labelOf(place),
+      href: direct(place),
+      current: first === place,
+    })),
+  ];
   return (
     <article class="panel card">
-      <nav class="tabs" aria-label="Views">
-        {tab('Overview', direct(), !first)}
-        {tab('Turns', direct(TURNS), first?.kind === 'turns' || first?.kind === 'turn')}
-        {tab('Changes', direct(CHANGES), first === CHANGES)}
-        {session.workflows.map((workflow) => tab(workflow.name, direct(workflow), first === workflow))}
-      </nav>
+      <Tabs tabs={tabs} />
       <div class="panel-body" ref={body} onScroll={(event) => scrolled.set(address, event.currentTarget.scrollTop)}>
         {lost && <p class="note">The address names something that this session does not hold: {lost}.</p>}
         <View />
@@ -87,6 +88,8 @@ function View() {
       return <TurnsView />;
     case 'changes':
       return <ChangesView />;
+    case 'why':
+      return <WhyView />;
     case 'turn':
       return <TurnView turn={place} />;
     case 'workflow':

@@ -50,8 +50,8 @@ export function Sessions({ query, list }: { query: URLSearchParams; list?: Sessi
   useLayoutEffect(release, [address, list?.found === list?.total ? 0 : list?.found, list?.sessions.length === 0]);
   useLayoutEffect(() => scrollTo(0, lastList.address === address ? lastList.scrolled : 0), []);
   useLayoutEffect(() => {
-    const note = () =>
-      location.hash.startsWith('#/session/') || Object.assign(lastList, { address, scrolled: scrollY });
+    // Leaving the list scrolls the page too, and that is not the reader's place in it.
+    const note = () => /^#\/\w/.test(location.hash) || Object.assign(lastList, { address, scrolled: scrollY });
     note();
     addEventListener('scroll', note);
     return () => removeEventListener('scroll', note);

@@ -6,8 +6,9 @@ import { useLive } from '../live';
 import { nameOf, type Round, sum, type Turn, timeOf, treeCost, treeEndOf } from '../model';
 import { cost, Excerpt, Paged, Pager, Row, Section, Stats, sharesOf, Title, TooLow, tokens } from '../parts/blocks';
 import { Calls } from '../parts/calls';
+import { ContextChart } from '../parts/context-chart';
 import { Mark } from '../parts/icons';
-import { Answer, Ending, Opening, useStory } from '../parts/story';
+import { Answer, Ending, Opening, Received, useStory } from '../parts/story';
 import { TURNS } from '../trail';
 
 export function TurnsView() {
@@ -101,7 +102,9 @@ export function TurnView({ turn }: { turn: Turn }) {
           </Paged>
         </Section>
       )}
+      <Received story={story} />
       <Answer story={story} />
+      <ContextChart of={turn} name="The main conversation's context" />
       <Calls story={story} name="The main conversation's calls" />
     </>
   );

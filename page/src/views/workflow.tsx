@@ -18,16 +18,25 @@ import {
 } from '../model';
 import { cost, Paged, Section, Stats, Title, tokens } from '../parts/blocks';
 import { Mark } from '../parts/icons';
+import type { Status } from '../view';
+
+const ENDINGS: Partial<Record<Status, string>> = {
+  failed: 'Its script ended in an error.',
+  stopped: 'It was stopped before its end.',
+  abandoned: 'It has no ending: its process is gone.',
+};
 
 export function WorkflowView({ workflow }: { workflow: Workflow }) {
+  const { outcome } = workflow;
   const agents = agentsOf(workflow);
-  const status = statusOfAll(agents);
-  const now = useNow(status === 'running');
+  const isRunning = statusOfAll(agents) === 'running';
+  const now = useNow(isRunning);
   const rounds = agents.flatMap((agent) => agent.rounds);
   const start = Math.min(...rounds.map((round) => round.start));
   return (
     <>
-      <Title kind="Workflow" name={workflow.name} status={status === 'running' ? status : undefined} />
+      <Title kind="Workflow" name={workflow.name} status={outcome ?? (isRunning ? 'running' : undefined)} />
+      {outcome && ENDINGS[outcome] && <p class={`note ending ${outcome}`}>{ENDINGS[outcome]}</p>}
       <Stats
         of={{
           Cost: cost(totalCost(agents.map(treeCost))),
@@ -37,7 +46,7 @@ export function WorkflowView({ workflow }: { workflow: Workflow }) {
       />
       {workflow.phases.map(({ id, name, agents }) => (
         <Section key={id} name={name} aside={progress(agents)}>
-          <Paged items={agents}>{(shown) => <Table agents={shown} now={now} />}</Paged>
+          {agents.length > 0 && <Paged items={agents}>{(shown) => <Table agents={shown} now={now} />}</Paged>}
         </Section>
       ))}
     </>
@@ -45,6 +54,7 @@ export function WorkflowView({ workflow }: { workflow: Workflow }) {
 }
 
 function progress(agents: Agent[]): string {
+  if (agents.length === 0) return 'No agent was started';
   const failed = agents.filter((agent) => isFailure(agent.status)).length;
   return `${finished(agents)} of ${agents.length} ended${failed > 0 ? `, ${failed} failed` : ''}`;
 }

@@ -158,6 +158,8 @@ impl Settings {
             orders_dir: self.orders_dir.clone(),
             folders: self.folders.clone(),
             homes: self.claude_homes(),
+            prices: self.prices.clone(),
+            project_names: self.options.projects.clone(),
             currency: self.currency(),
             trace_url: self.options.web.trace_url.clone(),
         }

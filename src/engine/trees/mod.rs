@@ -1,5 +1,6 @@
 //! The trees that are being looked at. One thread owns them and publishes each as a snapshot; other threads ask here.
 
+mod list;
 mod live;
 mod publisher;
 mod snapshot;
@@ -10,15 +11,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+pub use list::{Listed, ListedAgent, SessionList};
 pub use live::LiveTree;
 pub use publisher::Publisher;
 pub use snapshot::{Changed, Snapshot, Version};
 
-use super::{history::Summary, watch::Wake};
-use crate::{
-    model::units::{Map, Str, Time},
-    store::FamilyId,
-};
+use super::watch::Wake;
+use crate::model::units::{Map, Str, Time};
 
 /// How long a reader waits for the owner to build what it asked for.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -47,13 +46,6 @@ struct Request<T> {
     answer: Option<T>,
 }
 
-/// Every stored session, in figures.
-#[derive(Clone, Debug, Default)]
-pub struct SessionList {
-    pub version: Version,
-    pub families: Map<FamilyId, Arc<[Summary]>>,
-}
-
 /// How far the snapshots can be trusted to be current.
 #[derive(Clone, Debug, Default)]
 pub struct Freshness {
@@ -75,6 +67,12 @@ impl Trees {
         let request = state.sessions.entry(id.into()).or_insert_with(Request::new);
         request.asked = Instant::now();
         self.wait(state, |state| state.sessions.get(id)?.answer.clone())
+    }
+
+    /// Blocks until a session that has been asked for has another version than `known`, but no longer than `longest`.
+    pub fn wait_for_change(&self, id: &str, known: Version, longest: Duration) {
+        let version = |state: &State| Some(state.sessions.get(id)?.answer.as_ref()?.as_ref()?.version);
+        drop(self.answered.wait_timeout_while(self.state(), longest, |state| version(state) == Some(known)));
     }
 
     /// It blocks while the owner sums up the families that have changed.
@@ -119,12 +117,5 @@ impl Trees {
 impl<T> Request<T> {
     fn new() -> Request<T> {
         Request { asked: Instant::now(), answer: None }
-    }
-}
-
-impl SessionList {
-    /// In no particular order.
-    pub fn sessions(&self) -> impl Iterator<Item = &Summary> {
-        self.families.values().flat_map(|sessions| sessions.iter())
     }
 }

@@ -85,37 +85,27 @@ impl<'a> Publisher<'a> {
         snapshot: impl Fn(FamilyId) -> Option<Arc<Snapshot>>,
     ) -> Result<Arc<SessionList>> {
         let (zone, changed) = (TimeZone::system(), std::mem::take(&mut self.changed));
-        let mut list = self.list.take();
-        let put = |list: &mut Arc<SessionList>, family, sessions: Vec<Summary>| {
-            let sessions = sessions.into_iter().map(|session| Summary { family, ..session });
-            Arc::make_mut(list).families.insert(family, sessions.collect());
-        };
-        match &mut list {
-            Some(list) => {
-                let mut cold = Vec::new();
-                for family in changed {
-                    match snapshot(family) {
-                        Some(snapshot) => put(list, family, Summary::of(&snapshot.tree, &zone)),
-                        None => cold.push(family),
-                    }
+        let is_new = self.list.is_none();
+        let mut shared = self.list.take().unwrap_or_default();
+        let list = Arc::make_mut(&mut shared);
+        if is_new {
+            history.whole_summaries(&zone)?.into_iter().for_each(|(family, sessions)| list.put(family, sessions));
+        } else {
+            let mut cold = Vec::new();
+            for family in changed {
+                match snapshot(family) {
+                    Some(snapshot) => list.put(family, Summary::of(&snapshot.tree, &zone)),
+                    None => cold.push(family),
                 }
-                history.digest(
-                    cold,
-                    |tree| Summary::of(tree, &zone),
-                    |family, sessions| {
-                        put(list, family, sessions);
-                        Ok(())
-                    },
-                )?;
-                history.store.merged_families()?.iter().for_each(|gone| _ = Arc::make_mut(list).families.remove(gone));
             }
-            None => {
-                let list = list.insert(Arc::default());
-                history.whole_summaries(&zone)?.into_iter().for_each(|(family, sessions)| put(list, family, sessions));
-            }
+            let put = |family, sessions| {
+                list.put(family, sessions);
+                Ok(())
+            };
+            history.digest(cold, |tree| Summary::of(tree, &zone), put)?;
+            history.store.merged_families()?.into_iter().for_each(|gone| list.remove(gone));
         }
-        let mut list = list.unwrap_or_default();
-        Arc::make_mut(&mut list).version = next_version();
-        Ok(self.list.insert(list).clone())
+        list.version = next_version();
+        Ok(self.list.insert(shared).clone())
     }
 }

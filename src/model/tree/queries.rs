@@ -25,6 +25,11 @@ impl Tree {
         (0..self.turns.len()).map(Owner::Turn).chain((0..self.rounds.len()).map(Owner::Round))
     }
 
+    /// The turn or round with this key.
+    pub fn owner_with(&self, key: Key) -> Option<Owner> {
+        self.owners().find(|&owner| self.work(owner).key == key)
+    }
+
     pub fn party(&self, owner: Owner) -> Party {
         match owner {
             Owner::Turn(turn) => Party::Main(self.turns[turn].session),

@@ -132,7 +132,7 @@ pub struct Details<'a> {
     /// If false, it holds only what has changed.
     pub whole: bool,
     pub works: BTreeMap<&'a str, WorkDetails<'a>>,
-    pub tool_calls: BTreeMap<&'a str, ToolCallDetails>,
+    pub tool_calls: BTreeMap<&'a str, ToolCallDetails<'a>>,
     pub excerpts: BTreeMap<&'a str, Excerpt>,
     pub changes: Option<Changes<'a>>,
     pub installed: Option<Installed>,

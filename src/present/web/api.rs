@@ -11,20 +11,21 @@ use axum::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Site,
+    PageSettings, Site,
     failure::{Answer, Failure, blocking},
 };
 use crate::{
     base::When,
-    engine::trees::Version,
+    engine::{history::History, trees::Version},
     model::{
-        tree::{SessionIndex, Tree},
+        causes,
+        tree::{Party, SessionIndex, Tree},
         units::{Key, Time, Window},
     },
     store::Store,
     view::{
-        self, Call, Changes, Excerpt, Family, Health, ListQuery, Reader, SessionList, SessionOrder, ToolCallDetails,
-        WorkDetails,
+        self, Call, CallContext, Changes, Excerpt, Family, Health, ListQuery, Reader, Received, SessionList,
+        SessionOrder, Spending, SpendingSum, ToolCallDetails, Why, WorkDetails,
     },
 };
 
@@ -51,6 +52,13 @@ struct ListParameters {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct Period {
+    since: Option<String>,
+    until: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Paging {
     offset: Option<usize>,
     limit: Option<usize>,
@@ -72,10 +80,15 @@ pub fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/api/v1/schema", get(async || Json(view::schema())))
         .route("/api/v1/health", get(health))
+        .route("/api/v1/spending", get(spending))
         .route("/api/v1/sessions", get(sessions))
         .route("/api/v1/sessions/{session}", get(family))
         .route("/api/v1/sessions/{session}/work/{id}", get(work))
         .route("/api/v1/sessions/{session}/work/{id}/calls", get(calls))
+        .route("/api/v1/sessions/{session}/work/{id}/received", get(received))
+        .route("/api/v1/sessions/{session}/work/{id}/context", get(work_context))
+        .route("/api/v1/sessions/{session}/agents/{agent}/context", get(agent_context))
+        .route("/api/v1/sessions/{session}/why", get(why))
         .route("/api/v1/sessions/{session}/tool-calls/{id}", get(tool_call))
         .route("/api/v1/sessions/{session}/excerpts", get(excerpts))
         .route("/api/v1/sessions/{session}/changes", get(changes))
@@ -91,6 +104,20 @@ async fn sessions(State(site): Shared, Query(asked): Query<ListParameters>) -> A
     let query = ListQuery { search: asked.search, window, sort: asked.sort, offset: page.start, limit: page.len() };
     site.drop_prompts_after(PROMPTS_KEPT);
     blocking(move || Ok(json(SessionList::of(&*site.trees.list()?, &query, &mut site.prompts())?))).await
+}
+
+/// It reads the stored summaries as `report` does. To keep them all in memory would take kilobytes for each session.
+async fn spending(State(site): Shared, Query(Period { since, until }): Query<Period>) -> Answer {
+    let window = window(since.as_deref(), until.as_deref())?;
+    blocking(move || {
+        let PageSettings { state_dir, prices, homes, project_names, .. } = &site.settings;
+        let (store, mut sum) = (Store::open(state_dir)?, SpendingSum::default());
+        let mut history = History::at(&store, prices.clone(), homes, Time::now())?.naming(project_names);
+        history.context.window = window;
+        history.summaries()?.iter().for_each(|session| sum.add(session));
+        Ok(json(Spending::of(&sum, &store)?))
+    })
+    .await
 }
 
 async fn family(State(site): Shared, Path(session): Path<String>, Query(known): Query<Known>) -> Answer {
@@ -116,6 +143,58 @@ async fn calls(
 ) -> Answer {
     let (id, calls) = (parse_id(&id)?, paging.range()?);
     read(site, session, "turn or round", move |tree, _, reader| Call::list(tree, id, calls, reader).map(json)).await
+}
+
+async fn received(
+    State(site): Shared,
+    Path((session, id)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
+) -> Answer {
+    let (id, wanted) = (parse_id(&id)?, paging.range()?);
+    read(site, session, "turn or round", move |tree, _, reader| {
+        Some(json(Received::list(tree, tree.owner_with(id)?, wanted, reader)))
+    })
+    .await
+}
+
+async fn work_context(
+    State(site): Shared,
+    Path((session, id)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
+) -> Answer {
+    let (id, calls) = (parse_id(&id)?, paging.range()?);
+    read(site, session, "turn or round", move |tree, _, _| {
+        let owner = tree.owner_with(id)?;
+        Some(json(CallContext::page(tree, tree.party(owner), Some(owner), calls)))
+    })
+    .await
+}
+
+async fn agent_context(
+    State(site): Shared,
+    Path((session, agent)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
+) -> Answer {
+    let calls = paging.range()?;
+    read(site, session, "agent", move |tree, session, _| {
+        let party = match &*agent {
+            "main" => Party::Main(session),
+            id => Party::Agent(tree.agents.iter().position(|known| known.id == id)?),
+        };
+        Some(json(CallContext::page(tree, party, None, calls)))
+    })
+    .await
+}
+
+async fn why(State(site): Shared, Path(session): Path<String>) -> Answer {
+    read(site, session, "session", |tree, session, reader| {
+        let mut why = causes::Why::default();
+        for party in tree.parties().filter(|&party| tree.session_of(party) == session) {
+            why.add_conversation(tree, party, |_, _| {});
+        }
+        Some(json(Why::of(&why).with_subjects_from(tree, reader)))
+    })
+    .await
 }
 
 async fn tool_call(State(site): Shared, Path((session, id)): Path<(String, String)>) -> Answer {

@@ -36,6 +36,7 @@ use crate::{
     claude::Folders,
     engine::trees::{Snapshot, Trees},
     guard::Orders,
+    model::{pricing::Prices, tree::ProjectNames},
     view::{Currency, PromptCache},
 };
 
@@ -54,8 +55,10 @@ pub struct PageSettings {
     pub state_dir: PathBuf,
     pub orders_dir: PathBuf,
     pub folders: Folders,
-    /// Claude Code's folders, where its plugins are listed.
+    /// Claude Code's folders, where its plugins and processes are listed.
     pub homes: Vec<PathBuf>,
+    pub prices: Arc<Prices>,
+    pub project_names: ProjectNames,
     pub currency: Currency,
     pub trace_url: Option<String>,
 }

@@ -26,9 +26,8 @@ use crate::{
 
 /// The page takes a longer silence for a fault.
 const LONGEST_WAIT: Duration = Duration::from_secs(4);
-const SESSION_CHECKS: Duration = Duration::from_millis(100);
-/// The list is summed up afresh when it is asked for after a change, and the orders are files.
-const OTHER_CHECKS: Duration = Duration::from_secs(1);
+/// A change to a session ends the wait at once. The list, the orders and the follower's health are checked this often.
+const CHECKS: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 pub struct Question {
@@ -70,23 +69,14 @@ pub async fn wait_for_news(State(site): State<Arc<Site>>, Query(question): Query
         if question.known.as_ref() != Some(&tagged.tag) || asked.elapsed() >= LONGEST_WAIT {
             return Ok(Json(tagged));
         }
-        match (&*session, tagged.state.version) {
-            (Some(session), Some(version)) => until_changed(&site, session, version).await?,
-            _ => tokio::time::sleep(OTHER_CHECKS).await,
+        match session.as_ref().clone().zip(tagged.state.version) {
+            Some((session, version)) => {
+                let trees = site.trees.clone();
+                drop(tokio::task::spawn_blocking(move || trees.wait_for_change(&session, version, CHECKS)).await);
+            }
+            None => tokio::time::sleep(CHECKS).await,
         }
     }
-}
-
-/// Returns once the session has another version, or the other checks are due.
-async fn until_changed(site: &Arc<Site>, session: &str, known: Version) -> Answer<()> {
-    for _ in 0..OTHER_CHECKS.as_millis() / SESSION_CHECKS.as_millis() {
-        tokio::time::sleep(SESSION_CHECKS).await;
-        let (site, session) = (site.clone(), session.to_owned());
-        if blocking(move || Ok(version(&site, Some(&session)))).await? != Some(known) {
-            break;
-        }
-    }
-    Ok(())
 }
 
 /// A failure shows in the follower's health, and in the answer to the request for the figures.

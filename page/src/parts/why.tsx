@@ -1,0 +1,74 @@
+// Why something cost what it did: its causes, and what would have cost less.
+
+import { CAUSES, type CauseName, sourceName } from '../causes';
+import { usd } from '../format';
+import { sum } from '../model';
+import type { Saving, TokenCosts } from '../view';
+import { Paged, Section, Split } from './blocks';
+import { Clause } from './text';
+
+export interface CausePart {
+  cause: CauseName;
+  detail?: string | null;
+  cost_usd: number;
+}
+
+/** With what no transcript holds, so that they add up to the bill. */
+export const withUnattributed = (causes: CausePart[], cost_usd: number): CausePart[] =>
+  cost_usd > 0 ? [...causes, { cause: 'unattributed', cost_usd }] : causes;
+
+export function CauseBars({ causes, first }: { causes: CausePart[]; first: number }) {
+  const sorted = causes.toSorted((one, other) => other.cost_usd - one.cost_usd);
+  const [whole, highest] = [sum(causes, (part) => part.cost_usd), sorted[0]?.cost_usd ?? 0];
+  const percent = (cost: number) => (cost < whole / 200 ? '<1%' : `${Math.round((cost / whole) * 100)}%`);
+  const row = (part: CausePart) => (
+    <li key={sourceName(part)} class={`cause-${part.cause}`}>
+      <span title={`${sourceName(part)}. ${CAUSES[part.cause].hint}`}>{sourceName(part)}</span>
+      <div>
+        <i style={{ width: `${(part.cost_usd / highest) * 100}%` }} />
+      </div>
+      <span class="figure">{usd(part.cost_usd)}</span>
+      <span class="figure muted">{percent(part.cost_usd)}</span>
+    </li>
+  );
+  return (
+    <Paged items={sorted} first={first}>
+      {(shown) => <ul class="bars causes">{shown.map(row)}</ul>}
+    </Paged>
+  );
+}
+
+export function ByToken({ costs }: { costs: TokenCosts }) {
+  const { cache_read_usd, cache_write_usd, input_usd, output_usd, fees_usd } = costs;
+  const kinds = { 'Cache read': cache_read_usd, 'Cache write': cache_write_usd, Input: input_usd, Output: output_usd };
+  const shares = Object.entries(fees_usd > 0 ? { ...kinds, Fees: fees_usd } : kinds);
+  return (
+    <Section name="By kind of token">
+      <Split shares={shares.map(([name, size]) => ({ name, size, text: usd(size) }))} />
+    </Section>
+  );
+}
+
+export function Savings({ savings }: { savings: Saving[] }) {
+  if (savings.length === 0) return null;
+  const row = ({ change, saving_usd: saving, how, assumption }: Saving) => (
+    <li key={change}>
+      <header>
+        <b>{change}</b>
+        <b class="figure">{usd(saving)}</b>
+      </header>
+      <p>
+        <Clause text={how} />
+      </p>
+      <p class="muted">{assumption}</p>
+    </li>
+  );
+  return (
+    <Section name="What would have cost less" aside="Estimates">
+      <Paged items={savings} first={5}>
+        {(shown) => <ul class="savings">{shown.map(row)}</ul>}
+      </Paged>
+      {savings.length > 1 && <p class="muted small">These savings overlap, so they cannot be added up.</p>}
+    </Section>
+  );
+}

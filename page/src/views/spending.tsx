@@ -1,0 +1,164 @@
+// Where the money goes, across all sessions: by day and cause, with the savings.
+
+import { useMemo, useState } from 'preact/hooks';
+import { CAUSE_ORDER, CAUSES, missName, sourceName } from '../causes';
+import { compact, counted, day, money, TOO_LOW, usd } from '../format';
+import { billOf, sum } from '../model';
+import { Section } from '../parts/blocks';
+import { type Layer, StackedBars } from '../parts/stacked-bars';
+import { ByToken, CauseBars, Savings, withUnattributed } from '../parts/why';
+import { href, WHY } from '../trail';
+import type { DayCost, Spending } from '../view';
+import { resultSize } from './why';
+
+/** The number of days in each, with today. */
+const PERIODS = { '7': '7 days', '30': '30 days', '90': '90 days', all: 'All' };
+const MOST_DAYS = 1500;
+const DAY = 86_400_000;
+
+const periodOf = (query: URLSearchParams) => Object.keys(PERIODS).find((days) => days === query.get('days')) ?? '30';
+
+/** Dates are counted as if they were UTC's, where every day has the same length. */
+const dateOf = (time: number) => new Date(time).toISOString().slice(0, 10);
+const today = () => Date.parse(dateOf(Date.now() - new Date().getTimezoneOffset() * 60_000));
+const dayName = (date: string) => day(new Date(`${date}T12:00`));
+
+function sinceOf(query: URLSearchParams): string | undefined {
+  const days = Number(periodOf(query));
+  return days ? dateOf(today() - (days - 1) * DAY) : undefined;
+}
+
+export function spendingPath(query: URLSearchParams): string {
+  const since = sinceOf(query);
+  return since ? `v1/spending?since=${since}` : 'v1/spending';
+}
+
+export function SpendingView({ query, spending }: { query: URLSearchParams; spending?: Spending }) {
+  return (
+    <div class="spending">
+      <header>
+        <h1>{spending ? money(billOf(spending)) : 'Adding up…'}</h1>
+        <span class="muted">{spending && `in ${counted(spending.sessions, 'session')}`}</span>
+        <nav class="segments" aria-label="Period">
+          {Object.entries(PERIODS).map(([days, name]) => (
+            <a key={days} href={`#/spending?days=${days}`} aria-current={days === periodOf(query) ? 'true' : undefined}>
+              {name}
+            </a>
+          ))}
+        </nav>
+      </header>
+      {spending?.sessions === 0 && <p class="empty card">No session worked in this period.</p>}
+      {spending && spending.sessions > 0 && <Figures spending={spending} since={sinceOf(query)} />}
+    </div>
+  );
+}
+
+function Figures({ spending, since }: { spending: Spending; since?: string }) {
+  const { costly_results: results, cache_misses: misses, titles } = spending;
+  const finding = (key: string, session: string, name: string, cost: number) => (
+    <li key={key}>
+      <header>
+        <a href={href(session, [WHY])}>{name}</a>
+        <b class="figure">{usd(cost)}</b>
+      </header>
+      <p class="muted">{titles[session] ?? `Session ${session.slice(0, 8)}`}</p>
+    </li>
+  );
+  return (
+    <>
+      {spending.incomplete && (
+        <p class="note">
+          A cost with <b>{TOO_LOW}</b> is too low: a model has no price, or calls are missing from the transcripts. Each
+          session that is marked says which.
+        </p>
+      )}
+      <Days costs={spending.days} since={since} />
+      <div class="card">
+        <Section name="Causes">
+          <CauseBars causes={withUnattributed(spending.causes, spending.unattributed_cost_usd)} first={12} />
+        </Section>
+        <ByToken costs={spending.token_costs} />
+        {misses.length > 0 && (
+          <Section name="Costliest cache misses">
+            <ul class="findings">
+              {misses.map((miss) =>
+                finding(miss.call, miss.session, `${missName(miss)}, ${compact(miss.tokens)} tokens`, miss.cost_usd),
+              )}
+            </ul>
+          </Section>
+        )}
+      </div>
+      <div class="card">
+        <Savings savings={spending.savings} />
+        {results.length > 0 && (
+          <Section name="Costliest results" aside="For as long as they were in the context">
+            <ul class="findings">
+              {results.map((result) => {
+                const name = `${result.tool} ${result.subject ?? ''}`.trim();
+                return finding(result.tool_call, result.session, `${name}: ${resultSize(result)}`, result.cost_usd);
+              })}
+            </ul>
+          </Section>
+        )}
+      </div>
+    </>
+  );
+}
+
+/** Every day of the period, those without a cost too. */
+function everyDay(costs: DayCost[], since?: string): DayCost[] {
+  const known = new Map(costs.map((cost) => [cost.date, cost]));
+  const last = Math.max(today(), Date.parse(costs.at(-1)?.date ?? '0'));
+  const first = Math.max(last - MOST_DAYS * DAY, Date.parse(since ?? costs[0]?.date ?? dateOf(last)));
+  return Array.from({ length: (last - first) / DAY + 1 }, (_, place) => dateOf(first + place * DAY)).map(
+    (date) => known.get(date) ?? { date, causes: [], cost_usd: 0, unattributed_cost_usd: 0, incomplete: false },
+  );
+}
+
+function layersOf({ causes, unattributed_cost_usd: unattributed }: DayCost): Layer[] {
+  const byCause = Map.groupBy(withUnattributed(causes, unattributed), (part) => part.cause);
+  return [...byCause].map(([cause, parts]) => ({ cause, size: sum(parts, (part) => part.cost_usd) }));
+}
+
+function Days({ costs, since }: { costs: DayCost[]; since?: string }) {
+  const days = useMemo(() => everyDay(costs, since), [costs, since]);
+  const bars = useMemo(() => days.map(layersOf), [days]);
+  const [chosen, setChosen] = useState<string>();
+  const found = days.findIndex(({ date }) => date === (chosen ?? costs.at(-1)?.date));
+  const selected = found < 0 ? days.length - 1 : found;
+  const [first, last, shown] = [days[0], days.at(-1), days[selected]];
+  if (!first || !last || !shown) return null;
+  const describe = (bar: number, layer?: Layer) => {
+    const cost = days[bar] ?? shown;
+    return `${dayName(cost.date)}: ${layer ? `${usd(layer.size)} for ${sourceName(layer)}` : money(billOf(cost))}`;
+  };
+  const drawn = CAUSE_ORDER.filter((cause) => bars.some((bar) => bar.some((layer) => layer.cause === cause)));
+  return (
+    <div class="card wide">
+      <Section name="By day and cause">
+        <StackedBars
+          label="Day"
+          bars={bars}
+          selected={selected}
+          onSelect={(bar) => setChosen(days[bar]?.date)}
+          format={usd}
+          describe={describe}
+          ends={[dayName(first.date), dayName(last.date)]}
+        />
+        <div class="layers">
+          <p>
+            <b>{describe(selected)}</b> ·{' '}
+            <a href={`#/?since=${shown.date}&until=${shown.date}&sort=cost`}>Its sessions</a>
+          </p>
+          <ul class="keys">
+            {drawn.map((cause) => (
+              <li key={cause} class={`cause-${cause}`} title={CAUSES[cause].hint}>
+                {CAUSES[cause].name} <b>{usd(bars[selected]?.find((layer) => layer.cause === cause)?.size ?? 0)}</b>
+              </li>
+            ))}
+          </ul>
+        </div>
+      </Section>
+    </div>
+  );
+}

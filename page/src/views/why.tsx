@@ -1,0 +1,102 @@
+// Why a session cost what it did.
+
+import { sessionPath, useResource, useThrottled } from '../api';
+import { missName } from '../causes';
+import { useHere } from '../context';
+import { clock, compact, counted, money, usd } from '../format';
+import { useLive } from '../live';
+import { billOf, nameOf, type Party, worksOf } from '../model';
+import { Section, Title, TooLow } from '../parts/blocks';
+import { ToolCallById } from '../parts/tool';
+import { ByToken, CauseBars, Savings, withUnattributed } from '../parts/why';
+import { labelOf, TURNS } from '../trail';
+import type { CacheMiss, CostlyResult, Why } from '../view';
+
+/** In milliseconds. Each answer goes over all of the session's calls. */
+const REFRESH = 5000;
+
+export function WhyView() {
+  const { session } = useHere();
+  const { id, main, agents, causes, incomplete, unattributed_cost_usd: unattributed } = session.main;
+  const version = useThrottled(useLive().state?.version, REFRESH);
+  const { data, trouble } = useResource<Why>(`${sessionPath(id)}/why`, version);
+  return (
+    <>
+      <Title kind="Where the money went" name={money(billOf(session.main))} />
+      {incomplete && <TooLow of={[main, agents]} models={session.unpricedModels} />}
+      <Section name="Causes">
+        <CauseBars causes={withUnattributed(causes, unattributed)} first={8} />
+      </Section>
+      {trouble && <p class="note">{trouble.why}</p>}
+      {data && <Findings why={data} />}
+    </>
+  );
+}
+
+function Findings({ why }: { why: Why }) {
+  const results = why.costly_results.map((result) => <Result key={result.tool_call} result={result} />);
+  const misses = why.cache_misses.map((miss) => <Miss key={miss.call} miss={miss} />);
+  return (
+    <>
+      {misses.length > 0 && (
+        <Section name="Costliest cache misses">
+          <ul class="findings">{misses}</ul>
+        </Section>
+      )}
+      {results.length > 0 && (
+        <Section name="Costliest results" aside="For as long as they were in the context">
+          <ul class="findings">{results}</ul>
+        </Section>
+      )}
+      <Savings savings={why.savings} />
+      <ByToken costs={why.token_costs} />
+    </>
+  );
+}
+
+export const resultSize = ({ tokens, read_again: again }: CostlyResult): string =>
+  `${compact(tokens)} tokens${again > 0 ? `, read again by ${counted(again, 'call')}` : ''}`;
+
+function Result({ result }: { result: CostlyResult }) {
+  return (
+    <li>
+      <header>
+        <b>{resultSize(result)}</b>
+        <b class="figure">{usd(result.cost_usd)}</b>
+      </header>
+      <Where agent={result.agent} time={result.time} />
+      <ToolCallById id={result.tool_call} />
+    </li>
+  );
+}
+
+function Miss({ miss }: { miss: CacheMiss }) {
+  return (
+    <li>
+      <header>
+        <b>
+          {missName(miss)}, {compact(miss.tokens)} tokens
+        </b>
+        <b class="figure">{usd(miss.cost_usd)}</b>
+      </header>
+      <Where agent={miss.agent} time={miss.time} />
+    </li>
+  );
+}
+
+/** A link to the turn or round in which a conversation made a call. */
+function Where(props: { agent: string; time: string }) {
+  const { session, direct } = useHere();
+  const party: Party = session.allAgents.get(props.agent) ?? session.main;
+  const time = Date.parse(props.time);
+  const work = worksOf(party).findLast(({ start }) => start <= time);
+  if (!work) return null;
+  return (
+    <p class="muted">
+      <a href={work.kind === 'turn' ? direct(TURNS, work) : direct(work)}>
+        {nameOf(party, session)}, {labelOf(work).toLowerCase()}
+      </a>{' '}
+      at {clock(time)}
+    </p>
+  );
+}

@@ -1,0 +1,50 @@
+//! The prompts, messages and reports that reached a turn or round after its opening.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Reader, Timestamp, text::readable};
+use crate::model::{
+    fact::InputKind,
+    tree::{self, Owner, Tree},
+    units::named,
+};
+
+named!(ReceivedKind { Prompt = "prompt", Message = "message", Report = "report" });
+
+/// A prompt that was queued while a turn ran, a message, or the report of an agent or of a command in the background.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Received {
+    pub kind: ReceivedKind,
+    pub time: Timestamp,
+    /// Null if the transcript no longer holds it.
+    pub text: Option<String>,
+}
+
+impl Received {
+    /// Oldest first. `wanted` counts from 0.
+    pub fn list(tree: &Tree, owner: Owner, wanted: Range<usize>, reader: &mut Reader) -> Vec<Received> {
+        let each = after_opening(tree, owner).skip(wanted.start).take(wanted.len()).map(|received| Received {
+            kind: match received.kind {
+                InputKind::Prompt => ReceivedKind::Prompt,
+                InputKind::Report => ReceivedKind::Report,
+                _ => ReceivedKind::Message,
+            },
+            time: Timestamp(received.time),
+            text: reader.line(received.place).map(|line| readable(&line.text)),
+        });
+        each.collect()
+    }
+}
+
+/// A line counts once a call has read it.
+pub(super) fn after_opening(tree: &Tree, owner: Owner) -> impl Iterator<Item = &tree::Received> {
+    let work = tree.work(owner);
+    let all = tree.calls_of(work).flat_map(|call| &call.detail).flat_map(|detail| &detail.received);
+    // The first call also reads what came before the opening, such as a prompt that was interrupted.
+    all.filter(|received| {
+        received.time >= work.start && work.opening.is_none_or(|opening| opening.line != received.place.line)
+    })
+}
