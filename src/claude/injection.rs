@@ -11,6 +11,8 @@ use serde_json::{Map, Value, json};
 
 /// Has the effect of `--plugin-dir`, and reaches a Claude Code that a script starts too.
 const PLUGIN_DIRS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
+/// With this flag Claude Code writes no transcript.
+pub const NO_TRANSCRIPT_FLAG: &str = "--no-session-persistence";
 /// Each with its matcher.
 const EVENTS: [(&str, &str); 5] = [
     ("SessionStart", ""),

@@ -1,6 +1,11 @@
 //! Where a session's files say who started whom and who is at work, for a reader that has no store.
 
-use std::{fs, iter::once, path::Path};
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Read},
+    iter::once,
+    path::Path,
+};
 
 use super::{
     FileKind, Role, SessionPaths,
@@ -16,8 +21,8 @@ use crate::{
 
 /// Enough for a profile, and for a transcript's first prompt.
 const HEAD: u64 = 64 << 10;
-/// How much of a transcript's end is searched for its last step.
-const TAIL: u64 = 4 << 20;
+/// How much of a transcript is searched for its first or its last step.
+const SEARCHED: u64 = 4 << 20;
 
 /// The agent that started this one, given the session's main transcript. `None` if the main conversation did.
 pub fn parent_of(transcript: &Path, agent: &str) -> Option<Str> {
@@ -52,9 +57,18 @@ impl Pane {
     }
 }
 
+/// The directory in which a session began.
+pub fn directory_of(transcript: &Path) -> Option<Str> {
+    let lines = BufReader::new(transcript.is_file().then(|| File::open(transcript).ok())??.take(SEARCHED)).split(b'\n');
+    lines.map_while(Result::ok).flat_map(|line| kinds(parse(&line))).find_map(|kind| match kind {
+        FactKind::WorkingDirectory(directory) => Some(directory),
+        _ => None,
+    })
+}
+
 /// Whether the main conversation is at work. `None` if its transcript cannot be read.
 pub fn is_in_mid_turn(transcript: &Path) -> Option<bool> {
-    let tail = read_tail(transcript, TAIL)?;
+    let tail = read_tail(transcript, SEARCHED)?;
     let is_at_work = |kind| match kind {
         FactKind::Reply(reply) => Some(reply.stop != Stop::Answered),
         FactKind::ToolResult(_) | FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) => Some(true),

@@ -26,7 +26,7 @@ pub use cowork::CoworkTasks;
 pub use definitions::{BUILTIN_TYPES, DefinitionFiles, installed_agents};
 pub use folders::{Folders, default_folders, projects_in};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose, is_print_mode, is_prompt};
-pub use injection::inject_hooks;
+pub use injection::{NO_TRANSCRIPT_FLAG, inject_hooks};
 pub use layout::{FileKind, Role, SessionPaths, is_compactor, may_hold_transcripts, session_at};
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};

@@ -57,6 +57,7 @@ pub enum Handling<'a> {
 struct Tripped {
     /// The breach's time, as first seen.
     time: Time,
+    reached: Amount,
     noticed: Time,
     /// The orders that it has had placed, by target and kind.
     served: Set<(Str, Discriminant<Ban>)>,
@@ -129,7 +130,7 @@ impl Enforcer {
         let is_new = !self.tripped.contains_key(&key);
         let tripped = self.tripped.entry(key).or_insert_with(|| Tripped::new(&breach, session, &self.orders, now));
         if breach.subject.until().is_some() {
-            breach.time = tripped.time;
+            (breach.time, breach.reached) = (tripped.time, tripped.reached);
         }
         let reason = wording::reason(tree, &breach, Content::Descriptions);
         let had_failed = tripped.has_failed;
@@ -184,7 +185,14 @@ impl Tripped {
         let bans = [Ban::SpawnsThisTurn, Ban::SpawnsUntil(now)].into_iter().filter_map(|ban| orders.find(session, ban));
         let own = bans.filter(|order| order.trip == Some(breach.key.to_string()));
         let noticed = own.map(|order| order.placed).min().unwrap_or(now);
-        Tripped { time: breach.time, noticed, served: Set::default(), has_failed: false, main_logged: Money::ZERO }
+        Tripped {
+            time: breach.time,
+            reached: breach.reached,
+            noticed,
+            served: Set::default(),
+            has_failed: false,
+            main_logged: Money::ZERO,
+        }
     }
 
     /// Returns the orders that are new.

@@ -57,6 +57,17 @@ fn run_passes_on_output_variables_and_the_exit_code() {
 }
 
 #[test]
+fn run_refuses_a_command_whose_budgets_could_not_hold() {
+    let world = World::new();
+    let words = ["run", "--", "/bin/echo", "--no-session-persistence"];
+    assert!(world.run(&words).succeeded);
+    world.configure("[budgets]\nsession_usd = { halt = 2 }");
+    let output = world.run(&words);
+    assert_eq!((output.succeeded, &*output.out), (false, ""));
+    says(output.err, "no budget can hold");
+}
+
+#[test]
 fn run_passes_on_signals_and_outlives_the_command() {
     for (signal, name) in [(Signal::TERM, "TERM"), (Signal::INT, "INT"), (Signal::HUP, "HUP")] {
         let world = World::new();

@@ -344,7 +344,8 @@ fn the_hook_has_a_runaway_sent_without_serve() {
     world.hook("prompt", MAIN);
     // What was written before the hook first saw the target is history.
     world.wait(600).calls(MAIN, 10).hook("batch", MAIN);
-    assert_eq!(receiver.wait().json()["events"][0]["rule"], "repeated_tool_call");
+    let event = receiver.wait().json()["events"][0].take();
+    assert_eq!([&event["rule"], &event["project"]], ["repeated_tool_call", "shop"]);
 }
 
 #[test]
@@ -379,6 +380,9 @@ fn a_test_tries_each_target_and_never_shows_the_address() {
         ("", "webhook = 'a-secret'".to_owned(), "webhook is no URL"),
         ("", "webhook = ['a-secret']".to_owned(), "line 2"),
         ("", "webhook = a-secret".to_owned(), "line 2"),
+        ("", "webhook = “a-secret”".to_owned(), "curly quotes"),
+        ("", "webhook\u{a0}= 'a-secret'".to_owned(), "no-break"),
+        ("", "```".to_owned(), "Markdown fence"),
         ("", "usage_limit = 0.8".to_owned(), "a whole percentage"),
     ] {
         receiver.answers(answer);

@@ -90,7 +90,7 @@ test('an agent that ignores every denial is cut off without serve', async (t) =>
 test("a day's budget adds up the sessions, and halts each new one", async (t) => {
   const main = (index: number): Reply => (index === 2 ? { text: 'Done.', usage: costing(0.1) } : looping(index));
   const machine = await Machine.start(t, { script: { main }, config: '[budgets]\nday_usd = { halt = 0.5 }' });
-  await machine.serve();
+  const serve = await machine.serve();
   const responses = [];
   for (const prompt of ['Finish.', 'Loop.', 'Loop.']) {
     const before = machine.model.ledger.length;
@@ -99,6 +99,10 @@ test("a day's budget adds up the sessions, and halts each new one", async (t) =>
   }
   // The last two may each get one more.
   assert.match(responses.join(), /^3,[34],[12]$/);
+  const figures = (pattern: RegExp) => [...serve.output.stderr.matchAll(pattern)].map(([, figure]) => figure);
+  const atTrips = figures(/warning: the day's spend reached (\S+)/g);
+  assert.equal(atTrips.length, 2);
+  for (const figure of figures(/since the day's spend reached (\S+)/g)) assert.ok(atTrips.includes(figure), figure);
 });
 
 test('run halts a loop with no plugin installed, and Jaeger shows the turn below the job', async (t) => {

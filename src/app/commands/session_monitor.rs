@@ -16,7 +16,7 @@ use crate::{
     engine::ingest::SessionFollower,
     guard::{Orders, Task},
     model::{
-        tree::{Context, Detail},
+        tree::{Context, Definitions, Detail, Project},
         units::{Clock, Time},
     },
     store::Store,
@@ -78,6 +78,8 @@ fn observe(settings: &Settings, transcript: &Path, session: &str, home: &Path, n
         clock: Clock { now, ..Clock::default() },
         prices: settings.prices.clone(),
         processes: claude::processes(&[home.to_owned()]).into(),
+        definitions: project_of(transcript).into(),
+        project_names: settings.options.projects.clone().into(),
         ..Context::default()
     };
     // Each call of the hook is a new process, so all recent work counts as current.
@@ -87,6 +89,16 @@ fn observe(settings: &Settings, transcript: &Path, session: &str, home: &Path, n
         start_sender();
     }
     follower.keep(&store?, &settings.folders, now).ok()
+}
+
+/// Just enough for a notification to name the session's project.
+fn project_of(transcript: &Path) -> Definitions {
+    let mut definitions = Definitions::default();
+    if let Some(directory) = claude::lineage::directory_of(transcript) {
+        let name = claude::project_by_git(&directory).unwrap_or_else(|| claude::project_by_path(&directory));
+        definitions.add_project(directory, Project { name, ..Project::default() });
+    }
+    definitions
 }
 
 /// Claude Code waits for the hook, and a webhook may be slow or down.

@@ -200,8 +200,22 @@ fn read_config(path: &Path) -> Result<Options> {
                 Some((_value, expected)) => format!("a string, but expected{expected}"),
                 None => message.to_owned(),
             };
-        anyhow!("{}, line {line}: {}", path.display(), plain(&message))
+        let hint = text.lines().nth(line - 1).map_or("", paste_hint);
+        anyhow!("{}, line {line}: {}{hint}", path.display(), plain(&message))
     })
+}
+
+/// Names what a paste from a web page or a chat brings along, since the error cannot show the line.
+fn paste_hint(line: &str) -> &'static str {
+    if line.starts_with("```") {
+        "; remove the Markdown fence"
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+        "; the line holds a no-break or invisible space, so type its spaces anew"
+    } else if line.contains(['“', '”', '„', '‘', '’']) {
+        "; the line holds curly quotes, and TOML takes only straight ones"
+    } else {
+        ""
+    }
 }
 
 /// Several folders can be given with commas between them, as other tools for these files allow.

@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use child::Child;
 use clap::Args;
 use roster::Roster;
@@ -70,6 +70,11 @@ pub struct Request {
 
 /// Returns the command's exit code. Once the command has started, no failure of ours ends it or changes that code.
 pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
+    let flag = claude::NO_TRANSCRIPT_FLAG;
+    ensure!(
+        settings.options.budgets.is_empty() || request.command.iter().all(|word| word != flag),
+        "no budget can hold with {flag}, since costs are read from the transcript; leave that flag out"
+    );
     let [traces, metrics] =
         [Signal::Traces, Signal::Metrics].map(|signal| settings.endpoint(signal)?.map(Client::new).transpose());
     let (traces, metrics) = (traces?, metrics?);
