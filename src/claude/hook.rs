@@ -45,6 +45,8 @@ pub enum Purpose {
     Report,
     /// Loads the tool that a teammate reports with.
     PrepareReport,
+    /// Ends an agent or a shell. The mod stops agents with this tool too.
+    StopTask,
     Work,
 }
 
@@ -177,6 +179,7 @@ fn purpose(tool: &str, input: Option<Raw>) -> Purpose {
         "SubagentHandback" | "StructuredOutput" => Purpose::Report,
         "SendMessage" if matches!(details(input).to.get(), Some("main" | LEAD)) => Purpose::Report,
         "ToolSearch" if details(input).query.is("select:SendMessage") => Purpose::PrepareReport,
+        "TaskStop" => Purpose::StopTask,
         _ => Purpose::Work,
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use tracing::warn;
 
 use super::{
-    Action, Amount, Ban, Breach, Budgets, Order, Orders, Reach, SharedBreach, Spending,
+    Action, Amount, Ban, Breach, Budgets, Order, Orders, Reach, Rule, SharedBreach, Spending,
     breach::breaches,
     headroom::{can_go_further, headroom},
     remedy::{Remedy, outdated, remedies},
@@ -151,7 +151,10 @@ impl Enforcer {
                     let news = format!("{reason}: {}", wording::outcome(tree, &breach, &placed, Content::Descriptions));
                     warn!("{news}");
                     // A halt speaks for itself in Claude Code, and so does an order that the user has lifted.
-                    if action == Action::Warn || (action == Action::Stop && !placed.is_empty()) {
+                    // The mod tells of a spawn as it denies it.
+                    let is_told =
+                        matches!(rule, Rule::SpawnsPerTurn | Rule::SpawnsPerMinute) && self.orders.has_mod(session);
+                    if action == Action::Warn || (action == Action::Stop && !placed.is_empty() && !is_told) {
                         self.orders.leave_warning(session, key, &format!("Budget: {news}."), now);
                     }
                 }

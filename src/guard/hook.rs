@@ -23,6 +23,7 @@ const NAMED: usize = 5;
 pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswer> {
     let hook = Hook { orders, input, caller: Lineage::of(input.agent.as_ref(), input, orders), now };
     match input.event.as_ref()? {
+        HookEvent::BeforeTool(Purpose::StopTask) if hook.caller.agents.is_empty() => None,
         HookEvent::BeforeTool(purpose) => hook.halt().map(Halt::deny).or_else(|| hook.before_tool(*purpose)),
         HookEvent::AfterResponse(purposes) => {
             hook.halt().map(Halt::end_turn).or_else(|| hook.cut_off(purposes)).or_else(|| hook.tell(&[]))

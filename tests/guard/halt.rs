@@ -36,6 +36,15 @@ fn a_halted_session_ends_each_turn_says_how_to_go_on_and_blocks_no_prompt() {
 }
 
 #[test]
+fn agents_can_still_be_ended_in_a_halted_session() {
+    let world = World::new();
+    assert!(world.run(&["stop", "--session", "--halt", SESSION]).succeeded && world.denies("bash", MAIN));
+    let mut input = world.input("bash", MAIN);
+    input["tool_name"] = "TaskStop".into();
+    assert_eq!(world.ask(&input), Value::Null);
+}
+
+#[test]
 fn a_halt_of_a_turn_or_a_round_lasts_until_the_users_next_prompt() {
     for budget in ["turn_usd = { halt = 0.2 }", "round_usd = { halt = 0.2 }"] {
         let world = World::new();

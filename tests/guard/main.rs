@@ -7,6 +7,9 @@ mod hook;
 mod jobs;
 mod limits;
 mod notify;
+mod pane;
+#[cfg(unix)]
+mod plugin;
 mod reach;
 mod receiver;
 #[cfg(unix)]

@@ -1,5 +1,5 @@
-use claude_agent_exporter::{base::Lock, engine::ingest, model::fact::session_key};
-use serde_json::json;
+use claude_agent_exporter::{base::Lock, engine::ingest, model::fact::session_key, store::SERVE_LOCK};
+use serde_json::{Value, json};
 
 use crate::world::*;
 
@@ -46,6 +46,29 @@ fn a_broken_store_or_config_changes_nothing() {
     assert_eq!(line(&world), BUSY);
     world.configure("not toml");
     assert_eq!(line(&world), BUSY);
+}
+
+#[test]
+fn it_says_to_restart_an_older_serve() {
+    let (world, state) = (busy(), ".local/state/claude-agent-exporter");
+    world.write(&format!("{state}/store.sqlite"), "");
+    std::fs::write(world.path(state).join("store.sqlite"), include_bytes!("../stores/v1.sqlite")).unwrap();
+    let _older = Lock::take(&world.path(state), SERVE_LOCK).unwrap().unwrap();
+    assert_eq!(line(&world), BUSY.replace('\n', " · restart `serve`: it is an older release\n"));
+}
+
+#[test]
+fn it_marks_what_is_too_low_and_takes_the_currency() {
+    let world = busy();
+    world.configure("currency = { code = 'EUR', rate = 2 }");
+    let reply = |model: &str, stop: Value| {
+        let message = json!({"id": model, "model": model, "content": [], "stop_reason": stop, "usage": {"input_tokens": 25_000, "output_tokens": 0}});
+        json!({"type": "assistant", "message": message})
+    };
+    world.line(A, reply("claude-opus-5-6", Value::Null)).finish(A);
+    assert_eq!(line(&world), "1 agent running · turn €0.4000 · agents 80% of €1.00+?\n");
+    world.line(B, reply("a-model-without-a-price", "tool_use".into()));
+    assert_eq!(line(&world), "1 agent running · turn €0.4000+? · agents 80% of €1.00 + unpriced\n");
 }
 
 #[test]

@@ -100,7 +100,7 @@ async function softStopWorks(
   prepare: (machine: Machine) => Promise<unknown>,
 ) {
   const ordered = gate();
-  const worker = [{ tools: [bash('ls')], until: ordered.opened }];
+  const worker = [{ tools: [bash('ls')], until: ordered.opened }, { tools: [bash('ls')] }];
   const machine = await Machine.start(t, { script: { ...script, worker }, ...setup });
   await prepare(machine);
   const run = machine.print('Go.');
@@ -108,7 +108,7 @@ async function softStopWorks(
   assert.equal(stderr, '');
   ordered.open();
   assert.match(
-    (await until('its next response', () => machine.model.responsesOf('worker')[1])).heard,
+    (await until('its last response', () => machine.model.responsesOf('worker')[2])).heard,
     /ordered to stop/,
   );
   run.child.kill();

@@ -61,7 +61,7 @@ test('a plain stop stays soft', async (t) => {
   const machine = await Machine.start(t, {
     script: {
       main: [{ tools: [spawn('worker')] }],
-      worker: [{ tools: [bash('ls')], until: ordered.opened }, { text: 'My report.' }],
+      worker: [{ tools: [bash('ls')], until: ordered.opened }, { tools: [bash('ls')] }, { text: 'My report.' }],
     },
   });
   const run = machine.print('Go.');
@@ -93,7 +93,7 @@ test('a budget with now = true cuts the agent off, without serve', async (t) => 
   });
   const terminal = await machine.terminal();
   await terminal.submit('Go.');
-  await terminal.shows(/this budget\W+only\W+warns|round_usd/);
+  await terminal.shows('Budget: round 1 of agent');
   await until('the parent to be told', () => /stopped by a budget.*round_usd/.test(heardBy(machine, 'main')));
 });
 

@@ -19,7 +19,7 @@ use crate::{
         tree::{Context, Detail, Tree},
         units::{Clock, Money, Time},
     },
-    store::Store,
+    store::{OlderWriter, Store},
     view::Currency,
 };
 
@@ -30,7 +30,9 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
     let (transcript, now) = (input.transcript?, Time::now());
     let home = SessionPaths(&transcript).home().unwrap_or(Path::new("")).to_owned();
     let followed = settings.filter(|settings| settings.folders.homes().contains(&home));
-    let store = followed.and_then(|settings| Store::open(&settings.state_dir).ok());
+    let opened = followed.map(|settings| Store::open(&settings.state_dir));
+    let advice = opened.as_ref().and_then(|opened| advice(opened.as_ref().err()?)).unwrap_or_default();
+    let store = opened.and_then(Result::ok);
 
     let open = |store| SessionFollower::open(&transcript, &input.session, store, Detail::Figures);
     let mut follower = open(store.as_ref()).or_else(|_| open(None)).ok()?;
@@ -42,9 +44,14 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
         ..Context::default()
     };
     let (snapshot, currency) = (follower.refresh(&context), settings.map(Settings::currency).unwrap_or_default());
-    writeln!(stdout(), "{}", line(&snapshot.tree, &input.session, &currency)).ok()?;
+    writeln!(stdout(), "{}{advice}", line(&snapshot.tree, &input.session, &currency)).ok()?;
     record_limits(&bytes, &snapshot.tree, now);
     follower.keep(&store?, &followed?.folders, now).ok()
+}
+
+/// Any other trouble with the store passes by itself, or is for `doctor` to explain.
+fn advice(store_error: &anyhow::Error) -> Option<&'static str> {
+    store_error.downcast_ref::<OlderWriter>()?.serve.as_ref().map(|_| " · restart `serve`: it is an older release")
 }
 
 /// The figures came with the session's last response, which can be long ago.

@@ -1,6 +1,6 @@
 //! Passes orders and warnings on to the mod, answers for spawns, and records the usage limits.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
 use super::{
     Output, PaneSettings,
@@ -22,6 +22,8 @@ pub struct Relay {
     orders: Orders,
     limits: RecordedLimits,
     gate: SpawnGate,
+    /// The user has been told of a denied spawn since the last one that was let through.
+    has_told_of_denial: bool,
     session: Option<OwnSession>,
     sign: Option<ModSign>,
     /// When the orders must be read again though their folder has not changed.
@@ -40,6 +42,7 @@ impl Relay {
             orders: Orders::at(&settings.orders_dir),
             limits: RecordedLimits::at(&settings.orders_dir),
             gate: SpawnGate::new(&settings.budgets),
+            has_told_of_denial: false,
             session: None,
             sign: None,
             orders_due: Time(0),
@@ -54,6 +57,7 @@ impl Relay {
         match request {
             Request::Session(session) => {
                 self.sign = self.orders.hold_mod_sign(&session.id);
+                self.gate.begin_turn();
                 (self.session, self.orders_due) = (Some(session.clone()), now);
             }
             Request::Usage { usage } => self.record_limits(usage, now),
@@ -106,7 +110,12 @@ impl Relay {
     }
 
     fn denial_by_gate(&mut self, ticket: Ticket, parent: Option<&str>, now: Time) -> Option<String> {
-        let denial = self.gate.admit(ticket, parent, now).err()?;
+        let denial = self.gate.admit(ticket, parent, now).err();
+        let has_told = mem::replace(&mut self.has_told_of_denial, denial.is_some());
+        let denial = denial?;
+        if !has_told {
+            self.output.send(&Event::Toast { text: &format!("No more agents may start: {}.", denial.reason) });
+        }
         self.session.as_ref().and_then(|session| self.orders.note_denied_spawn(&session.id, denial.rule, now));
         Some(format!(
             "No more agents may be started: {}. Do not try again. Go on without one, or say what is left to do.",

@@ -40,8 +40,9 @@ export const roleIn = (text: string): string | undefined => /<role:([\w-]+)>/.ex
 
 /** The usage of a response that costs exactly this much. */
 export const costing = (usd: number): Usage => ({
-  input_tokens: 0,
-  output_tokens: Math.round((usd / 25) * 1e6),
+  // Without any input its usage would pass for partial. Five tokens in cost as much as one out.
+  input_tokens: usd > 0 ? 5 : 0,
+  output_tokens: Math.max(0, Math.round((usd / 25) * 1e6) - 1),
   cache_read_input_tokens: 0,
   cache_creation_input_tokens: 0,
 });

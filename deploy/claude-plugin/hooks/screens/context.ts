@@ -65,7 +65,7 @@ function cache(scene: Scene): Line[] {
 /** The rows add up to the session's cost in the band. */
 function causes(scene: Scene): Line[] {
   const session = scene.family.sessions.find(({ id }) => id === scene.band.session);
-  if (!session?.causes.length) return [];
+  if (!session || session.causes.length === 0) return [];
   const whole = session.cost_usd + session.unattributed_cost_usd;
   const row = (label: Spans, usd: number) => gauge(scene, label, usd / whole, cost(scene, usd));
   const label = ({ cause, detail }: CauseCost): Spans => [CAUSE_NAMES[cause], detail ? `: ${detail}` : ''];

@@ -1,0 +1,48 @@
+//! `plugin install`, with a script in Claude Code's place. `tests/live` runs it with the real one.
+
+use std::{fs, process::Output};
+
+use crate::world::*;
+
+const MARKETPLACE: &str = ".local/share/claude-agent-exporter/marketplace";
+
+fn install(world: &World, flags: &[&str]) -> Output {
+    world.command().env("PATH", world.path("bin")).args(["plugin", "install"]).args(flags).output().unwrap()
+}
+
+fn with_claude() -> World {
+    let world = World::new();
+    world.script("bin/claude", r#"echo "$@" >> "$HOME/ran""#);
+    world
+}
+
+#[test]
+fn it_writes_the_plugin_afresh_and_runs_claude_codes_commands() {
+    let world = with_claude();
+    world.write(&format!("{MARKETPLACE}/of-an-earlier-release"), "");
+    let output = install(&world, &[]);
+    assert!(output.status.success());
+    says(String::from_utf8_lossy(&output.stderr), "claude-agent-exporter is not on the PATH");
+    let folder = world.path(MARKETPLACE);
+    let commands =
+        format!("plugin marketplace add {}\nplugin install agent-tree@claude-agent-exporter\n", folder.display());
+    assert_eq!(fs::read_to_string(world.path("ran")).unwrap(), commands);
+    assert!(folder.join("deploy/claude-plugin/hooks/register.ts").is_file());
+    assert!(!folder.join("of-an-earlier-release").exists() && !folder.join("dashboards").exists());
+}
+
+#[test]
+fn a_dry_run_writes_and_runs_nothing() {
+    let world = with_claude();
+    says(String::from_utf8_lossy(&install(&world, &["--dry-run"]).stdout), "claude plugin install agent-tree@");
+    assert!(!world.path("ran").exists() && !world.path(MARKETPLACE).exists());
+}
+
+#[test]
+fn a_missing_or_failing_claude_code_is_an_error() {
+    let world = World::new();
+    let error = || Some(install(&world, &[])).filter(|output| !output.status.success()).unwrap().stderr;
+    says(String::from_utf8_lossy(&error()), "cannot find `claude` on the PATH");
+    world.script("bin/claude", "exit 3");
+    says(String::from_utf8_lossy(&error()), "`claude plugin marketplace add");
+}
