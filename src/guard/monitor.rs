@@ -20,6 +20,8 @@ use crate::{
 
 /// How often orders whose time has passed are cleared away.
 const SWEEPS: Duration = Duration::from_secs(60);
+/// How often the orders whose transcripts are gone are looked for, which can open every session's folder.
+const CLEARINGS: Duration = Duration::from_secs(60 * 60);
 const LIMIT_CHECKS: Duration = Duration::from_millis(500);
 
 pub struct Monitor {
@@ -33,6 +35,7 @@ pub struct Monitor {
     budget_claims: Map<PathBuf, Lock>,
     notification_claims: Map<PathBuf, Lock>,
     swept: Time,
+    cleared: Time,
     limits_read: Time,
 }
 
@@ -49,6 +52,7 @@ impl Monitor {
             budget_claims: Map::default(),
             notification_claims: Map::default(),
             swept: Time(0),
+            cleared: Time(0),
             limits_read: Time(0),
         }
     }
@@ -68,6 +72,12 @@ impl Monitor {
         if self.needs_history() {
             let spending = Spending::new(&history.summaries()?, TimeZone::system(), history.context.clock.now);
             self.enforcer.spending = Some(spending);
+        }
+        let now = history.context.clock.now;
+        if self.is_serving && !(self.cleared..self.cleared + CLEARINGS).contains(&now) {
+            self.cleared = now;
+            // `stop --list` tries too, and reports a failure.
+            let _ = self.orders.clear_away(homes, now);
         }
         let claim = |claims: &mut Map<PathBuf, Lock>, task: Task| {
             for home in homes {

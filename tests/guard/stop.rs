@@ -1,7 +1,8 @@
 use std::{fs, time::Duration};
 
 use claude_agent_exporter::{
-    guard::record_orders,
+    engine::history::History,
+    guard::{Monitor, record_orders},
     model::{
         tree::{Status, StopOrder},
         units::Time,
@@ -140,6 +141,8 @@ fn orders_whose_transcripts_are_gone_are_cleared_away() {
     world.run(&["stop", "--list"]);
     // It was never found, and may be of another Claude Code folder.
     assert_eq!(targets(), [D]);
-    world.orders().clear_away(&[world.path(".claude")], Time::now() + Duration::from_secs(31 * 86_400)).unwrap();
+    let (store, later) = (world.store(), Time::now() + Duration::from_secs(31 * 86_400));
+    let mut serve = Monitor::new(&Default::default(), world.orders(), None, later).serving();
+    serve.prepare(&History::at(&store, Default::default(), &[], later).unwrap(), &[world.path(".claude")]).unwrap();
     assert_eq!(targets().len(), 0);
 }

@@ -4,6 +4,7 @@ import { chmodSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { EXPORTER, Machine, REPOSITORY, type Setup } from './support/machine.ts';
+import { openPage, type Page } from './support/page.ts';
 import { bash, spawn } from './support/script.ts';
 import { gate, until } from './support/wait.ts';
 
@@ -21,7 +22,8 @@ async function atWork(machine: Machine) {
   return { terminal, streaming };
 }
 
-async function allSay(machine: Machine, cause: RegExp): Promise<void> {
+/** `stop`, `doctor` and the page name the cause. */
+async function allSay(machine: Machine, page: Page, cause: RegExp): Promise<void> {
   for (const words of [
     ['stop', '--now', `${machine.model.agents()[0]}`],
     ['stop', '--list'],
@@ -31,17 +33,20 @@ async function allSay(machine: Machine, cause: RegExp): Promise<void> {
     assert.match(stderr, cause);
   }
   assert.match((await machine.launch(EXPORTER, ['doctor']).ended).stdout.replace(/\s+/g, ' '), cause);
+  assert.match(await page.warnings(`${machine.model.ledger[0]?.session}`), cause);
 }
 
 test('not installed, then not restarted, and then it works', async (t) => {
   const machine = await Machine.start(t, { script, plugin: false });
   const { terminal, streaming } = await atWork(machine);
-  await allSay(machine, /not installed/);
+  const page = await openPage(machine);
+  await allSay(machine, page, /not installed/);
   await machine.exporter('plugin', 'install');
-  await allSay(machine, /not restarted/);
+  await allSay(machine, page, /not restarted/);
   await terminal.submit('/reload-plugins');
   await until('the standing order to be carried out', () => streaming.state === 'cut');
   assert.equal((await machine.exporter('stop', '--list')).stderr, '');
+  assert.equal(await page.warnings(streaming.session), '');
   await machine.exporter('plugin', 'install');
 });
 
@@ -50,7 +55,7 @@ test('turned off', async (t) => {
   await machine.exporter('plugin', 'install');
   await machine.claude('plugin', 'disable', 'agent-tree');
   await atWork(machine);
-  await allSay(machine, /turned off/);
+  await allSay(machine, await openPage(machine), /turned off/);
 });
 
 test('hooks disabled', async (t) => {
@@ -58,7 +63,7 @@ test('hooks disabled', async (t) => {
   const machine = await Machine.start(t, { script, plugin: false, files });
   await machine.exporter('plugin', 'install');
   await atWork(machine);
-  await allSay(machine, /disabled by disableAllHooks in \S+shop/);
+  await allSay(machine, await openPage(machine), /disabled by disableAllHooks in \S+shop/);
 });
 
 test('the binary off PATH blocks nothing, and the band says what to do', async (t) => {
@@ -73,14 +78,14 @@ test('the binary off PATH blocks nothing, and the band says what to do', async (
   machine.write('later/.keep', '');
   renameSync(elsewhere, join(machine.home, 'later', EXPORTER));
   machine.environment.PATH += `:${join(machine.home, 'later')}`;
-  await allSay(machine, /not on the PATH/);
+  await allSay(machine, await openPage(machine), /not on the PATH/);
 });
 
 const faults = {
   'is too old': ['exit 2', /older than this plugin/],
   crashes: ['kill -9 $$', /has ended/],
   'talks nonsense': ['echo nonsense; exec cat >/dev/null', /cannot be read/],
-  hangs: ['exec cat >/dev/null', /Go\./],
+  hangs: ['exec cat >/dev/null', /does not answer/],
 } as const;
 
 for (const [fault, [body, advice]] of Object.entries(faults)) {
@@ -127,6 +132,15 @@ const underFormerName = async (machine: Machine) => {
 };
 
 test('the former name still installs and works', (t) => softStopWorks(t, { plugin: false }, underFormerName));
+
+test('plugin install takes over from an install under the former name, and the plugin runs once', async (t) => {
+  const machine = await Machine.start(t, { script, plugin: false });
+  await underFormerName(machine);
+  await machine.exporter('plugin', 'install');
+  const { terminal } = await atWork(machine);
+  await terminal.shows('1 agent running');
+  assert.equal((await machine.launch('pgrep', ['-cfx', `.*${EXPORTER} pane`]).ended).stdout.trim(), '1');
+});
 
 test('a Claude Code without mods keeps the hooks', (t) => {
   assert.ok(process.env.CLAUDE_WITHOUT_MODS, 'tests/live/run sets CLAUDE_WITHOUT_MODS');

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Machine } from './support/machine.ts';
+import { openPage } from './support/page.ts';
 import { bash, cast, costing, spawn, tool } from './support/script.ts';
 import { gate, until } from './support/wait.ts';
 
@@ -54,6 +55,25 @@ test('stop --now ends a streaming agent and all it started within a second, and 
   sibling.open();
   await until("the sibling's report", () => heardBy(machine, 'main').includes('All is well.'));
   assert.deepEqual([model.responsesOf('runaway').length, model.responsesOf('child').length], [2, 1]);
+});
+
+test('"Stop now" on the page ends a teammate within a second, and its lead is told', async (t) => {
+  const machine = await Machine.start(t, {
+    environment: { CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS: '1' },
+    script: { main: [{ tools: [spawn('buyer', 'Buy the stock', { name: 'buyer' })] }], buyer: [{ seconds: 600 }] },
+  });
+  const page = await openPage(machine);
+  const terminal = await machine.terminal({ flags: ['--teammate-mode', 'in-process'] });
+  await terminal.submit('Go.');
+  const streaming = await until('the teammate', () => machine.model.responsesOf('buyer')[0]);
+  await terminal.shows('1 agent running');
+  const { agents } = JSON.parse((await machine.exporter('report', '--json')).stdout);
+  await page.stopNow(streaming.session, agents[0].id);
+  const ordered = Date.now();
+  assert.ok((await until('the response to be cut', () => streaming.ended)) - ordered < SECOND);
+  await terminal.shows('0 agents running');
+  await terminal.submit('What happened?');
+  await until('the lead to be told', () => /stopped by the user/.test(heardBy(machine, 'main')));
 });
 
 test('a plain stop stays soft', async (t) => {

@@ -7,6 +7,8 @@ const PROGRAM = 'claude-agent-exporter';
 const USAGE_ERROR = 2;
 /** A spawn waits no longer for its verdict, and then goes ahead. */
 const VERDICT_MILLISECONDS = 2000;
+/** A child that works has said something by then. */
+const GREETING_MILLISECONDS = 5000;
 
 export interface Listener {
   hear(event: Event): void;
@@ -20,6 +22,7 @@ export class Child {
   readonly #waiting = new Map<number, (denial?: string) => void>();
   #pipe?: Pipe;
   #isStarting = false;
+  #greeting?: { cancel(): void };
 
   constructor(host: Host, listener: Listener) {
     this.#host = host;
@@ -30,17 +33,19 @@ export class Child {
   async start(): Promise<boolean> {
     if (this.#pipe || this.#isStarting) return false;
     this.#isStarting = true;
-    const pipe = await this.#host.open([PROGRAM, 'pane']).catch(() => undefined);
+    const pipe = await this.#host.open([PROGRAM, 'pane']).catch((error) => this.#listener.lose(whyNotStarted(error)));
     this.#isStarting = false;
-    if (!pipe) {
-      this.#listener.lose(`${PROGRAM} is not on the PATH. Install it there, and restart Claude Code.`);
-      return false;
-    }
+    if (!pipe) return false;
     this.#pipe = pipe;
+    this.#greeting = this.#host.after(GREETING_MILLISECONDS, () =>
+      this.#listener.lose(`${PROGRAM} does not answer. Run \`${PROGRAM} doctor\`, and restart Claude Code.`),
+    );
     void this.#listen(pipe)
       .catch((error) => `${PROGRAM} gave an answer that cannot be read (${error}). Update it and the plugin.`)
       .then((fault) => {
         this.#pipe = undefined;
+        this.#greeting?.cancel();
+        pipe.close().catch(() => {});
         for (const answer of this.#waiting.values()) answer();
         this.#listener.lose(fault);
       });
@@ -86,7 +91,15 @@ export class Child {
   }
 
   #dispatch(event: Event): void {
+    this.#greeting?.cancel();
+    this.#greeting = undefined;
     if (event.type === 'verdict') this.#waiting.get(event.ticket)?.(event.denial ?? undefined);
     else this.#listener.hear(event);
   }
 }
+
+/** Claude Code throws a TypeError for a call that it does not have. */
+const whyNotStarted = (error: unknown): string =>
+  error instanceof TypeError
+    ? 'this Claude Code is too old for the pane. Update it.'
+    : `${PROGRAM} is not on the PATH. Install it there, and restart Claude Code.`;

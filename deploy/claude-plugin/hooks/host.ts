@@ -5,6 +5,8 @@ import type { OwnSession } from './protocol.ts';
 export interface Pipe {
   send(text: string): Promise<void>;
   read(): Promise<ChildPiece>;
+  /** Ends the child if it still runs. */
+  close(): Promise<void>;
 }
 
 export interface Host {

@@ -76,15 +76,16 @@ struct Screen {
 
 impl Worker {
     fn run(mut self, requests: &Receiver<Request>) {
-        let mut fault_sent = Vec::new();
+        let (mut failure, mut fault_sent) = (None::<String>, Vec::new());
         loop {
+            // The first of these also tells the mod that its child has started.
+            let text = failure.as_deref().or(self.settings.fault.as_deref());
+            self.output.send_if_changed(&Event::Fault { text }, &mut fault_sent);
             let until_look = |followed: &Followed| followed.next_look.saturating_duration_since(Instant::now());
             let paths = self.events.wait(self.followed.as_ref().map_or(IDLE_PAUSE, until_look));
             let was_asked = requests.try_iter().map(|request| self.screen.take(request)).count() > 0;
             let started = Instant::now();
-            let failure = self.update(paths, was_asked).err().map(|error| format!("{error:#}; run `{PROGRAM} doctor`"));
-            let text = failure.as_deref().or(self.settings.fault.as_deref());
-            self.output.send_if_changed(&Event::Fault { text }, &mut fault_sent);
+            failure = self.update(paths, was_asked).err().map(|error| format!("{error:#}; run `{PROGRAM} doctor`"));
             thread::sleep(LONGEST_REST.min(started.elapsed() * REST_FACTOR));
         }
     }
