@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { addFinishedAgents } from './support/filler.ts';
 import { Machine } from './support/machine.ts';
 import { bash, costing, spawn, tool } from './support/script.ts';
 import { gate, until } from './support/wait.ts';
@@ -117,6 +118,20 @@ test('"Stop now" in the pane ends the selected agent alone', async (t) => {
   await terminal.shows(/■ Work as second.*stopped/);
   const states = ['first', 'second'].map((role) => machine.model.responsesOf(role).at(-1)?.state);
   assert.deepEqual(states, ['streaming', 'cut']);
+});
+
+test('1,000 agents can be paged through and filtered at 80 columns', async (t) => {
+  const machine = await Machine.start(t, { script: { main: [{ tools: [spawn('slow')] }], slow: [{ seconds: 600 }] } });
+  const terminal = await machine.terminal({ columns: 80, rows: 40 });
+  await terminal.submit('Go.');
+  await terminal.shows('1 agent running');
+  addFinishedAgents(machine, 999);
+  await terminal.submit('/agent-tree');
+  await terminal.shows(/Agents \(1000\) +1-\d+ of 1000/);
+  await terminal.press('End');
+  await terminal.shows(/-1000 of 1000[\s\S]*✓ Read file 998 Explore +builtin completed +\$0\.0200/);
+  await terminal.press('r');
+  await terminal.shows(/Agents \(1 of 1000 running\).*\n.*● Work as slow/);
 });
 
 test('the band follows /clear, and can be turned off', async (t) => {

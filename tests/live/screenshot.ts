@@ -4,7 +4,7 @@ import { AnsiUp } from 'ansi_up';
 import { Machine, REPOSITORY } from './support/machine.ts';
 import { bash, type Reply, type Script, spawn, tool } from './support/script.ts';
 
-const [COLUMNS, ROWS] = [170, 30];
+const [COLUMNS, ROWS] = [176, 31];
 const now = Math.floor(Date.now() / 1000);
 const reading = (responses: number): Reply[] => Array(responses).fill({ tools: [bash('ls')], seconds: 0.2 });
 const working: Reply = { seconds: 600 };
@@ -22,6 +22,7 @@ const script: Script = {
     },
     { text: 'Three agents are on it.' },
     { text: 'The flow is mapped: totals are rounded in two places.' },
+    { text: 'Refunds are affected too.' },
   ],
   mapper: [...reading(4), { text: 'Totals are rounded in two places.' }],
   fixer: [
@@ -30,8 +31,19 @@ const script: Script = {
     ...reading(7),
     working,
   ],
-  tester: [...reading(5), working],
-  searcher: [...reading(2), { text: 'There are three.' }],
+  tester: [
+    ...reading(2),
+    { tools: [spawn('runner', 'Run the cart tests'), spawn('builder', 'Build old fixtures')] },
+    ...reading(3),
+    working,
+  ],
+  runner: [...reading(3), { text: 'Two fail, as they should.' }],
+  builder: [...reading(1), ...Array(5).fill({ status: 400 })],
+  searcher: [
+    ...reading(2),
+    { tools: [tool('SendMessage', { to: 'main', summary: 'Callers', message: 'Refunds round too.' })] },
+    { text: 'There are three.' },
+  ],
   reviewer: [
     ...reading(3),
     { tools: [tool('SendMessage', { to: 'billing', summary: 'VAT', message: 'Which VAT rate holds?' })] },
@@ -52,15 +64,20 @@ await terminal.submit('Totals at checkout are sometimes a cent off. Find out why
 await terminal.shows('The flow is mapped');
 await terminal.submit('/agent-tree');
 await terminal.shows(/✓ Find other callers/);
-await terminal.shows('3 agents running');
+await terminal.shows(/✓ Run the cart tests/);
+await terminal.shows(/✗ Build old fixtures/);
+await terminal.shows(/3 (agents )?running/);
 
-const text = new AnsiUp().ansi_to_html(await terminal.screen({ colours: true }));
+// Below the prompt there is only Claude Code's own list of agents.
+const lines = (await terminal.screen({ colours: true })).split('\n');
+const shown = lines.slice(0, lines.findLastIndex((line) => line.includes('────')) + 1);
+const text = new AnsiUp().ansi_to_html(shown.join('\n'));
 const style = 'margin: 16px; color: #ddd; font: 14px/17px "DejaVu Sans Mono"';
 machine.write(
   'screen.html',
-  `<meta charset="utf-8"><body style="margin: 0; background: #16161a"><pre style='${style}'>${text}</pre>`,
+  `<meta charset="utf-8"><body style="margin: 0; background: #262626"><pre style='${style}'>${text}</pre>`,
 );
-const size = `--window-size=${Math.ceil(COLUMNS * 8.43) + 32},${ROWS * 17 + 32}`;
+const size = `--window-size=${Math.ceil(COLUMNS * 8.43) + 32},${shown.length * 17 + 32}`;
 const picture = `--screenshot=${join(REPOSITORY, 'docs/images/pane.png')}`;
 await machine.launch('chromium', [
   '--headless',

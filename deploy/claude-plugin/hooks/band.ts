@@ -6,28 +6,47 @@ import { colored, dim, type Spans, totalWidth } from './text.ts';
 const WINDOW_LABELS = { five_hour: '5h', seven_day: 'week' };
 const MINUTE = 60_000;
 
-/** Takes shorter words before it lets the line be cut. */
-export function bandLine(band: Band, now: number, width: number): Spans {
-  const full = joined(parts(band, now, false));
-  const hint = dim('  /agent-tree');
-  if (totalWidth([...full, hint]) <= width) return [...full, hint];
-  return totalWidth(full) <= width ? full : joined(parts(band, now, true), ' ');
+interface Wording {
+  running(agents: number): string;
+  session: string;
+  context: string;
+  separator: string;
+  hint?: string;
 }
 
-const joined = (all: Spans[], separator = ' · '): Spans =>
+const FULL: Wording = {
+  running: (agents) => `${counted(agents, 'agent')} running`,
+  session: 'session',
+  context: 'context',
+  separator: ' · ',
+};
+const SHORTEST: Wording = { running: (agents) => `●${agents}`, session: 'all', context: 'ctx', separator: ' ' };
+const LONGER: Wording[] = [
+  { ...FULL, hint: '  /agent-tree' },
+  FULL,
+  { ...FULL, running: (agents) => `${agents} running`, context: 'ctx' },
+];
+
+/** Takes shorter words before it lets the line be cut. */
+export function bandLine(band: Band, now: number, width: number): Spans {
+  const line = (wording: Wording) => [...joined(parts(band, now, wording), wording.separator), dim(wording.hint ?? '')];
+  return line(LONGER.find((wording) => totalWidth(line(wording)) <= width) ?? SHORTEST);
+}
+
+const joined = (all: Spans[], separator: string): Spans =>
   all.flatMap((part, index) => (index ? [dim(separator), ...part] : part));
 
-function parts(band: Band, now: number, isShort: boolean): Spans[] {
+function parts(band: Band, now: number, wording: Wording): Spans[] {
   const cost = ({ cost_usd, incomplete }: Cost) => money(band.currency, cost_usd, incomplete);
-  const running = isShort ? `●${band.running_agents}` : `${counted(band.running_agents, 'agent')} running`;
+  const running = wording.running(band.running_agents);
   const all: Spans[] = [
     [band.running_agents > 0 ? colored('claude', running) : dim(running)],
     [dim('turn '), cost(band.turn)],
-    [dim(isShort ? 'all ' : 'session '), cost(band.session_cost)],
+    [dim(`${wording.session} `), cost(band.session_cost)],
   ];
   const { tokens, window, cache_expires } = band.context;
   if (tokens !== null && window > 0) {
-    all.push([dim(isShort ? 'ctx ' : 'context '), { text: percent(tokens / window), color: alarm(tokens / window) }]);
+    all.push([dim(`${wording.context} `), { text: percent(tokens / window), color: alarm(tokens / window) }]);
   }
   for (const limit of band.limits) {
     all.push([dim(`${WINDOW_LABELS[limit.window]} `), { text: percent(limit.used_ratio), color: limitColor(limit) }]);

@@ -28,7 +28,11 @@ function hostOf($: EngineInterface): Host {
   return {
     async open(argv) {
       const { token } = await $.process.open({ argv });
-      return { send: (text) => $.process.send({ token, text }), read: () => $.process.read({ token }), close: () => $.process.close({ token }) };
+      return {
+        send: (text) => $.process.send({ token, text }),
+        read: () => $.process.read({ token }),
+        close: () => $.process.close({ token }),
+      };
     },
     async session() {
       const [id, { transcriptPath }] = await Promise.all([$.session.id(), $.session.info()]);

@@ -47,7 +47,7 @@ export interface Running {
 }
 
 const KEY = 'a-key-for-the-scripted-model';
-const ALLOWED_TOOLS = 'Agent Bash Edit Read SendMessage Skill TaskStop ToolSearch Workflow Write'.split(' ');
+const ALLOWED_TOOLS = 'Agent Bash Edit Read SendMessage Skill ToolSearch Workflow Write'.split(' ');
 
 export class Machine {
   readonly home = mkdtempSync(join(tmpdir(), 'live-'));

@@ -37,6 +37,7 @@ interface Request {
   model: string;
   stream?: boolean;
   tools?: unknown[];
+  output_config?: { format?: unknown };
   messages: { role: string; content: unknown }[];
 }
 
@@ -83,7 +84,10 @@ export class Model {
     if (path === '/v1/messages/count_tokens') return send(response, 200, { input_tokens: 100 });
     if (path !== '/v1/messages') return send(response, 404, {});
     const request = (await json(incoming)) as Request;
-    if (!request.tools?.length) return respond(response, request, { text: '{"title":"Scripted work"}' }, NO_USAGE);
+    if (!request.tools?.length) {
+      const text = request.output_config?.format ? '{"title":"Scripted work"}' : 'Reading the code';
+      return respond(response, request, { text }, NO_USAGE);
+    }
 
     const session = String(incoming.headers['x-claude-code-session-id']);
     const agent = incoming.headers['x-claude-code-agent-id']?.toString();
