@@ -113,7 +113,7 @@ test('a budget with now = true cuts the agent off, without serve', async (t) => 
   });
   const terminal = await machine.terminal();
   await terminal.submit('Go.');
-  await terminal.shows('Budget: round 1 of agent');
+  await terminal.shows(/Budget: round 1 of agent \w+ reached \$0\.2000, past the budget round_usd of \$0\.1500/);
   await until('the parent to be told', () => /stopped by a budget.*round_usd/.test(heardBy(machine, 'main')));
 });
 

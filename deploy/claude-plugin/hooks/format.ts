@@ -33,7 +33,7 @@ export const elapsed = (work: { start: string; end: string | null }, now: number
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-export const percent = (share: number): string => `${Math.round(100 * share)}%`;
+export const percent = (share: number): string => (share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`);
 
 export const STATUS_COLORS: Record<Status, ThemeKey> = {
   running: 'claude',

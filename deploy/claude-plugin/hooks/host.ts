@@ -20,6 +20,8 @@ export interface Host {
   /** Adds a note to an agent's next request, or to the main conversation's. */
   tell(agent: string | undefined, text: string): Promise<unknown>;
   toast(text: string): void;
+  /** Adds a line to the conversation on the screen, which the model does not read. */
+  log(text: string): void;
   redraw(): void;
   after(milliseconds: number, run: () => void): { cancel(): void };
 }

@@ -143,6 +143,8 @@ export class Mod {
         return;
       case 'toast':
         this.#host.toast(plain(event.text));
+        // A toast is small, and soon gone.
+        this.#host.log(plain(event.text));
         return;
       case 'band':
         // Claude Code measures by itself only when a turn ends.

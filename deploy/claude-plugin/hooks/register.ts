@@ -49,6 +49,7 @@ function hostOf($: EngineInterface): Host {
     tell: (agentId, text) =>
       $.session.append({ agentId, message: { type: 'user', content: [{ type: 'text', text }] } }),
     toast: (text) => $.ui.toast(text, { timeoutMs: TOAST_MILLISECONDS }),
+    log: (text) => $.ui.log(text),
     redraw: () => $.ui.invalidate('ui.render'),
     after: (milliseconds, run) => $.clock.after(milliseconds, run),
   };

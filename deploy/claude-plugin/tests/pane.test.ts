@@ -129,6 +129,8 @@ test('the band takes shorter words at 80 columns, and counts the cache down', as
   expect(await text()).toBe(
     '12 agents running · turn $0.2615 · session $31.10+? · context 25% · 5h 57% · week 57% · cache 4m',
   );
+  await drawn.redraw({ ...props, bodyColumns: 90 });
+  expect(await text()).toBe('12 running · turn $0.2615 · session $31.10+? · ctx 25% · 5h 57% · week 57% · cache 4m');
   await session.clock.advance(241_000);
   await drawn.redraw({ ...props, bodyColumns: 75 });
   expect(await text()).toBe('●12 turn $0.2615 all $31.10+? ctx 25% 5h 57% week 57% cache cold');

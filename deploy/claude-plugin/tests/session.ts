@@ -17,6 +17,7 @@ export async function startSession($: Engine, on: On) {
   on('session.info', () => ({ value: { transcriptPath: '/home/dev/.claude/projects/shop/session-1.jsonl' } }));
   on('command.register', (_, e) => ({ value: { command: e.name } }));
   on('ui.toast', (_, e) => ({ value: void toasts.push(e.text) }));
+  on('ui.log', () => ({ value: undefined }));
   on('process.open', () => ({ value: {} }));
   on('process.send', (_, e) => ({ value: void requests.push(JSON.parse(e.text)) }));
   on('process.read', async () => {

@@ -149,7 +149,7 @@ impl From<&Order> for InstantOrder {
                 "This agent was stopped by {by}, through {PROGRAM}: {reason}. Its work is unfinished. Do not start it \
                  again unless the user asks."
             ),
-            to_user: format!("{reason}. {}", order.how_to_lift()),
+            to_user: reason.clone(),
         }
     }
 }

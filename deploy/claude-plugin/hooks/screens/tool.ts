@@ -12,7 +12,10 @@ export function toolScreen(scene: Scene, id: string, name: string): Screen {
   const lines = [
     ...section('Command', paragraph(scene, details.command)),
     ...section('Message', paragraph(scene, details.message)),
-    ...details.fields.flatMap(({ name, value }) => section(name, paragraph(scene, value))),
+    ...section(
+      'Input',
+      details.fields.flatMap(({ name, value }) => paragraph(scene, `${name}: ${value}`)),
+    ),
     ...section('Changes', diff(scene, details.hunks)),
     ...warning(
       scene,

@@ -36,7 +36,9 @@ export function workScreen(scene: Scene, id: string, firstCall?: number): Screen
   const later = work.calls - first - CALLS_PER_PAGE;
   const calls = [
     ...(first > 0 ? [page(`↑ ${counted(first, 'earlier call')}`, Math.max(0, first - CALLS_PER_PAGE))] : []),
-    ...(details?.calls.flatMap((call) => callLines(scene, call, details.answer)) ?? [READING]),
+    ...(details?.calls.flatMap((call) =>
+      callLines(scene, call, call.number === work.calls ? details.answer : null),
+    ) ?? [READING]),
     ...(later > 0 ? [page(`↓ ${counted(later, 'later call')}`, first + CALLS_PER_PAGE)] : []),
   ];
   const started = rounds.filter(({ round }) => round.parent === id);
@@ -79,6 +81,7 @@ function figures(scene: Scene, work: Turn | Round): Line[] {
   ];
 }
 
+/** A text that is the answer is shown below the calls, and not here. */
 function callLines(scene: Scene, call: Call, answer: string | null): Line[] {
   const label = dim(`${call.number}. ${call.compaction ? 'compaction · ' : ''}${tokens(call.tokens.output)} out`);
   const text = call.text === answer ? [] : paragraph({ ...scene, width: scene.width - 2 }, call.text);
