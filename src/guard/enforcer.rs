@@ -11,12 +11,11 @@ use tracing::warn;
 use super::{
     Action, Amount, Ban, Breach, Budgets, Order, Orders, Reach, Rule, SharedBreach, Spending,
     breach::breaches,
-    headroom::{can_go_further, headroom},
     remedy::{Remedy, outdated, remedies},
     wording,
 };
 use crate::{
-    engine::ledger::{Ruling, Trip},
+    engine::ledger::Trip,
     model::{
         tree::Tree,
         units::{Key, Map, Money, Set, Str, Time},
@@ -26,8 +25,6 @@ use crate::{
 
 /// Work older than this is history, even if its files arrive only now.
 pub const RECENT: Duration = Duration::from_secs(15 * 60);
-/// So many sessions can spend at once between two looks at a budget that they share.
-const SHARERS: u64 = 64;
 
 pub struct Enforcer {
     budgets: Budgets,
@@ -81,32 +78,31 @@ impl Enforcer {
         }
     }
 
-    pub fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
+    pub fn enforce(&mut self, tree: &Tree, now: Time) -> Vec<Trip> {
         self.enforce_telling(tree, now, &mut |_, _| {})
     }
 
-    pub fn enforce_telling(&mut self, tree: &Tree, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Ruling {
+    pub fn enforce_telling(
+        &mut self,
+        tree: &Tree,
+        now: Time,
+        listener: &mut dyn FnMut(&Breach, Handling),
+    ) -> Vec<Trip> {
         if self.budgets.is_empty() {
-            return Ruling::UNLIMITED;
+            return Vec::new();
         }
         let breaches = self.breaches(tree, now);
         self.retire_orders(tree, &breaches, now);
         let since = self.started.max(now - RECENT);
-        let (mut trips, mut needs_each_line) = (Vec::new(), false);
+        let mut trips = Vec::new();
         for breach in breaches {
             if breach.latest >= since || self.tripped.contains_key(&breach.key) {
-                let key = breach.key;
                 trips.push(self.act(tree, breach, now, listener));
-                needs_each_line |= self.tripped[&key].has_failed;
             } else {
-                needs_each_line |= can_go_further(tree, &breach);
                 listener(&breach, Handling::TooLate);
             }
         }
-        let shared = self.spending.as_ref().map_or(Money::MAX, |spending| spending.left(&self.budgets, now));
-        let shared = if shared == Money::MAX { shared } else { Money(shared.0 / SHARERS) };
-        let headroom = if needs_each_line { Money::ZERO } else { headroom(tree, &self.budgets).min(shared) };
-        Ruling { trips, headroom }
+        trips
     }
 
     fn breaches(&mut self, tree: &Tree, now: Time) -> Vec<Breach> {

@@ -5,7 +5,6 @@ mod budgets;
 mod denials;
 mod enforcer;
 mod halt;
-mod headroom;
 mod hindsight;
 mod hook;
 mod limits;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     base::Lock,
-    engine::{history::History, ledger::Ruling},
+    engine::{history::History, ledger::Trip},
     model::{
         tree::Tree,
         units::{Clock, Map, Time},
@@ -97,20 +97,19 @@ impl Monitor {
     }
 
     /// Enforces the budgets, and looks for signs of a runaway.
-    pub fn observe(&mut self, tree: &Tree, now: Time) -> Ruling {
-        let headroom = self.notifier.as_mut().map(|notifier| notifier.note_signs(tree, now));
-        let ruling = self.enforce(tree, now);
-        Ruling { headroom: headroom.map_or(ruling.headroom, |headroom| headroom.min(ruling.headroom)), ..ruling }
+    pub fn observe(&mut self, tree: &Tree, now: Time) -> Vec<Trip> {
+        self.notifier.iter_mut().for_each(|notifier| notifier.note_signs(tree, now));
+        self.enforce(tree, now)
     }
 
-    fn enforce(&mut self, tree: &Tree, now: Time) -> Ruling {
+    fn enforce(&mut self, tree: &Tree, now: Time) -> Vec<Trip> {
         self.read_limits(now);
         let Some(notifier) = &mut self.notifier else { return self.enforcer.enforce(tree, now) };
         let mut tell = |breach: &_, handling: Handling| notifier.note_trip(tree, breach, &handling, now);
-        let ruling = self.enforcer.enforce_telling(tree, now, &mut tell);
+        let trips = self.enforcer.enforce_telling(tree, now, &mut tell);
         // Before the store notes that this tree was seen, so that a crash in between loses no event.
         notifier.queue(now);
-        ruling
+        trips
     }
 
     /// Does what is due by the clock alone. Call it about once a second.

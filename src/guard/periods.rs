@@ -67,15 +67,6 @@ impl Spending {
         self.figures(budgets, now).filter(|figure| figure.reached > figure.limit.amount).collect()
     }
 
-    /// The least that any limit has left. Those that were passed already do not count.
-    pub fn left(&self, budgets: &Budgets, now: Time) -> Money {
-        let left = self.figures(budgets, now).filter_map(|figure| match (figure.reached, figure.limit.amount) {
-            (Amount::Usd(spent), Amount::Usd(limit)) if spent <= limit => Some(limit - spent),
-            _ => None,
-        });
-        left.min().unwrap_or(Money::MAX)
-    }
-
     /// Each limit with its period's spend, whether that is past it or not.
     fn figures(&self, budgets: &Budgets, now: Time) -> impl Iterator<Item = SharedBreach> {
         Rule::PERIODS.into_iter().filter(|&rule| budgets.has(rule)).flat_map(move |rule| {

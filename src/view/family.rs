@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Agent, Message, Session, Turn, Workflow};
-use crate::engine::trees::{Snapshot, Version};
+use crate::engine::trees::{Revision, Snapshot, Version};
 
 /// A session, with the sessions that share history, an agent or a message with it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -31,25 +31,23 @@ pub struct Family<'t> {
 impl<'t> Family<'t> {
     /// What a reader lacks who has the version `known`. Without one, or with one that is of no use, that is all.
     pub fn of(snapshot: &'t Snapshot, known: Option<Version>) -> Family<'t> {
-        let (tree, changed) = (&snapshot.tree, &snapshot.changed);
+        let tree = &snapshot.tree;
         let known = known.filter(|known| (snapshot.complete_since..=snapshot.version).contains(known));
-        let is_new = |version: Version| known.is_none_or(|known| version > known);
-        let new =
-            |versions: &[Version]| (0..versions.len()).filter(|&index| is_new(versions[index])).collect::<Vec<_>>();
+        let is_new = |revision: &Revision| known.is_none_or(|known| revision.version > known);
+        let new = |list: &[Revision]| (0..list.len()).filter(|&index| is_new(&list[index])).collect::<Vec<_>>();
 
-        let with_new_rounds = new(&changed.rounds).into_iter().map(|round| tree.rounds[round].agent);
-        let agents: BTreeSet<usize> = with_new_rounds.chain(new(&changed.agents)).collect();
+        let agents: BTreeSet<usize> = new(&snapshot.rounds).into_iter().map(|round| tree.rounds[round].agent).collect();
         let agents = agents.into_iter().map(|agent| &tree.agents[agent]).map(|agent| {
-            let rounds = agent.rounds.iter().filter(|&&round| is_new(changed.rounds[round]));
+            let rounds = agent.rounds.iter().filter(|&&round| is_new(&snapshot.rounds[round]));
             Agent::with_rounds(tree, agent, tree.last_round(agent), rounds.map(|&round| &tree.rounds[round]))
         });
         Family {
             version: snapshot.version,
             whole: known.is_none(),
             sessions: tree.sessions.iter().map(|session| Session::of(session, &snapshot.definitions)).collect(),
-            turns: new(&changed.turns).into_iter().map(|turn| Turn::of(tree, &tree.turns[turn])).collect(),
+            turns: new(&snapshot.turns).into_iter().map(|turn| Turn::of(tree, &tree.turns[turn])).collect(),
             agents: agents.collect(),
-            messages: new(&changed.messages).into_iter().map(|sent| Message::of(tree, &tree.messages[sent])).collect(),
+            messages: new(&snapshot.messages).into_iter().map(|sent| Message::of(tree, &tree.messages[sent])).collect(),
             workflows: tree.workflows.iter().map(Workflow::of).collect(),
             unpriced_models: tree.unpriced.iter().take(100).map(|model| model.as_str()).collect(),
         }

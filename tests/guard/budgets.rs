@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::world::*;
 
 fn trips(world: &World, enforcer: &mut Enforcer) -> Vec<String> {
-    let trips = enforcer.enforce(&world.tree(), world.now()).trips;
+    let trips = enforcer.enforce(&world.tree(), world.now());
     trips.iter().map(|trip| format!("{} {}", trip.rule, trip.action)).collect()
 }
 
@@ -157,12 +157,12 @@ fn a_ban_for_a_minute_runs_out_and_can_come_again() {
     let world = World::new();
     let mut enforcer = world.enforcer("spawns_per_minute = { stop = 1 }");
     assert_eq!(trips(world.spawn(MAIN, A).wait(60).spawn(MAIN, B), &mut enforcer), [""; 0]);
-    let first = enforcer.enforce(&world.wait(59).spawn(MAIN, C).tree(), world.now()).trips;
+    let first = enforcer.enforce(&world.wait(59).spawn(MAIN, C).tree(), world.now());
     assert_eq!(world.orders().standing()[0].ban, Ban::SpawnsUntil(world.now() + Duration::from_secs(60)));
     assert!(!world.denies("spawn", MAIN), "that minute is long over, with or without `serve`");
 
     world.wait(180).spawn(MAIN, D).spawn(MAIN, "ae00000000000000e");
-    let both = enforcer.enforce(&world.tree(), world.now()).trips;
+    let both = enforcer.enforce(&world.tree(), world.now());
     assert!(both.len() == 2 && both[0] == first[0] && both[1].key != first[0].key);
     assert!(world.denies("spawn", MAIN) && !world.denies("bash", D));
 }
@@ -184,7 +184,7 @@ fn old_history_trips_nothing_but_a_runaway_from_before_the_start_does() {
     let mut late = Enforcer::new(&toml::from_str(budgets).unwrap(), world.orders(), world.now());
     assert_eq!(trips(world.calls(MAIN, 1), &mut late), [""; 0]);
     // Files that are copied in later are history too.
-    assert_eq!(world.enforcer(budgets).enforce(&world.tree(), world.now() + Duration::from_secs(3600)).trips, []);
+    assert_eq!(world.enforcer(budgets).enforce(&world.tree(), world.now() + Duration::from_secs(3600)), []);
     assert_eq!(orders(&world), []);
 
     assert_eq!(trips(world.calls(A, 1), &mut late), ["round_usd stop"]);
@@ -195,11 +195,11 @@ fn old_history_trips_nothing_but_a_runaway_from_before_the_start_does() {
 fn a_lifted_order_stays_lifted_across_a_restart_until_the_limit_changes() {
     let world = World::new();
     let mut enforcer = world.enforcer("round_usd = { stop = 0.1 }");
-    let first = enforcer.enforce(&world.spawn(MAIN, A).calls(A, 2).tree(), world.now()).trips;
+    let first = enforcer.enforce(&world.spawn(MAIN, A).calls(A, 2).tree(), world.now());
     assert!(world.run(&["stop", "--lift", A]).succeeded);
     world.calls(A, 2);
     for mut enforcer in [enforcer, world.enforcer("round_usd = { stop = 0.1 }")] {
-        assert_eq!(enforcer.enforce(&world.tree(), world.now()).trips, first);
+        assert_eq!(enforcer.enforce(&world.tree(), world.now()), first);
         assert_eq!(orders(&world), []);
     }
     trips(&world, &mut world.enforcer("round_usd = { stop = 0.3 }"));

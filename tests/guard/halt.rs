@@ -86,7 +86,7 @@ fn a_spawn_that_the_mod_denied_trips_its_budget_once() {
         let mut enforcer = world.enforcer(&format!("{} = {{ halt = 1 }}", rule.name()));
         let mut deny = || {
             world.orders().note_denied_spawn(SESSION, rule, world.wait(1).now());
-            enforcer.enforce(&world.tree(), world.now()).trips.iter().map(|trip| trip.key).collect::<Vec<_>>()
+            enforcer.enforce(&world.tree(), world.now()).iter().map(|trip| trip.key).collect::<Vec<_>>()
         };
         world.spawn(MAIN, A);
         let first = deny();

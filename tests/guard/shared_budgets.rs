@@ -126,5 +126,5 @@ fn past_a_share_of_a_usage_limit_spawns_are_denied_until_it_resets() {
     assert_eq!(world.orders().standing()[0].end(), resets);
 
     let budgets = toml::from_str("limit_percent = { stop = 90 }").unwrap();
-    assert_eq!(Monitor::new(&budgets, world.orders(), None, world.start).observe(&world.tree(), resets).trips, []);
+    assert_eq!(Monitor::new(&budgets, world.orders(), None, world.start).observe(&world.tree(), resets), []);
 }

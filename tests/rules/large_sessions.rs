@@ -1,17 +1,8 @@
-//! In a large session, routine calls are booked without building the tree again.
+//! In a large session, each line shows at once in the counters, the gauges and the budgets.
 
-use crate::support::{Conversation, Rig, Story};
+use std::collections::BTreeSet;
 
-const FIGURES: [&str; 8] = [
-    "calls_total",
-    "cost_usd_total",
-    "tokens_total",
-    "instance_cost_usd",
-    "instance_round_tree_cost_usd",
-    "instance_context_tokens",
-    "session_cost_usd",
-    "session_recent_cost_usd",
-];
+use crate::support::{Conversation, Rig, Story, Write};
 
 /// Its main conversation, and an agent two levels below that has made 500 calls.
 fn large_session() -> (Story, Conversation, Conversation) {
@@ -25,8 +16,7 @@ fn large_session() -> (Story, Conversation, Conversation) {
 }
 
 /// As recent releases write them: each reply names its agent's type.
-fn write_attributed(rig: &Rig, story: &Story) {
-    let mut writes = story.new_writes();
+fn write_attributed(rig: &Rig, mut writes: Vec<Write>) {
     for write in writes.iter_mut().filter(|write| write.path.to_string_lossy().contains("subagents")) {
         let line = String::from_utf8_lossy(&write.bytes);
         write.bytes = line.replace(r#""requestRef":"#, r#""attributionAgent":"Explore","requestRef":"#).into();
@@ -35,27 +25,37 @@ fn write_attributed(rig: &Rig, story: &Story) {
 }
 
 #[test]
-fn routine_calls_show_at_once_and_the_next_build_agrees() {
+fn a_tree_that_has_grown_gives_the_same_scrape_as_a_first_read() {
     let ((story, main, worker), rig) = (large_session(), Rig::new());
     rig.write(&story.new_writes());
-    rig.serve(story.now(), |serving| {
+    let started = story.now();
+    rig.serve(started, |serving| {
         let before = serving.scrape(story.now());
-        worker.call().call();
-        main.call();
-        write_attributed(&rig, &story);
-        let quick = serving.scrape(story.now());
-        let rebuilt = serving.scrape(story.after(6));
-
-        assert_eq!(quick.sum("calls_total", &[]), before.sum("calls_total", &[]) + 3.0);
-        FIGURES.iter().for_each(|name| assert_eq!(quick.values(name, &[]), rebuilt.values(name, &[]), "{name}"));
-        // Only a build counts tool calls, so this shows that there was none.
-        let tools = [&before, &quick, &rebuilt].map(|scrape| scrape.sum("tool_calls_total", &[]));
-        assert_eq!(tools, [tools[0], tools[0], tools[0] + 3.0]);
-
-        worker.wait(6).finish();
-        rig.write(&story.new_writes());
-        let ended = serving.scrape(story.now());
-        assert_eq!(ended.values("instance_running", &[("agent_id", worker.id())]), [0.0]);
+        worker.call().call().send_in_vain("nobody");
+        main.call().send(&worker);
+        worker.spawn("Plan").call().finish();
+        for line in story.new_writes().chunks(1) {
+            write_attributed(&rig, line.to_vec());
+            serving.scrape(line[0].time);
+        }
+        let grown = serving.scrape(story.after(11));
+        let afresh = Rig::holding(&story.writes()).serve(started, |other| {
+            other.scrape(story.now());
+            other.scrape(story.after(11))
+        });
+        assert_eq!(grown.sum("calls_total", &[]), before.sum("calls_total", &[]) + 8.0);
+        let series = |text: &str| {
+            let samples = text.lines().filter(|line| {
+                !line.starts_with('#') && !line.contains("_exporter_") && !line.contains("cause_cost_first")
+            });
+            let without_store_id = |line: &str| {
+                let (before, after) = line.split_once("store_id").unwrap();
+                format!("{before}{}", after.rsplit(' ').next().unwrap())
+            };
+            samples.map(without_store_id).collect::<BTreeSet<_>>()
+        };
+        let (grown, afresh) = (series(&grown.text), series(&afresh.text));
+        assert_eq!(grown.symmetric_difference(&afresh).collect::<Vec<_>>(), Vec::<&String>::new());
     });
 }
 
@@ -72,15 +72,13 @@ fn a_budget_trips_on_the_very_call_that_passes_it() {
         rig.configure(&format!("budgets.{budget} = {{ stop = {} }}", spent + 4.5 * call));
 
         rig.serve(story.now(), |serving| {
-            let tools = serving.scrape(story.now()).sum("tool_calls_total", &[]);
-            let after_each_call = [(); 5].map(|()| {
+            serving.scrape(story.now());
+            let trips_after_each_call = [(); 5].map(|()| {
                 worker.call();
                 rig.write(&story.new_writes());
-                let scrape = serving.scrape(story.now());
-                (scrape.sum("budget_trips_total", &[]), scrape.sum("tool_calls_total", &[]) - tools)
+                serving.scrape(story.now()).sum("budget_trips_total", &[])
             });
-            assert_eq!(after_each_call[0], (0.0, 0.0), "{budget}: far from the limit, no tree is built");
-            assert_eq!(after_each_call.map(|(trips, _)| trips), [0.0, 0.0, 0.0, 0.0, 1.0], "{budget}");
+            assert_eq!(trips_after_each_call, [0.0, 0.0, 0.0, 0.0, 1.0], "{budget}");
         });
     }
 }

@@ -7,6 +7,7 @@ mod damage;
 mod expected;
 mod exported_causes;
 mod following;
+mod growth;
 mod large_sessions;
 mod layers;
 mod metrics;

@@ -10,13 +10,14 @@ use crate::{
     traces::assert_whole,
 };
 
-fn seeds() -> Range<u64> {
-    0..std::env::var("SEEDS").map_or(6, |count| count.parse().unwrap())
+/// `usual` many, unless `SEEDS` gives another number.
+pub fn seeds(usual: u64) -> Range<u64> {
+    0..std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
 #[test]
 fn following_live_ends_in_the_truth_and_no_counter_falls() {
-    for seed in seeds() {
+    for seed in seeds(8) {
         println!("seed {seed}");
         let (story, live) = (generate(seed, START, 4), Rig::new());
         let (writes, end) = (story.writes(), story.after(60));
@@ -30,7 +31,7 @@ fn following_live_ends_in_the_truth_and_no_counter_falls() {
 
 #[test]
 fn the_order_of_files_does_not_matter() {
-    for seed in seeds() {
+    for seed in seeds(8) {
         println!("seed {seed}");
         let (story, copy, rng) = (generate(1000 + seed, START, 4), Rig::new(), &mut Rng::with_seed(seed));
         let (writes, end) = (story.writes(), long_after(&story.writes()));
@@ -42,7 +43,7 @@ fn the_order_of_files_does_not_matter() {
 
 #[test]
 fn a_turns_spans_never_change_once_it_has_closed() {
-    for seed in seeds() {
+    for seed in seeds(8) {
         println!("seed {seed}");
         let (story, rig) = (generate(2000 + seed, START, 4), Rig::new());
         let (writes, mut sent) = (story.writes(), BTreeMap::new());

@@ -16,7 +16,7 @@ use crate::{
     traces::assert_whole,
 };
 
-fn for_each_recording(check: impl Fn(&[Write], &Value)) {
+pub fn for_each_recording(check: impl Fn(&[Write], &Value)) {
     let all = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings"));
     let truths: Vec<_> = all.iter().filter(|path| path.ends_with("expected.json")).collect();
     assert!(truths.len() >= 24);

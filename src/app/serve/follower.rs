@@ -11,16 +11,16 @@ use crate::{
     engine::{
         history::History,
         ingest::{Ingester, OnProgress},
-        ledger::{Bookkeeper, Change, DEFAULT_MAX_SERIES, Ruling},
+        ledger::{Bookkeeper, DEFAULT_MAX_SERIES},
         trees::{Publisher, Trees},
         watch::Found,
     },
-    export::metrics::{Live, Registry},
+    export::metrics::Registry,
     guard,
     guard::{Monitor, Orders},
     model::{
         pricing,
-        tree::Context,
+        tree::{Context, Tree},
         units::{Name, Set, Time},
     },
     store::Store,
@@ -121,23 +121,15 @@ impl<'a> Follower<'a> {
         }
 
         let (registry, since, config_file) = (self.registry, self.started - JUST_BEFORE, &self.settings.config_file);
-        let mut on_change = |family, change: Change| {
+        let mut on_change = |family, tree: &Tree| {
             self.publisher.iter_mut().for_each(|publisher| publisher.note_change(family));
-            let tree = match change {
-                Change::Rebuilt(tree) => tree,
-                Change::Rose(rises) => {
-                    registry.state().gauges.raise(family, rises);
-                    return Ruling::UNLIMITED;
-                }
-            };
             for model in
                 tree.unpriced.iter().filter(|&model| self.unpriced.len() < 100 && self.unpriced.insert(model.clone()))
             {
                 warn!("{}", pricing::unpriced_warning(model, config_file));
             }
-            let live = Live::of(tree, since, now);
-            registry.state().gauges.update(family, live);
-            self.monitor.as_mut().map_or(Ruling::UNLIMITED, |monitor| monitor.observe(tree, now))
+            registry.state().gauges.update(family, tree, since, now);
+            self.monitor.as_mut().map_or_else(Vec::new, |monitor| monitor.observe(tree, now))
         };
         let mut changed = !self.has_posted;
         while let Some(some_changed) = self.bookkeeper.book_some(self.store, &self.context, &mut on_change)? {

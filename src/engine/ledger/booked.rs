@@ -1,8 +1,10 @@
 //! What has been booked for one family. Nothing is ever taken back.
 
+use std::collections::BTreeMap;
+
 use super::{Account, Accounts, Amounts, Book, Booking};
 use crate::model::{
-    tree::QUIET,
+    tree::{CallIndex, Owner, QUIET},
     units::{Key, Map, Money, Set, Time, Tokens},
 };
 
@@ -16,10 +18,19 @@ pub struct Booked {
     rising: Map<Key, Rising>,
     /// The things that wait for their labels or counts to become certain, each with the time since when.
     held: Map<Key, Time>,
+    pub unbooked: Unbooked,
     /// The sums of the cost of calls, of the remainders' amounts, and of the cost by cause.
     pub call_cost: Money,
     pub remainder: Amounts,
     pub cause_cost: Money,
+}
+
+/// Where in the tree the things lie that are held back.
+#[derive(Default)]
+pub struct Unbooked {
+    /// Each with its first such call.
+    pub works: BTreeMap<Owner, CallIndex>,
+    pub first_message: Option<usize>,
 }
 
 struct Rising {

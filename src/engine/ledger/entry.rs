@@ -1,35 +1,35 @@
 //! Books what a tree holds beyond what has been booked for its family.
 
-use std::collections::BTreeMap;
-
 use super::{
     Accounts, Amounts, Book, Booked, Booking, Trip,
-    booked::{cost_in, minus, only, plus, spend},
+    booked::{Unbooked, cost_in, minus, only, plus, spend},
     durations::bucket_of,
 };
 use crate::model::{
-    causes::{Cause, Source},
+    causes::Cause,
     tree::{
-        Background, Call, Message, Owner, Party, Round, Status, Tool, ToolOutcome, Tree, Trigger, UNATTRIBUTED, UNKNOWN,
+        Background, Call, CallIndex, Message, Owner, Party, Round, Status, Tool, ToolOutcome, Tree, Trigger,
+        UNATTRIBUTED, UNKNOWN,
     },
-    units::{Key, Money, Time},
+    units::{Key, Map, Money, Time},
 };
 
 /// The `cause` under which the remainder counts, so that the causes add up to the whole bill.
 const REMAINDER: &str = "unattributed";
 /// The `detail` of a cause that has none.
 const NO_DETAIL: &str = "(none)";
-/// Causes are booked for each hour and not for each call, which would double the store's size.
-const CAUSE_PERIOD_MILLIS: i64 = 3_600_000;
 
-/// One comparison of a tree with its family's bookings.
+/// One comparison of a tree with its family's bookings. It looks at what has changed in the tree, and at what was held
+/// back last time.
 pub struct Entry<'a> {
-    pub booked: &'a mut Booked,
-    pub accounts: &'a mut Accounts,
-    pub tree: &'a Tree,
-    pub now: Time,
+    booked: &'a mut Booked,
+    accounts: &'a mut Accounts,
+    tree: &'a Tree,
+    now: Time,
     /// None of the family's files has grown for a while.
-    pub quiet: bool,
+    quiet: bool,
+    /// Something has been held back since this was last cleared.
+    has_held: bool,
     pub new: Vec<Booking>,
 }
 
@@ -47,10 +47,25 @@ impl Certainty {
 }
 
 impl<'a> Entry<'a> {
+    pub fn new(booked: &'a mut Booked, accounts: &'a mut Accounts, tree: &'a Tree, now: Time, quiet: bool) -> Self {
+        Entry { booked, accounts, tree, now, quiet, has_held: false, new: Vec::new() }
+    }
+
     pub fn book(&mut self, trips: &[Trip]) {
         let tree = self.tree;
-        tree.owners().for_each(|owner| self.work(owner));
-        tree.messages.iter().for_each(|message| self.message(message));
+        let Unbooked { mut works, first_message } = std::mem::take(&mut self.booked.unbooked);
+        works.retain(|&owner, _| tree.has(owner));
+        for (&owner, &call) in &tree.changes.works {
+            works.entry(owner).and_modify(|first| *first = call.min(*first)).or_insert(call);
+        }
+        works.into_iter().for_each(|(owner, first_call)| self.work(owner, first_call));
+        let first_message = tree.changes.first_message.min(first_message.unwrap_or(usize::MAX));
+        for (index, message) in tree.messages.iter().enumerate().skip(first_message) {
+            self.message(message);
+            if std::mem::take(&mut self.has_held) {
+                self.booked.unbooked.first_message.get_or_insert(index);
+            }
+        }
         for trip in trips {
             self.count(trip.key, trip.time, Certainty::Sure, Book::BudgetTrips, &[trip.rule, trip.action]);
         }
@@ -68,16 +83,22 @@ impl<'a> Entry<'a> {
         if self.booked.has_gaps { Money::ZERO } else { cost_in(self.booked.remainder) - own }
     }
 
-    fn work(&mut self, owner: Owner) {
+    fn work(&mut self, owner: Owner, first_call: CallIndex) {
         let (tree, party, work) = (self.tree, self.tree.party(owner), self.tree.work(owner));
-        for (index, call) in work.calls.clone().zip(&tree.calls[work.calls.clone()]) {
+        let (calls, tools) = tree.since_call(work, first_call);
+        for (index, call) in calls.clone().zip(&tree.calls[calls]) {
             // A proxy's estimate has no cache counts, and the line that replaces it can be minutes away.
             let may_be_estimate = call.finish.is_none() && call.counts.cache_read == 0 && call.counts.cache_write == 0;
-            if !(may_be_estimate && work.status == Status::Running && index + 1 == work.calls.end) {
-                self.call(call, party, work.closed);
+            match may_be_estimate && work.status == Status::Running && index + 1 == work.calls.end {
+                true => self.has_held = true,
+                false => self.call(call, party, work.closed),
             }
+            self.come_back_if_held(owner, index);
         }
-        tree.tools[work.tools.clone()].iter().for_each(|tool| self.tool(tool, party, work.closed));
+        for tool in tools {
+            self.tool(tool, party, work.closed);
+            self.come_back_if_held(owner, tool.call);
+        }
         match owner {
             Owner::Turn(_) if work.trigger == Trigger::Prompt || work.closed => {
                 let certainty = Certainty::of(work.trigger == Trigger::Prompt);
@@ -85,6 +106,13 @@ impl<'a> Entry<'a> {
             }
             Owner::Turn(_) => {}
             Owner::Round(round) => self.round(&tree.rounds[round]),
+        }
+        self.come_back_if_held(owner, work.calls.end);
+    }
+
+    fn come_back_if_held(&mut self, owner: Owner, call: CallIndex) {
+        if std::mem::take(&mut self.has_held) {
+            self.booked.unbooked.works.entry(owner).and_modify(|first| *first = call.min(*first)).or_insert(call);
         }
     }
 
@@ -228,17 +256,17 @@ impl<'a> Entry<'a> {
             return self.booked.release(waiting);
         }
 
-        let mut sums: BTreeMap<(i64, &Source), (Time, Money)> = BTreeMap::new();
-        for work in tree.owners().map(|owner| tree.work(owner)) {
-            for (source, cost) in work.causes.iter() {
-                let (time, sum) = sums.entry((work.start.0.div_euclid(CAUSE_PERIOD_MILLIS), source)).or_default();
-                (*time, *sum) = (tree.calls[work.calls.end - 1].time.max(*time), *sum + cost);
-            }
+        // Causes are booked for each hour and not for each call, which would double the store's size.
+        let mut last_calls: Map<Time, Time> = Map::default();
+        for work in tree.changes.works.keys().map(|&owner| tree.work(owner)) {
+            let last = last_calls.entry(work.hour()).or_insert(work.start);
+            *last = tree.calls[work.calls.clone()].last().map_or(*last, |call| call.time.max(*last));
         }
-        let rises = sums.into_iter().map(|((period, source), (time, sum))| {
+        let sums = tree.hourly_causes.iter().flat_map(|(&hour, causes)| causes.iter().map(move |sum| (hour, sum)));
+        let rises = sums.map(|(hour, (source, sum))| {
             let labels = [source.cause.name(), source.detail.as_ref().map_or(NO_DETAIL, |detail| detail)];
-            let key = Key::of(labels[0]).with(labels[1]).and(period as u64);
-            (key, time, labels, sum - Money(self.booked.amounts(key)[0]))
+            let key = Key::of(labels[0]).with(labels[1]).and(hour.0 as u64);
+            (key, last_calls.get(&hour).copied().unwrap_or(last), labels, sum - Money(self.booked.amounts(key)[0]))
         });
         let rises: Vec<_> = rises.filter(|(.., rise)| *rise > Money::ZERO).collect();
         // They differ while a call is held back.
@@ -286,6 +314,8 @@ impl<'a> Entry<'a> {
     fn add(&mut self, key: Key, time: Time, certainty: Certainty, book: Book, labels: &[&str], amounts: Amounts) {
         if certainty == Certainty::Sure || self.quiet || !self.booked.hold(key, self.now) {
             self.new.push(self.booked.enter(self.accounts, key, time, book, labels, amounts));
+        } else {
+            self.has_held = true;
         }
     }
 
@@ -295,7 +325,7 @@ impl<'a> Entry<'a> {
 }
 
 /// Whether its labels are final.
-pub fn is_known(tree: &Tree, party: Party) -> bool {
+fn is_known(tree: &Tree, party: Party) -> bool {
     tree.sessions[tree.session_of(party)].directory.is_some()
         && tree.agent_of(party).is_none_or(|agent| agent.identified)
 }

@@ -7,8 +7,7 @@ mod accounts;
 mod booked;
 mod durations;
 mod entry;
-mod ruling;
-mod shortcut;
+mod trip;
 pub mod v1;
 
 use std::{sync::Arc, time::Duration};
@@ -18,14 +17,12 @@ use anyhow::Result;
 use booked::Booked;
 pub use durations::DURATION_BUCKETS;
 use entry::Entry;
-pub use ruling::{Ruling, Trip};
-pub use shortcut::Rise;
-use shortcut::Shortcut;
+pub use trip::Trip;
 
 use crate::{
     engine::{
         history::quiet_at,
-        trees::{LiveTree, Snapshot},
+        trees::{LiveTree, SharedSnapshot},
     },
     model::{
         tree::{Context, Detail, Tree},
@@ -54,17 +51,10 @@ struct Warm {
     detail: Detail,
     last_batch: i64,
     booked: Booked,
-    shortcut: Option<Shortcut>,
 }
 
-pub enum Change<'a> {
-    Rebuilt(&'a Tree),
-    /// In a large family, running work made calls and nothing else happened.
-    Rose(&'a [Rise]),
-}
-
-/// Hears of each family that is booked, and says what the budgets make of it.
-pub type OnChange<'a> = &'a mut dyn FnMut(FamilyId, Change) -> Ruling;
+/// Hears of each family that is booked, and returns the budgets that its tree has tripped.
+pub type OnChange<'a> = &'a mut dyn FnMut(FamilyId, &Tree) -> Vec<Trip>;
 
 impl Bookkeeper {
     /// `prices` is their fingerprint: with other prices than last time, every family is looked at again.
@@ -82,8 +72,8 @@ impl Bookkeeper {
         for &family in &families {
             let is_current = |warm: &Warm| {
                 let has_definitions =
-                    |snapshot: &Arc<Snapshot>| Arc::ptr_eq(&snapshot.definitions, &context.definitions);
-                warm.detail == Detail::Full && warm.tree.snapshot().is_some_and(has_definitions)
+                    |shared: &SharedSnapshot| Arc::ptr_eq(&shared.get().definitions, &context.definitions);
+                warm.detail == Detail::Full && warm.tree.shared().is_some_and(has_definitions)
             };
             if !self.warm.get(&family).is_some_and(is_current) {
                 store.make_family_due(family)?;
@@ -97,8 +87,8 @@ impl Bookkeeper {
     }
 
     /// The tree of a family that is in memory, as it was last booked.
-    pub fn snapshot(&self, family: FamilyId) -> Option<Arc<Snapshot>> {
-        self.warm.get(&family)?.tree.snapshot().cloned()
+    pub fn snapshot(&self, family: FamilyId) -> Option<SharedSnapshot> {
+        self.warm.get(&family)?.tree.shared().cloned()
     }
 
     /// Books some of the families that are due. Returns whether any account changed, or `None` if none was due.
@@ -123,32 +113,12 @@ impl Bookkeeper {
         };
         warm.last_batch =
             store.batches(family.id, warm.last_batch, |source, batch| warm.tree.facts.add(source, batch))?;
-        if let Some((calls, shortcut)) = warm.tree.facts.take_routine().zip(warm.shortcut.as_mut())
-            && !is_watched
-            && shortcut.admit(&calls, context)
-        {
-            let booked = calls.into_iter().filter_map(|call| shortcut.book(call, &mut warm.booked, &mut self.accounts));
-            let (bookings, rises): (Vec<Booking>, Vec<Rise>) = booked.unzip();
-            on_change(family.id, Change::Rose(&rises));
-            store.add_bookings(family.id, &bookings)?;
-            store.set_due(family.id, Some(shortcut.until), true)?;
-            self.warm.insert(family.id, warm);
-            return Ok(());
-        }
         let snapshot = warm.tree.refresh(context);
         let tree = &snapshot.tree;
 
         let quiet_at = quiet_at(&family, now);
-        let mut entry = Entry {
-            booked: &mut warm.booked,
-            accounts: &mut self.accounts,
-            tree,
-            now,
-            quiet: quiet_at <= now,
-            new: Vec::new(),
-        };
-        let Ruling { trips, headroom } = on_change(family.id, Change::Rebuilt(tree));
-        entry.book(&trips);
+        let mut entry = Entry::new(&mut warm.booked, &mut self.accounts, tree, now, quiet_at <= now);
+        entry.book(&on_change(family.id, tree));
         store.add_bookings(family.id, &entry.new)?;
         store.set_excess(family.id, entry.excess())?;
 
@@ -159,7 +129,6 @@ impl Bookkeeper {
         let due = moments.into_iter().flatten().filter(|&moment| moment > now).min();
         store.set_due(family.id, due, tree.is_open())?;
         if cools_at > now || is_watched {
-            warm.shortcut = Shortcut::after(tree, context, due, headroom);
             self.keep_warm(warm);
         } else if quiet_at <= now {
             store.compact(family.id)?;
@@ -178,7 +147,7 @@ impl Bookkeeper {
                 .into_iter()
                 .for_each(|account| booked.remember(&booking, account));
         })?;
-        Ok(Warm { family, tree: LiveTree::new(detail), detail, last_batch: 0, booked, shortcut: None })
+        Ok(Warm { family, tree: LiveTree::new(detail), detail, last_batch: 0, booked })
     }
 
     fn keep_warm(&mut self, warm: Warm) {

@@ -1,29 +1,56 @@
 //! A family's tree, kept current as its facts come.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Snapshot;
-use crate::model::tree::{Context, Detail, Facts, Tree};
+use crate::model::tree::{Builder, Context, Detail, Facts};
 
 pub struct LiveTree {
     pub facts: Facts,
-    snapshot: Option<Arc<Snapshot>>,
+    builder: Option<Builder>,
+    shared: Option<SharedSnapshot>,
 }
+
+/// The latest snapshot of a tree, for any thread to read.
+#[derive(Clone, Default)]
+pub struct SharedSnapshot(Arc<Mutex<Arc<Snapshot>>>);
 
 impl LiveTree {
     pub fn new(detail: Detail) -> LiveTree {
-        LiveTree { facts: Facts::new(detail), snapshot: None }
+        LiveTree { facts: Facts::new(detail), builder: None, shared: None }
     }
 
-    /// Brings the tree up to date with the facts and the context.
+    /// Brings the tree up to date with the facts and the context. It grows in place, unless somebody still holds an
+    /// earlier snapshot: then it is copied first.
     pub fn refresh(&mut self, context: &Context) -> Arc<Snapshot> {
-        let tree = Tree::build(&self.facts, context);
-        let snapshot = Snapshot::after(self.snapshot.as_deref(), tree, context.definitions.clone());
-        self.snapshot.insert(Arc::new(snapshot)).clone()
+        let mut current = self.shared.get_or_insert_default().lock();
+        let snapshot = Arc::make_mut(&mut current);
+        let grown = self.builder.take().and_then(|builder| builder.grow(&mut self.facts, context, &mut snapshot.tree));
+        self.builder = grown.or_else(|| {
+            // The old tree goes first, so that the two are never in memory together.
+            drop(std::mem::take(&mut snapshot.tree));
+            let builder;
+            (builder, snapshot.tree) = Builder::start(&mut self.facts, context);
+            Some(builder)
+        });
+        snapshot.definitions = context.definitions.clone();
+        snapshot.note_changes();
+        current.clone()
     }
 
-    /// As of the last refresh.
-    pub fn snapshot(&self) -> Option<&Arc<Snapshot>> {
-        self.snapshot.as_ref()
+    /// `None` before the first refresh.
+    pub fn shared(&self) -> Option<&SharedSnapshot> {
+        self.shared.as_ref()
+    }
+}
+
+impl SharedSnapshot {
+    /// It waits while the tree is being changed.
+    pub fn get(&self) -> Arc<Snapshot> {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Arc<Snapshot>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -12,9 +12,9 @@ use std::{
 
 use anyhow::{Result, anyhow};
 pub use list::{Listed, ListedAgent, SessionList};
-pub use live::LiveTree;
+pub use live::{LiveTree, SharedSnapshot};
 pub use publisher::Publisher;
-pub use snapshot::{Changed, Snapshot, Version};
+pub use snapshot::{Revision, Snapshot, Version};
 
 use super::watch::Wake;
 use crate::model::units::{Map, Str, Time};
@@ -33,7 +33,7 @@ pub struct Trees {
 #[derive(Default)]
 struct State {
     /// By session id. `None` within means that the store holds no such session.
-    sessions: Map<Str, Request<Option<Arc<Snapshot>>>>,
+    sessions: Map<Str, Request<Option<SharedSnapshot>>>,
     list: Option<Request<Arc<SessionList>>>,
     /// A family has changed since the list was made.
     list_is_stale: bool,
@@ -66,12 +66,12 @@ impl Trees {
         let mut state = self.state();
         let request = state.sessions.entry(id.into()).or_insert_with(Request::new);
         request.asked = Instant::now();
-        self.wait(state, |state| state.sessions.get(id)?.answer.clone())
+        Ok(self.wait(state, |state| state.sessions.get(id)?.answer.clone())?.map(|shared| shared.get()))
     }
 
     /// Blocks until a session that has been asked for has another version than `known`, but no longer than `longest`.
     pub fn wait_for_change(&self, id: &str, known: Version, longest: Duration) {
-        let version = |state: &State| Some(state.sessions.get(id)?.answer.as_ref()?.as_ref()?.version);
+        let version = |state: &State| Some(state.sessions.get(id)?.answer.as_ref()?.as_ref()?.get().version);
         drop(self.answered.wait_timeout_while(self.state(), longest, |state| version(state) == Some(known)));
     }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
-use super::{Freshness, SessionList, Snapshot, Trees, snapshot::next_version};
+use super::{Freshness, SessionList, SharedSnapshot, Trees, snapshot::next_version};
 use crate::{
     engine::history::{History, Summary},
     model::{
@@ -56,7 +56,7 @@ impl<'a> Publisher<'a> {
     }
 
     /// Answers the readers. `snapshot` gives the tree of a family that is in memory.
-    pub fn publish(&mut self, history: &History, snapshot: impl Fn(FamilyId) -> Option<Arc<Snapshot>>) -> Result<()> {
+    pub fn publish(&mut self, history: &History, snapshot: impl Fn(FamilyId) -> Option<SharedSnapshot>) -> Result<()> {
         let definitions = &history.context.definitions;
         if !Arc::ptr_eq(&self.definitions, definitions) {
             (self.list, self.definitions) = (None, definitions.clone());
@@ -82,7 +82,7 @@ impl<'a> Publisher<'a> {
     fn current_list(
         &mut self,
         history: &History,
-        snapshot: impl Fn(FamilyId) -> Option<Arc<Snapshot>>,
+        snapshot: impl Fn(FamilyId) -> Option<SharedSnapshot>,
     ) -> Result<Arc<SessionList>> {
         let (zone, changed) = (TimeZone::system(), std::mem::take(&mut self.changed));
         let is_new = self.list.is_none();
@@ -94,7 +94,7 @@ impl<'a> Publisher<'a> {
             let mut cold = Vec::new();
             for family in changed {
                 match snapshot(family) {
-                    Some(snapshot) => list.put(family, Summary::of(&snapshot.tree, &zone)),
+                    Some(shared) => list.put(family, Summary::of(&shared.get().tree, &zone)),
                     None => cold.push(family),
                 }
             }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crate::model::{
-    tree::{Definitions, Tree, Work},
+    tree::{Definitions, Owner, Tree, Work},
     units::{Key, Map, Time},
 };
 
@@ -23,21 +23,18 @@ pub struct Snapshot {
     pub version: Version,
     /// A reader that knows only a version before this one needs the whole tree, since parts have been removed.
     pub complete_since: Version,
-    pub changed: Changed,
+    /// One for each item of the tree's list of the same name. An agent changes with its rounds.
+    pub turns: Vec<Revision>,
+    pub rounds: Vec<Revision>,
+    pub messages: Vec<Revision>,
 }
 
-/// For each item of the tree's lists, the version in which it last changed.
-#[derive(Clone, Debug, Default)]
-pub struct Changed {
-    pub turns: Vec<Version>,
-    pub agents: Vec<Version>,
-    pub rounds: Vec<Version>,
-    pub messages: Vec<Version>,
-}
-
-/// An item's identity, and a hash of all that can change in it.
-struct Fingerprint {
+/// When an item last changed, and what it has been like since.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Revision {
+    pub version: Version,
     id: Key,
+    /// A hash of all that can change in it.
     state: u64,
 }
 
@@ -47,79 +44,81 @@ pub fn next_version() -> Version {
 }
 
 impl Snapshot {
-    /// What `tree` has in common with the earlier snapshot keeps its version.
-    pub fn after(earlier: Option<&Snapshot>, tree: Tree, definitions: Arc<Definitions>) -> Snapshot {
-        let version = next_version();
-        let mut complete_since = earlier.map_or(version, |earlier| earlier.complete_since);
-        let mut versions = |list: fn(&Tree) -> Vec<Fingerprint>, of: fn(&Changed) -> &Vec<Version>| {
-            let before =
-                earlier.into_iter().flat_map(|earlier| list(&earlier.tree).into_iter().zip(of(&earlier.changed)));
-            let mut before: Map<Key, (u64, Version)> = before.map(|(item, &at)| (item.id, (item.state, at))).collect();
-            let kept = |item: Fingerprint| before.remove(&item.id).filter(|(state, _)| *state == item.state);
-            let versions = list(&tree).into_iter().map(kept).map(|kept| kept.map_or(version, |(_, at)| at)).collect();
-            if !before.is_empty() {
-                complete_since = version;
+    /// Gives a new version to what the tree's last build or growth has really changed.
+    pub(super) fn note_changes(&mut self) {
+        let (tree, is_first) = (&self.tree, self.version == 0);
+        self.version = next_version();
+        let (mut turns, mut rounds) = (Vec::new(), Vec::new());
+        for &owner in tree.changes.works.keys() {
+            match owner {
+                Owner::Turn(index) => turns.push((index, turn(tree, index))),
+                Owner::Round(index) => rounds.push((index, round(tree, index))),
             }
-            versions
-        };
-        let changed = Changed {
-            turns: versions(turns, |changed| &changed.turns),
-            agents: versions(agents, |changed| &changed.agents),
-            rounds: versions(rounds, |changed| &changed.rounds),
-            messages: versions(messages, |changed| &changed.messages),
-        };
-        Snapshot { tree, definitions, version, complete_since, changed }
+        }
+        let messages = (tree.changes.first_message..tree.messages.len()).map(|index| (index, message(tree, index)));
+        let has_lost = [
+            revise(&mut self.turns, tree.turns.len(), turns, self.version),
+            revise(&mut self.rounds, tree.rounds.len(), rounds, self.version),
+            revise(&mut self.messages, tree.messages.len(), messages.collect(), self.version),
+        ];
+        if is_first || has_lost.contains(&true) {
+            self.complete_since = self.version;
+        }
     }
 }
 
-fn turns(tree: &Tree) -> Vec<Fingerprint> {
-    let each = tree.turns.iter().map(|turn| {
-        let place = (&tree.sessions[turn.session].id, turn.number, turn.previous.map(|turn| tree.turns[turn].work.key));
-        Fingerprint { id: turn.work.key, state: hash((place, &turn.pull_request, work(tree, &turn.work))) }
-    });
-    each.collect()
+/// `changed` holds the items that may be new, changed or moved, each with its index. Returns whether any item is gone.
+fn revise(list: &mut Vec<Revision>, length: usize, changed: Vec<(usize, Revision)>, version: Version) -> bool {
+    let replaced = changed.iter().filter_map(|&(index, _)| list.get(index));
+    let mut before: Map<Key, Revision> = replaced.chain(list.iter().skip(length)).map(|&old| (old.id, old)).collect();
+    list.resize(length, Revision::default());
+    for (index, new) in changed {
+        list[index] =
+            before.remove(&new.id).filter(|old| old.state == new.state).unwrap_or(Revision { version, ..new });
+    }
+    !before.is_empty()
 }
 
-fn rounds(tree: &Tree) -> Vec<Fingerprint> {
-    let each = tree.rounds.iter().map(|round| {
-        let place = (&tree.agents[round.agent].id, round.number, tree.turns[round.turn].work.key);
-        let start =
-            (tree.work(round.parent).key, tree.id_of(round.started_by), round.tool.map(|tool| tree.tools[tool].key));
-        let reported = round.reported.as_ref().map(|reported| reported.tool_calls);
-        Fingerprint {
-            id: round.work.key,
-            state: hash((place, start, round.stop_requested, reported, work(tree, &round.work))),
-        }
-    });
-    each.collect()
+fn turn(tree: &Tree, index: usize) -> Revision {
+    let turn = &tree.turns[index];
+    let place = (&tree.sessions[turn.session].id, turn.number, turn.previous.map(|turn| tree.turns[turn].work.key));
+    revision(turn.work.key, (place, &turn.pull_request, work(tree, &turn.work)))
 }
 
-/// An agent's figures are those of its rounds, so a reader takes a changed round for a changed agent too.
-fn agents(tree: &Tree) -> Vec<Fingerprint> {
-    let each = tree.agents.iter().map(|agent| {
-        let place =
-            (&tree.sessions[agent.session].id, tree.id_of(tree.parent_of(agent)), agent.depth, agent.tree_cost.0);
+fn round(tree: &Tree, index: usize) -> Revision {
+    let (round, agent) = (&tree.rounds[index], &tree.agents[tree.rounds[index].agent]);
+    let place = (&agent.id, round.number, tree.turns[round.turn].work.key, round.outermost);
+    let start =
+        (tree.work(round.parent).key, tree.id_of(round.started_by), round.tool.map(|tool| tree.tools[tool].key));
+    let reported = round.reported.as_ref().map(|reported| (reported.tool_calls, &reported.model));
+    let identity = round.is_spawn().then(|| {
         let workflow = agent.workflow.map(|workflow| &tree.workflows[workflow].name);
-        let names = (&agent.agent_type, agent.origin, &agent.name, &agent.description, workflow, &agent.phase);
-        Fingerprint { id: Key::of(&agent.id), state: hash((place, names)) }
+        let place = (&tree.sessions[agent.session].id, agent.depth);
+        (place, &agent.agent_type, agent.origin, &agent.name, &agent.description, workflow, &agent.phase)
     });
-    each.collect()
+    revision(round.work.key, (place, start, round.stop_requested, reported, identity, work(tree, &round.work)))
 }
 
-fn messages(tree: &Tree) -> Vec<Fingerprint> {
-    let each = tree.messages.iter().map(|message| {
-        let works = [Some(message.sent_in), message.received_in].map(|owner| Some(tree.work(owner?).key));
-        let state = hash((message.to.map(|to| tree.caller(to)), message.delivered, works));
-        Fingerprint { id: tree.tools[message.tool].key, state }
-    });
-    each.collect()
+fn message(tree: &Tree, index: usize) -> Revision {
+    let message = &tree.messages[index];
+    let works = [Some(message.sent_in), message.received_in].map(|owner| Some(tree.work(owner?).key));
+    revision(tree.tools[message.tool].key, (message.to.map(|to| tree.caller(to)), message.delivered, works))
 }
 
 fn work(tree: &Tree, work: &Work) -> u64 {
-    let outcomes = tree.tools[work.tools.clone()].iter().fold(0, |all, tool| hash((all, tool.outcome)));
+    let mut outcomes = [0usize; 2];
+    tree.tools[work.tools.clone()]
+        .iter()
+        .filter_map(|tool| tool.outcome)
+        .for_each(|outcome| outcomes[outcome as usize] += 1);
     let spend = (work.spend.calls, work.spend.tokens.total(), work.spend.cost.0, work.spend.partial_calls);
     let tree_figures = (work.tree_end, work.tree_cost.0, work.tree_incomplete, work.busy, work.at_turn_limit);
-    hash((work.trigger, work.status, work.closed, &work.stretches, work.start, work.end, spend, tree_figures, outcomes))
+    let times = (&work.stretches, work.start, work.end, tree.calls[work.calls.clone()].last().map(|call| call.end));
+    hash((work.trigger, work.status, work.closed, times, spend, tree_figures, work.tools.len(), outcomes))
+}
+
+fn revision(id: Key, state: impl Hash) -> Revision {
+    Revision { version: 0, id, state: hash(state) }
 }
 
 fn hash(value: impl Hash) -> u64 {

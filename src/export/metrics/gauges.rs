@@ -7,9 +7,9 @@ use super::{
     live::{Instance, Live, LiveSession, RECENT, RECENT_MISSES, RecentCall, Route},
 };
 use crate::{
-    engine::ledger::Rise,
     model::{
         text::clipped,
+        tree::{CallIndex, Tree},
         units::{Clock, Map, Money, Set, Str, Time},
     },
     store::FamilyId,
@@ -52,7 +52,15 @@ pub struct Selection {
 }
 
 impl Gauges {
-    pub fn update(&mut self, family: FamilyId, live: Live) {
+    /// It must see each state of the family's tree. Whatever last worked before `since` is left out.
+    pub fn update(&mut self, family: FamilyId, tree: &Tree, since: Time, now: Time) {
+        match self.families.get_mut(&family).filter(|_| !tree.changes.is_whole && !tree.changes.has_removals) {
+            Some(live) => Arc::make_mut(live).follow(tree, since, now),
+            None => self.replace(family, Live::of(tree, since, now)),
+        }
+    }
+
+    fn replace(&mut self, family: FamilyId, live: Live) {
         // Drops the families that were merged into this one too.
         self.families.retain(|&other, known| {
             other != family && !known.sessions.iter().any(|old| live.sessions.iter().any(|new| new.id == old.id))
@@ -68,12 +76,6 @@ impl Gauges {
             let oldest = self.families.iter().min_by_key(|(_, live)| last_active(live)).map(|(&family, _)| family);
             self.evictions +=
                 oldest.and_then(|family| self.families.remove(&family)).map_or(0, |live| live.instances.len() as u64);
-        }
-    }
-
-    pub fn raise(&mut self, family: FamilyId, rises: &[Rise]) {
-        if let Some(live) = self.families.get_mut(&family) {
-            rises.iter().for_each(|rise| Arc::make_mut(live).raise(rise));
         }
     }
 
@@ -134,8 +136,9 @@ impl Selection {
         let identity = families.identity;
         let ids: Set<&Str> = instances.iter().map(|instance| &instance.id).collect();
         let pairs = self.families.iter().flat_map(|live| &live.messages);
-        let mut pairs: Vec<_> =
-            pairs.filter(|(route, _)| ids.contains(&route.from) && ids.contains(&route.to)).collect();
+        let mut pairs: Vec<_> = pairs
+            .filter(|&(route, &count)| count > 0 && ids.contains(&route.from) && ids.contains(&route.to))
+            .collect();
         pairs.sort_by_key(|&(pair, &count)| (Reverse(count), pair));
         let series = pairs.into_iter().take(4 * instances.len()).map(|(Route { session, from, to }, &count)| {
             (identity.labels([("session_id", &**session), ("from", from), ("to", to)]), count as f64)
@@ -240,7 +243,8 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
         families.add(name, help, sessions.iter().map(|session| (labels(session), value(session))));
     };
     let recent_cost = |one: &LiveSession| within(&one.costs, RECENT, now).sum::<Money>().usd();
-    let recent_spawns = |one: &LiveSession| one.spawns.iter().filter(|&&time| now < time + SPAWN_WINDOW).count() as f64;
+    let recent_spawns =
+        |one: &LiveSession| one.spawns.values().filter(|&&time| now < time + SPAWN_WINDOW).count() as f64;
     gauge("session_cost_usd", "The cost of a session's main conversation and agents.", &|one| one.cost.usd());
     gauge("session_cost_incomplete", "1 if the session's cost is known to be too low.", &|one| {
         u8::from(one.cost_incomplete).into()
@@ -264,6 +268,6 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
 }
 
 /// The costs of the calls that ended less than `span` ago.
-fn within(calls: &[RecentCall], span: Duration, now: Time) -> impl Iterator<Item = Money> {
-    calls.iter().filter(move |call| now < call.time + span).map(|call| call.cost)
+fn within(calls: &Map<CallIndex, RecentCall>, span: Duration, now: Time) -> impl Iterator<Item = Money> {
+    calls.values().filter(move |call| now < call.time + span).map(|call| call.cost)
 }

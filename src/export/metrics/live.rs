@@ -1,14 +1,14 @@
 //! What the gauges need of a tree: its single agents and sessions that worked lately.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::NONE;
-use crate::{
-    engine::ledger::Rise,
-    model::{
-        tree::{MAIN, Owner, Party, Session, Tree, UNKNOWN},
-        units::{Map, Money, Name, Str, Time},
-    },
+use crate::model::{
+    tree::{CallIndex, MAIN, Message, Owner, Party, Session, Tree, UNKNOWN},
+    units::{Map, Money, Name, Str, Time},
 };
 
 /// How far the gauges of recent cost and wakes look back.
@@ -22,8 +22,14 @@ pub struct Live {
     pub sessions: Vec<LiveSession>,
     /// How many messages were delivered.
     pub messages: BTreeMap<Route, u64>,
-    /// By the id of the agent, or of the session for a main conversation.
-    running: Map<Str, Running>,
+    /// Each instance's place in its list, by its id.
+    positions: Map<Str, usize>,
+    /// One for each of the tree's messages.
+    counted: Vec<CountedMessage>,
+    /// By the sender's id.
+    lost_messages: Map<Str, u64>,
+    /// When calls and spawns that are no longer recent were last dropped.
+    pruned: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,12 +39,12 @@ pub struct Route {
     pub to: Str,
 }
 
-/// The figures that a new call of a running agent raises.
 #[derive(Clone, Debug)]
-struct Running {
-    session: usize,
-    /// The agent's own instance, and then those whose latest round started its work.
-    instances: Vec<usize>,
+enum CountedMessage {
+    Delivered(Route),
+    LostBy(Str),
+    /// It was delivered to nobody who is known.
+    Elsewhere,
 }
 
 #[derive(Clone, Debug)]
@@ -86,95 +92,129 @@ pub struct LiveSession {
     pub cost_incomplete: bool,
     pub running_agents: usize,
     pub depth: usize,
-    pub costs: Vec<RecentCall>,
+    pub costs: Map<CallIndex, RecentCall>,
     /// Each with its extra cost.
-    pub misses: Vec<RecentCall>,
-    pub spawns: Vec<Time>,
+    pub misses: Map<CallIndex, RecentCall>,
+    /// By the agent's id.
+    pub spawns: Map<Str, Time>,
     pub installed: Vec<(Str, &'static str)>,
 }
 
 impl Live {
     /// Leaves out whatever last worked before `since`.
     pub fn of(tree: &Tree, since: Time, now: Time) -> Live {
-        let mut live = Live::default();
-        if !tree.turns.iter().any(|turn| turn.work.busy || turn.work.tree_end >= since) {
-            return live;
-        }
-        let recent = now - RECENT;
-        let mut lost: Map<Party, u64> = Map::default();
-        for message in &tree.messages {
-            match message.to.filter(|_| message.delivered) {
-                Some(to) => {
-                    let session = tree.sessions[message.session].id.clone();
-                    let route = Route { session, from: id(tree, message.from), to: id(tree, to) };
-                    *live.messages.entry(route).or_default() += 1;
-                }
-                None => *lost.entry(message.from).or_default() += u64::from(!message.delivered),
-            }
-        }
-        live.sessions.extend(tree.sessions.iter().map(|session| LiveSession {
-            id: session.id.clone(),
-            project: session.project.clone(),
-            title: session.title.clone(),
-            branch: latest_branch(tree, session),
-            cost: session.cost(),
-            cost_incomplete: session.main.is_incomplete() || session.agents.is_incomplete(),
-            installed:
-                session.installed.iter().map(|(agent_type, origin)| (agent_type.clone(), origin.name())).collect(),
-            ..LiveSession::default()
-        }));
-
-        let mut owners: BTreeMap<Party, Vec<Owner>> = BTreeMap::new();
-        tree.owners().for_each(|owner| owners.entry(tree.party(owner)).or_default().push(owner));
-        let mut by_latest: Map<Owner, usize> = Map::default();
-        for (party, owners) in owners {
-            let instance = instance(tree, party, &owners, lost.get(&party).copied().unwrap_or(0), recent);
-            let session = &mut live.sessions[tree.session_of(party)];
-            let calls_since = |since: Time| {
-                let works = owners.iter().map(|&owner| tree.work(owner)).filter(move |work| work.end >= since);
-                works.flat_map(move |work| tree.calls_of(work).rev().take_while(move |call| call.end >= since))
-            };
-            session.costs.extend(calls_since(recent).map(|call| RecentCall { time: call.end, cost: call.cost }));
-            let misses = calls_since(now - RECENT_MISSES)
-                .filter_map(|call| Some(RecentCall { time: call.end, cost: call.miss.as_ref()?.premium }));
-            session.misses.extend(misses);
-            if let Party::Agent(agent) = party {
-                session.running_agents += usize::from(instance.running);
-                session.depth = session.depth.max(tree.agents[agent].depth);
-                session.spawns.extend(Some(tree.work(owners[0]).start).filter(|&start| start >= recent));
-            }
-            if instance.running || instance.last_active >= since {
-                by_latest.insert(owners[owners.len() - 1], live.instances.len());
-                live.instances.push(instance);
-            }
-        }
-        for &own in by_latest.keys().filter(|&&owner| tree.work(owner).ended().is_none()) {
-            let parent =
-                |owner: &Owner| if let Owner::Round(round) = *owner { Some(tree.rounds[round].parent) } else { None };
-            let lineage = std::iter::successors(Some(own), parent).filter_map(|owner| by_latest.get(&owner).copied());
-            let party = tree.party(own);
-            live.running.insert(
-                tree.caller(party).clone(),
-                Running { session: tree.session_of(party), instances: lineage.collect() },
-            );
+        let mut live = Live { pruned: now, ..Live::default() };
+        if tree.sessions.iter().any(|session| session.busy || session.end >= since) {
+            live.sessions.extend(tree.sessions.iter().map(|session| LiveSession {
+                id: session.id.clone(),
+                project: session.project.clone(),
+                title: session.title.clone(),
+                installed: session.installed.iter().map(|(name, origin)| (name.clone(), origin.name())).collect(),
+                ..LiveSession::default()
+            }));
+            live.take(tree, tree.owners().map(|owner| (owner, 0)), 0, since, now);
         }
         live
     }
 
-    pub fn raise(&mut self, rise: &Rise) {
-        let Some(Running { session, instances }) = self.running.get(&rise.caller) else { return };
-        instances.iter().for_each(|&instance| self.instances[instance].round_tree_cost += rise.cost);
-        let own = &mut self.instances[instances[0]];
-        (own.cost, own.context_tokens) = (own.cost + rise.cost, rise.context_tokens);
-        self.sessions[*session].cost += rise.cost;
-        self.sessions[*session].costs.push(RecentCall { time: rise.time, cost: rise.cost });
+    /// The tree must have grown, without any removal, from the one that was last seen.
+    pub fn follow(&mut self, tree: &Tree, since: Time, now: Time) {
+        let works = tree.changes.works.iter().map(|(&owner, &call)| (owner, call));
+        self.take(tree, works, tree.changes.first_message, since, now);
+        if self.pruned + RECENT < now {
+            self.pruned = now;
+            for session in &mut self.sessions {
+                session.costs.retain(|_, call| call.time >= now - RECENT);
+                session.misses.retain(|_, call| call.time >= now - RECENT_MISSES);
+                session.spawns.retain(|_, start| *start >= now - RECENT);
+            }
+        }
+    }
+
+    /// Each of `works` comes with the first of its calls that is to be looked at.
+    fn take(
+        &mut self,
+        tree: &Tree,
+        works: impl Iterator<Item = (Owner, CallIndex)>,
+        first_message: usize,
+        since: Time,
+        now: Time,
+    ) {
+        let (recent, mut parties) = (now - RECENT, BTreeSet::new());
+        for (owner, first_call) in works {
+            let (party, work) = (tree.party(owner), tree.work(owner));
+            let session = &mut self.sessions[tree.session_of(party)];
+            let calls = tree.since_call(work, first_call).0.rev().map(|index| (index, &tree.calls[index]));
+            for (index, call) in calls.take_while(|(_, call)| call.end >= now - RECENT_MISSES) {
+                let at_end = |cost: Money| (index, RecentCall { time: call.end, cost });
+                session.costs.extend((call.end >= recent).then(|| at_end(call.cost)));
+                session.misses.remove(&index);
+                session.misses.extend(call.miss.as_ref().map(|miss| at_end(miss.premium)));
+            }
+            if let Some(agent) =
+                tree.round(owner).filter(|round| round.is_spawn()).map(|round| &tree.agents[round.agent])
+            {
+                session.depth = session.depth.max(agent.depth);
+                session.spawns.extend((work.start >= recent).then(|| (agent.id.clone(), work.start)));
+            }
+            parties.insert(party);
+        }
+        for counted in self.counted.split_off(first_message) {
+            self.count_of(&counted).into_iter().for_each(|count| *count -= 1);
+        }
+        for message in &tree.messages[first_message..] {
+            let counted = CountedMessage::of(tree, message);
+            self.count_of(&counted).into_iter().for_each(|count| *count += 1);
+            self.counted.push(counted);
+            parties.insert(message.from);
+        }
+        parties.into_iter().for_each(|party| self.put_instance(tree, party, since, recent));
+        for (live, session) in self.sessions.iter_mut().zip(&tree.sessions) {
+            (live.cost, live.running_agents) = (session.cost(), session.running_agents as usize);
+            live.cost_incomplete = session.main.is_incomplete() || session.agents.is_incomplete();
+            live.branch = latest_branch(tree, session);
+        }
+    }
+
+    fn count_of(&mut self, message: &CountedMessage) -> Option<&mut u64> {
+        match message {
+            CountedMessage::Delivered(route) => Some(self.messages.entry(route.clone()).or_default()),
+            CountedMessage::LostBy(sender) => Some(self.lost_messages.entry(sender.clone()).or_default()),
+            CountedMessage::Elsewhere => None,
+        }
+    }
+
+    fn put_instance(&mut self, tree: &Tree, party: Party, since: Time, recent: Time) {
+        if !tree.owners_of(party).rev().map(|owner| tree.work(owner)).any(|work| work.busy || work.tree_end >= since) {
+            return;
+        }
+        let mut instance = instance(tree, party, recent);
+        instance.lost_messages = self.lost_messages.get(&instance.id).copied().unwrap_or(0);
+        let position = *self.positions.entry(instance.id.clone()).or_insert(self.instances.len());
+        match self.instances.get_mut(position) {
+            Some(known) => *known = instance,
+            None => self.instances.push(instance),
+        }
     }
 }
 
-fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, recent: Time) -> Instance {
-    let works = || owners.iter().map(|&owner| tree.work(owner));
-    let latest_owner = owners[owners.len() - 1];
+impl CountedMessage {
+    fn of(tree: &Tree, message: &Message) -> CountedMessage {
+        let (session, from) = (tree.sessions[message.session].id.clone(), id(tree, message.from));
+        match message.to {
+            _ if !message.delivered => CountedMessage::LostBy(from),
+            Some(to) => CountedMessage::Delivered(Route { session, from, to: id(tree, to) }),
+            None => CountedMessage::Elsewhere,
+        }
+    }
+}
+
+/// It must have a turn or a round.
+fn instance(tree: &Tree, party: Party, recent: Time) -> Instance {
+    let works = || tree.owners_of(party).map(|owner| tree.work(owner));
+    let latest_owner = tree.owners_of(party).next_back().expect("it has worked");
     let (latest, session) = (tree.work(latest_owner), &tree.sessions[tree.session_of(party)]);
+    let (spend, running) = tree.agent_of(party).map_or((session.main, session.busy), |agent| (agent.spend, agent.busy));
     let or_none = |name: Option<&Str>| name.cloned().unwrap_or(NONE.into());
     let (parent, agent_type, task, workflow, phase) = match party {
         Party::Main(_) => (NONE.into(), MAIN.into(), NONE.into(), NONE.into(), NONE.into()),
@@ -185,8 +225,8 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
             (id(tree, tree.parent_of(agent)), agent.agent_type.clone(), task, workflow, or_none(agent.phase.as_ref()))
         }
     };
-    let woken_by_agent =
-        |owner: &&Owner| matches!(**owner, Owner::Round(round) if tree.rounds[round].is_woken_by_agent());
+    let rounds = tree.owners_of(party).rev().map_while(|owner| tree.round(owner));
+    let wakes = rounds.take_while(|round| round.work.start >= recent).filter(|round| round.is_woken_by_agent());
     Instance {
         id: id(tree, party),
         session: session.id.clone(),
@@ -197,23 +237,18 @@ fn instance(tree: &Tree, party: Party, owners: &[Owner], lost_messages: u64, rec
         workflow,
         phase,
         trace_id: tree.turns[tree.turn_of(latest_owner)].trace_id(),
-        running: works().any(|work| work.busy),
+        running,
         last_active: works().map(|work| work.tree_end).max().unwrap_or_default(),
         round_start: latest.busy.then_some(latest.start),
-        cost: works().map(|work| work.spend.cost).sum(),
-        cost_incomplete: latest.tree_incomplete || works().any(|work| work.spend.is_incomplete()),
+        cost: spend.cost,
+        cost_incomplete: latest.tree_incomplete || spend.is_incomplete(),
         round_tree_cost: latest.tree_cost,
-        rounds: owners.len(),
+        rounds: tree.owners_of(party).len(),
         context_tokens: works().rev().map(|work| work.context_tokens).find(|&tokens| tokens > 0).unwrap_or(0),
         repeated_tool_calls: tree.repeated_tool_calls(latest),
-        lost_messages,
-        unpriced_tokens: works().map(|work| work.spend.unpriced_tokens).sum(),
-        wakes: owners
-            .iter()
-            .filter(woken_by_agent)
-            .map(|&owner| tree.work(owner).start)
-            .filter(|&start| start >= recent)
-            .collect(),
+        lost_messages: 0,
+        unpriced_tokens: spend.unpriced_tokens,
+        wakes: wakes.map(|round| round.work.start).collect(),
     }
 }
 

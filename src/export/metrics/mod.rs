@@ -24,7 +24,6 @@ use exposition::{Exposition, text};
 use family::Families;
 pub use family::Identity;
 pub use gauges::{DEFAULT_MAX_INSTANCES, Gauges, Selection};
-pub use live::Live;
 pub use options::Metrics;
 use prometheus::proto::MetricFamily;
 pub use push::push;

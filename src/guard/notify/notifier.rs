@@ -80,8 +80,7 @@ impl Notifier {
         }
     }
 
-    /// Returns how much can be spent before a sign may show.
-    pub(in crate::guard) fn note_signs(&mut self, tree: &Tree, now: Time) -> Money {
+    pub(in crate::guard) fn note_signs(&mut self, tree: &Tree, now: Time) {
         let found = signs(tree, &self.thresholds, self.audience.content, self.since(now), now);
         for sign in found.signs.iter().filter(|sign| self.known.insert(sign.key.with(sign.rule))) {
             self.unqueued.push(self.audience.sign(tree, sign, now));
@@ -97,7 +96,6 @@ impl Notifier {
             let spender = Spender { seen: now, spent, names: self.audience.spender(tree, party) };
             self.spenders.insert(tree.sessions[tree.session_of(party)].id.clone(), spender);
         }
-        found.headroom.unwrap_or(Money::MAX)
     }
 
     pub(in crate::guard) fn note_limits(&mut self, limits: &[UsageLimit], now: Time) {

@@ -21,8 +21,6 @@ use crate::{
 pub const FIVE_MINUTES: Duration = Duration::from_secs(5 * 60);
 /// An agent that is often woken is in a loop only if it has sent this many messages to one recipient.
 const PING_PONG_MESSAGES: usize = 5;
-/// From this many equal tool calls on, every line of a large session is looked at.
-const SUSPICIOUS_REPEATS: usize = 3;
 
 #[derive(Default)]
 pub struct Findings {
@@ -31,8 +29,6 @@ pub struct Findings {
     pub rounds_at_work: Vec<RoundAtWork>,
     /// For each session at work, who has spent most in the last five minutes, and what the session has.
     pub spenders: Vec<(Party, Money)>,
-    /// How much can be spent before a sign may show. `None` if any amount can.
-    pub headroom: Option<Money>,
 }
 
 pub struct RoundAtWork {
@@ -77,7 +73,7 @@ impl Search<'_> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.spend.usd()?);
         let below = work.started.iter().map(|&round| tree.rounds[round].work.tree_cost);
         let own = work.tree_cost - below.filter(|&cost| cost > limit).sum();
-        self.is_past(own, limit).then_some(())?;
+        (own > limit).then_some(())?;
         let unit = if let Owner::Turn(_) = owner { "turn" } else { "round" };
         let deed = format!("has spent {} in one {unit} and is still running", work.tree_cost);
         self.add("spend", work.key, tree.party(owner), [work.tree_cost, limit].map(Amount::Usd), deed)
@@ -86,9 +82,6 @@ impl Search<'_> {
     fn repeated_tool_call(&mut self, owner: Owner) -> Option<()> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.repeated_tool_call.count()?);
         let repeats = tree.repeated_tool_calls(work);
-        if (SUSPICIOUS_REPEATS..limit).contains(&repeats) {
-            self.found.headroom = Some(Money::ZERO);
-        }
         let tool = tree.tools[work.tools.clone()].last().filter(|_| repeats >= limit)?;
         let deed = format!("has made the same {} call {repeats} times in a row", self.content.tool(tool.name.as_str()));
         self.add("repeated_tool_call", work.key, tree.party(owner), [repeats, limit].map(Amount::Count), deed)
@@ -115,7 +108,7 @@ impl Search<'_> {
         let (spent, spender) = (shares.values().copied().sum(), largest(shares));
         self.found.spenders.extend(spender.map(|party| (party, spent)));
         let limit = self.thresholds.session_burn.usd()?;
-        self.is_past(spent, limit).then_some(())?;
+        (spent > limit).then_some(())?;
         let deed = format!("spent {spent} in five minutes");
         self.add_for_session("session_burn", turn, spender?, [spent, limit].map(Amount::Usd), deed)
     }
@@ -174,14 +167,6 @@ impl Search<'_> {
             self.add("lost_messages", key, sender, [count, limit].map(Amount::Count), deed);
         }
         Some(())
-    }
-
-    /// If not, it notes how much is left.
-    fn is_past(&mut self, spent: Money, limit: Money) -> bool {
-        if spent <= limit {
-            self.found.headroom = Some(self.found.headroom.unwrap_or(Money::MAX).min(limit - spent));
-        }
-        spent > limit
     }
 
     fn add(&mut self, rule: &'static str, key: Key, party: Party, figures: [Amount; 2], deed: String) -> Option<()> {

@@ -21,7 +21,7 @@ const MOST_BYTES_PER_TOKEN: u32 = 20;
 /// The tokens that the API puts around a line. Beyond these, a line has no more tokens than bytes.
 const WRAPPING: f64 = 100.0;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ContextStack {
     /// In the order in which they first came, so `setup` is the first.
     layers: Vec<Layer>,
@@ -35,7 +35,7 @@ pub struct Layer {
 }
 
 /// What the next call needs to know of the last.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Previous {
     model: Name,
     start: Time,

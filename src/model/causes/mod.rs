@@ -89,6 +89,10 @@ impl Causes {
         self.iter().filter(|(source, _)| source.cause == cause).map(|(_, cost)| cost).sum()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn total(&self) -> Money {
         self.iter().map(|(_, cost)| cost).sum()
     }

@@ -112,7 +112,7 @@ pub struct Tool {
 }
 
 /// What became of a command that went on in the background.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Background {
     Running,
     /// A notification said so, at this time and place.

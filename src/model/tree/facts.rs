@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Place, gathering::Gathering, transcript::Transcript};
+use super::{
+    Place,
+    gathering::Gathering,
+    transcript::{Moment, Transcript},
+};
 use crate::model::{
-    fact::{Notice, Outcome, Profile, Total, Usage},
-    units::{Key, Map, Name, Str, Time},
+    fact::{FactKind, Notice, Outcome, Profile, Total},
+    units::{Key, Map, Str, Time},
 };
 
 /// How much is kept of calls and tool calls.
@@ -25,15 +29,32 @@ pub struct Facts {
     /// What each agent's own replies say that it is.
     pub(super) agent_types: Map<Str, Str>,
     pub(super) runs: Map<Str, RunFacts>,
-    /// By the id of the agent's, the workflow's or the command's task.
+    /// By the id of the agent's, the workflow's or the command's task. Oldest first.
     pub(super) notices: Map<Str, Vec<NoticeRecord>>,
+    /// The agent that a profile, a progress line or a notification names for each tool call.
+    pub(super) agents_by_tool: Map<Key, Str>,
     /// For each message from another session, the session that received it.
     pub(super) received: Map<Key, usize>,
     pub(super) detail: Detail,
-    /// The transcripts and calls added since they were last taken. `None` once anything but routine has been added.
-    pub(super) routine: Option<Vec<(usize, usize)>>,
+    /// `None` until a builder asks for them, and after a fact that can alter any part of the tree.
+    pub(super) additions: Option<Additions>,
     pub(super) session_index: Map<Str, usize>,
     pub(super) gathering: Gathering,
+}
+
+/// Where facts have been added since the tree was last brought up to date.
+#[derive(Debug, Default)]
+pub(super) struct Additions {
+    pub transcripts: BTreeMap<usize, TranscriptAdditions>,
+    /// The agents that something was said about, each with the time from which that can matter.
+    pub agents: Map<Str, Time>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct TranscriptAdditions {
+    /// The earliest call that has got a line or a result.
+    pub first_call: Option<usize>,
+    pub has_loose_result: bool,
 }
 
 #[derive(Debug, Default)]
@@ -108,14 +129,49 @@ pub(super) struct RunFacts {
     pub phases: Vec<Str>,
 }
 
-/// A call after which its caller goes on as before.
-pub struct RoutineCall {
-    /// The agent's id or, for a main conversation, the session's.
-    pub caller: Str,
-    pub key: Key,
-    pub time: Time,
-    pub model: Name,
-    pub usage: Usage,
+impl SessionFacts {
+    /// Takes a fact about the session itself, and returns whether it is news.
+    pub fn add(&mut self, kind: FactKind, time: Option<Time>, at: Moment, of_agent: bool) -> bool {
+        match kind {
+            FactKind::WorkingDirectory(path) => {
+                keep_least(&mut self.directory, Directory { of_agent, time: time.unwrap_or(Time::NEVER), path })
+            }
+            FactKind::Release(release) => self.releases.insert(release),
+            FactKind::FileCreated(created) => keep_least(&mut self.created, created),
+            FactKind::Teammate { name, team } => {
+                set(&mut self.teammate, Teammate { address: format!("{name}@{team}").into(), name })
+            }
+            FactKind::CopiedFrom(original) => self.copied_from.insert(original),
+            FactKind::InBackground => !std::mem::replace(&mut self.in_background, true),
+            FactKind::Title { text, by_user: true } => set(&mut self.users_title, text),
+            FactKind::Title { text, by_user: false } => set(&mut self.made_up_title, text),
+            FactKind::PullRequest(name) => {
+                let first = self.pull_requests.entry(name).or_insert(Time::NEVER);
+                std::mem::replace(first, at.time.min(*first)) > at.time
+            }
+            FactKind::Installed(types) => types.into_iter().fold(false, |is_news, one| {
+                is_news | (self.installed.insert(one.agent_type, one.builtin) != Some(one.builtin))
+            }),
+            FactKind::Total(total) if self.totals.iter().all(|known| known.total != total) => {
+                let place = self.totals.partition_point(|known| known.after <= at.order);
+                self.totals.insert(place, TotalRecord { after: at.order, total });
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Returns whether the slot has changed.
+fn set<T: PartialEq>(slot: &mut Option<T>, value: T) -> bool {
+    let differs = slot.as_ref() != Some(&value);
+    *slot = Some(value);
+    differs
+}
+
+/// Returns whether the slot has changed.
+fn keep_least<T: Ord>(slot: &mut Option<T>, value: T) -> bool {
+    slot.as_ref().is_none_or(|known| value < *known) && set(slot, value)
 }
 
 impl Facts {
@@ -123,25 +179,17 @@ impl Facts {
         Facts { detail, ..Facts::default() }
     }
 
-    /// The calls added since this was last asked, if nothing else has happened but the use of ordinary tools.
-    pub fn take_routine(&mut self) -> Option<Vec<RoutineCall>> {
-        let calls = self.routine.replace(Vec::new())?.into_iter().map(|(transcript, call)| {
-            let (transcript, call) = (&self.transcripts[transcript], &self.transcripts[transcript].calls[call]);
-            RoutineCall {
-                caller: transcript.agent.as_ref().unwrap_or(&self.sessions[transcript.session].id).clone(),
-                key: call.key,
-                time: call.at.time,
-                model: call.model.clone(),
-                usage: call.usage.clone(),
-            }
-        });
-        Some(calls.collect())
-    }
-
     /// The sessions that others were copied from, and of which there is no fact.
     pub fn missing_originals(&self) -> impl Iterator<Item = &Str> {
         let originals = self.sessions.iter().flat_map(|session| &session.copied_from);
         originals.filter(|&id| !self.session_index.contains_key(id))
+    }
+
+    /// A task's notifications from `first` up to and with `last`.
+    pub(super) fn notices_within(&self, task: &str, first: Time, last: Time) -> &[NoticeRecord] {
+        let all = self.notices.get(task).map_or(&[][..], Vec::as_slice);
+        let later = &all[all.partition_point(|record| record.time < first)..];
+        &later[..later.partition_point(|record| record.time <= last)]
     }
 
     /// Frees memory once no more facts will be added.

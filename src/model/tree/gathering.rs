@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use super::{
     Arrival, CallDetail, CallInput, Detail, Facts, Place, Received, UNKNOWN,
-    facts::{AgentFacts, Directory, NoticeRecord, SessionFacts, Teammate, TotalRecord},
+    facts::{AgentFacts, NoticeRecord, SessionFacts, TranscriptAdditions},
     transcript::{CallRecord, Kind, MarkKind, Moment, SinceLastLine, Transcript},
 };
 use crate::model::{
@@ -70,16 +70,19 @@ impl Facts {
     /// `source` names one pass over one file.
     pub fn add(&mut self, source: i64, batch: Batch) {
         let session = *self.session_index.entry(batch.session.clone()).or_insert_with(|| {
+            self.additions = None;
             self.sessions.push(SessionFacts { id: batch.session.clone(), ..SessionFacts::default() });
             self.sessions.len() - 1
         });
-        if let (Some(agent), Some(run)) = (&batch.agent, &batch.run) {
+        if let (Some(agent), Some(run)) = (&batch.agent, &batch.run)
+            && self.agents.get(agent).is_none_or(|known| known.run != batch.run)
+        {
             self.agent(agent).run = Some(run.clone());
         }
         let own = self.transcript(session, batch.agent.clone(), Kind::Own);
         for fact in batch.facts {
-            if fact.speaker != Speaker::Owner || !is_routine(&fact) {
-                self.routine = None;
+            if fact.speaker != Speaker::Owner || reaches_far(&fact.kind) {
+                self.additions = None;
             }
             let transcript = match (&fact.speaker, &fact.kind) {
                 // 1.0 writes an agent's chain right before its result, so no later line goes on with it.
@@ -123,14 +126,16 @@ impl Facts {
         let place = Place { source, offset: fact.offset, line: fact.line };
         let transcript = &mut self.transcripts[index];
         let (home, agent) = (transcript.session, transcript.agent.clone());
-        let session = &mut self.sessions[home];
         match fact.kind {
             FactKind::Reply(reply) => self.add_reply(index, &reply, at, place),
             FactKind::ToolResult(result) => {
                 (reading.asked, reading.since_reply) = (Some(time), reading.since_reply.max(SinceLastLine::Result));
                 let tool = transcript.group_of(result.tool).unwrap_or_else(|| names.get(UNKNOWN));
                 reading.arrive(Source { cause: Cause::Tools, detail: Some(tool) }, Some(result.tool), result.bytes);
-                transcript.add_result(result, time, (self.detail == Detail::Full).then_some(place));
+                match transcript.add_result(result, time, (self.detail == Detail::Full).then_some(place)) {
+                    Some(call) => self.note_call(index, call),
+                    None => self.note(index).into_iter().for_each(|noted| noted.has_loose_result = true),
+                }
             }
             FactKind::Input(Input { kind: InputKind::Summary, .. }) => {
                 reading.input = CallInput { after_compaction: true, ..CallInput::default() };
@@ -146,52 +151,37 @@ impl Facts {
             }
             FactKind::Opening(opening) => {
                 (reading.asked, reading.since_reply) = (Some(time), SinceLastLine::Opening);
-                transcript.add_mark(at, place, MarkKind::Opening(opening));
+                self.add_mark(index, at, place, MarkKind::Opening(opening));
             }
             FactKind::Ending(outcome) => {
                 (reading.asked, reading.since_reply) = (None, SinceLastLine::Opening);
-                transcript.add_mark(at, place, MarkKind::Ending(outcome));
+                self.add_mark(index, at, place, MarkKind::Ending(outcome));
             }
-            FactKind::Resumed => transcript.add_mark(at, place, MarkKind::Resumed),
+            FactKind::Resumed => self.add_mark(index, at, place, MarkKind::Resumed),
             FactKind::Request(key) => {
                 reading.requests.truncate(7);
                 reading.requests.push_front((key, time));
             }
-            FactKind::StreamCut => reading.call.into_iter().for_each(|call| transcript.calls[call].cut = true),
+            FactKind::StreamCut => {
+                if let Some(call) = reading.call {
+                    transcript.calls[call].cut = true;
+                    self.note_call(index, call);
+                }
+            }
             FactKind::Fork => reading.forking = true,
-            FactKind::WorkingDirectory(path) => {
-                let seen = Directory { of_agent: agent.is_some(), time: fact.time.unwrap_or(Time::NEVER), path };
-                session.directory = session.directory.take().into_iter().chain([seen]).min();
+            FactKind::AgentType(own) => {
+                if let Some(agent) = agent.filter(|agent| self.agent_types.get(agent) != Some(&own)) {
+                    self.note_agent(&agent, Time::MIN);
+                    self.agent_types.insert(agent, own);
+                }
             }
-            FactKind::Release(release) => drop(session.releases.insert(release)),
-            FactKind::FileCreated(created) => session.created = session.created.into_iter().chain([created]).min(),
-            FactKind::Teammate { name, team } => {
-                session.teammate = Some(Teammate { address: format!("{name}@{team}").into(), name })
-            }
-            FactKind::CopiedFrom(original) => drop(session.copied_from.insert(original)),
-            FactKind::InBackground => session.in_background = true,
-            FactKind::Title { text, by_user: true } => session.users_title = Some(text),
-            FactKind::Title { text, by_user: false } => session.made_up_title = Some(text),
-            FactKind::PullRequest(name) => {
-                let first = session.pull_requests.entry(name).or_insert(time);
-                *first = time.min(*first);
-            }
-            FactKind::AgentType(own) => self.agent_types.extend(agent.map(|agent| (agent, own))),
-            FactKind::Installed(types) => {
-                session.installed.extend(types.into_iter().map(|one| (one.agent_type, one.builtin)))
-            }
-            FactKind::Total(total) if session.totals.iter().any(|known| known.total == total) => {}
-            FactKind::Total(total) => {
-                let place = session.totals.partition_point(|known| known.after <= at.order);
-                session.totals.insert(place, TotalRecord { after: at.order, total });
-            }
-            FactKind::Notice(notice) => {
-                self.notices.entry(notice.task.clone()).or_default().push(NoticeRecord { time, place, notice })
-            }
+            FactKind::Notice(notice) => self.add_notice(NoticeRecord { time, place, notice }),
             FactKind::Received(receipt) => drop(self.received.entry(receipt).or_insert(home)),
             FactKind::Started { agent, tool } => self.started(&agent, tool),
             FactKind::Profile(profile) => {
-                let agent = self.agent(&agent.unwrap_or_default());
+                let id = agent.unwrap_or_default();
+                profile.tool.into_iter().for_each(|tool| self.name_agent_of(tool, &id));
+                let agent = self.agent(&id);
                 agent.profile = Some(profile);
                 agent.homes.insert(home);
             }
@@ -208,8 +198,30 @@ impl Facts {
                     (run.ended, run.outcome, run.phases) = (ended, outcome, phases);
                 }
             }
-            FactKind::Nothing | FactKind::CompactionRequest { .. } | FactKind::CompactionResponse { .. } => {}
+            of_session => {
+                if self.sessions[home].add(of_session, fact.time, at, agent.is_some()) {
+                    self.additions = None;
+                }
+            }
         }
+    }
+
+    fn add_mark(&mut self, transcript: usize, at: Moment, place: Place, kind: MarkKind) {
+        if self.transcripts[transcript].add_mark(at, place, kind) {
+            self.note(transcript);
+        } else {
+            self.additions = None;
+        }
+    }
+
+    fn add_notice(&mut self, record: NoticeRecord) {
+        let (task, time) = (record.notice.task.clone(), record.time);
+        record.notice.tool.into_iter().for_each(|tool| self.name_agent_of(tool, &task));
+        let records = self.notices.entry(task.clone()).or_default();
+        // The first timely notification displaces all that are not.
+        let displaces = record.notice.timely && !records.iter().any(|known| known.notice.timely);
+        records.insert(records.partition_point(|known| known.time <= time), record);
+        self.note_agent(&task, if displaces { Time::MIN } else { time });
     }
 
     fn add_reply(&mut self, index: usize, reply: &Reply, at: Moment, place: Place) {
@@ -253,14 +265,15 @@ impl Facts {
         });
         reading.call = Some(call);
         reading.output_bytes = reading.output_bytes.saturating_add(reply.bytes.unwrap_or(0));
-        self.routine.iter_mut().for_each(|calls| calls.push((index, call)));
         transcript.calls[call].add_line(reply, at.time, place, reading.output_bytes);
+        let mut first_call = call;
         for tool in &reply.tools {
             let name = names.get(&tool.name);
             let group = tool.server.as_ref().map_or_else(|| name.clone(), |server| names.get(server));
-            transcript.add_tool(call, tool, [name, group], at.time, full.then_some(place));
+            first_call = transcript.add_tool(call, tool, [name, group], at.time, full.then_some(place)).min(first_call);
         }
-        if reply.plugin {
+        self.note_call(index, first_call);
+        if reply.plugin && self.agents.get(&agent).is_none_or(|known| !known.plugin) {
             self.agent(&agent).plugin = true;
         }
     }
@@ -316,14 +329,40 @@ impl Facts {
         })
     }
 
+    /// For a change to what is known of an agent.
     fn agent(&mut self, id: &Str) -> &mut AgentFacts {
+        self.note_agent(id, Time::MIN);
         self.agents.entry(id.clone()).or_default()
     }
 
     fn started(&mut self, agent: &Str, tool: Key) {
+        self.name_agent_of(tool, agent);
         let tools = &mut self.agent(agent).started_by;
         if !tools.contains(&tool) {
             tools.push(tool);
+        }
+    }
+
+    /// Of several agents the least id wins, whatever the order of the files.
+    fn name_agent_of(&mut self, tool: Key, agent: &Str) {
+        if self.agents_by_tool.get(&tool).is_none_or(|known| agent < known) {
+            self.agents_by_tool.insert(tool, agent.clone());
+        }
+    }
+
+    fn note(&mut self, transcript: usize) -> Option<&mut TranscriptAdditions> {
+        Some(self.additions.as_mut()?.transcripts.entry(transcript).or_default())
+    }
+
+    fn note_call(&mut self, transcript: usize, call: usize) {
+        if let Some(noted) = self.note(transcript) {
+            noted.first_call = Some(noted.first_call.map_or(call, |first| first.min(call)));
+        }
+    }
+
+    fn note_agent(&mut self, id: &Str, since: Time) {
+        if let Some(additions) = &mut self.additions {
+            additions.agents.entry(id.clone()).and_modify(|known| *known = since.min(*known)).or_insert(since);
         }
     }
 }
@@ -349,21 +388,13 @@ impl Names {
     }
 }
 
-/// Whether it leaves every round, status and message as it was.
-fn is_routine(fact: &Fact) -> bool {
-    match &fact.kind {
-        FactKind::Reply(reply) => {
-            let is_plain = !reply.usage.counts.is_blank() && reply.usage.advisors().is_empty();
-            reply.stop == Stop::Paused && is_plain && reply.tools.iter().all(|tool| tool.intent.is_none())
-        }
-        FactKind::ToolResult(result) => result.effect.is_none() && !result.failed,
-        kind => matches!(
-            kind,
-            FactKind::Request(_)
-                | FactKind::Release(_)
-                | FactKind::WorkingDirectory(_)
-                | FactKind::AgentType(_)
-                | FactKind::Input(_)
-        ),
-    }
+/// Whether such a fact can alter parts of the tree that lie far from it. All of these are rare.
+fn reaches_far(kind: &FactKind) -> bool {
+    matches!(
+        kind,
+        FactKind::Resumed
+            | FactKind::Received(_)
+            | FactKind::Workflow { .. }
+            | FactKind::Input(Input { kind: InputKind::Summary, .. })
+    )
 }

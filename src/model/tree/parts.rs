@@ -1,10 +1,14 @@
 //! The tree, as every output reads it. Its parts refer to each other by their place in its lists.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Tool};
+use super::{Call, Lists, Tool};
 use crate::model::{
     causes::{Causes, ContextStack},
     fact::Outcome,
@@ -17,7 +21,9 @@ pub type TurnIndex = usize;
 pub type AgentIndex = usize;
 pub type RoundIndex = usize;
 pub type WorkflowIndex = usize;
+/// Good only for [`Tree::calls`]: its values have gaps.
 pub type CallIndex = usize;
+/// Good only for [`Tree::tools`]: its values have gaps.
 pub type ToolCallIndex = usize;
 
 /// A family of sessions: those that share history, an agent or a message.
@@ -34,18 +40,37 @@ pub struct Tree {
     /// Oldest first.
     pub messages: Vec<Message>,
     pub remainders: Vec<Remainder>,
-    pub calls: Vec<Call>,
-    pub tools: Vec<Tool>,
+    pub calls: Lists<Call>,
+    pub tools: Lists<Tool>,
+    /// The turns and rounds that have not closed.
+    pub open: BTreeSet<Owner>,
+    /// The causes of the turns and rounds that began in each hour, by that hour's start.
+    pub hourly_causes: BTreeMap<Time, Causes>,
     /// The models that were used and have no price.
     pub unpriced: BTreeSet<Name>,
     /// Spend is added up over this span of time only.
     pub window: Window,
     /// Those that it was built with.
     pub prices: Arc<Prices>,
-    /// The context that each fork began with.
-    pub(super) inherited: Map<Party, ContextStack>,
+    /// The context that each fork began with, by its first call.
+    pub(super) inherited: Map<CallIndex, ContextStack>,
     /// When the tree will next change without a new fact.
     pub changes_at: Option<Time>,
+    pub changes: Changes,
+}
+
+/// What may have changed when the tree was last built or grown. Whoever follows a tree needs to look only at this.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    /// The tree was built anew, so all of it is listed, and anything may have been removed.
+    pub is_whole: bool,
+    /// A turn, round or message has been removed.
+    pub has_removals: bool,
+    /// Each with the first of its calls that may have changed, itself or in its tool calls. An agent changes with its
+    /// rounds.
+    pub works: BTreeMap<Owner, CallIndex>,
+    /// The messages from this one on.
+    pub first_message: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +94,8 @@ pub struct Session {
     pub unattributed: Money,
     /// The bill is known to be too low: a model has no price, or calls are missing that no total has made up for.
     pub incomplete: bool,
+    /// How many of its turns and rounds leave the bill too low.
+    pub(super) incomplete_works: usize,
     /// How many of the agents in its turns are busy.
     pub running_agents: u64,
     /// Its main conversation or one of its agents is running.
@@ -183,7 +210,7 @@ pub struct Round {
 }
 
 /// What the parent was told about a round whose own transcript is absent.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reported {
     pub tool_calls: Option<u32>,
     pub model: Option<Name>,
@@ -203,7 +230,7 @@ pub struct Workflow {
     pub agents: Vec<AgentIndex>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Message {
     pub time: Time,
     pub session: SessionIndex,

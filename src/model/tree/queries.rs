@@ -1,6 +1,6 @@
 //! What outputs ask of a tree. A rule that two of them need stands here, once.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use super::{Call, Tool, parts::*};
 use crate::model::units::{Key, Money, Str, Time};
@@ -18,6 +18,18 @@ impl Tree {
             Owner::Turn(turn) => &mut self.turns[turn].work,
             Owner::Round(round) => &mut self.rounds[round].work,
         }
+    }
+
+    pub fn has(&self, owner: Owner) -> bool {
+        match owner {
+            Owner::Turn(turn) => turn < self.turns.len(),
+            Owner::Round(round) => round < self.rounds.len(),
+        }
+    }
+
+    /// `None` for a turn.
+    pub fn round(&self, owner: Owner) -> Option<&Round> {
+        if let Owner::Round(round) = owner { Some(&self.rounds[round]) } else { None }
     }
 
     /// Every turn, then every round.
@@ -61,7 +73,7 @@ impl Tree {
     }
 
     /// A main conversation's turns, or an agent's rounds. Oldest first.
-    pub fn owners_of(&self, party: Party) -> impl DoubleEndedIterator<Item = Owner> + Clone {
+    pub fn owners_of(&self, party: Party) -> impl DoubleEndedIterator<Item = Owner> + ExactSizeIterator + Clone {
         let (indexes, owner): (_, fn(usize) -> Owner) = match party {
             Party::Main(session) => (&self.sessions[session].turns, Owner::Turn),
             Party::Agent(agent) => (&self.agents[agent].rounds, Owner::Round),
@@ -133,6 +145,13 @@ impl Tree {
         self.tools[work.tools.clone()].iter().filter(|tool| self.window.contains(tool.start))
     }
 
+    /// The calls of a work from `first` on, and their tool calls.
+    pub fn since_call(&self, work: &Work, first: CallIndex) -> (Range<CallIndex>, &[Tool]) {
+        let tools = &self.tools[work.tools.clone()];
+        let calls = first.clamp(work.calls.start, work.calls.end)..work.calls.end;
+        (calls, &tools[tools.partition_point(|tool| tool.call < first)..])
+    }
+
     pub fn tool_counts(&self, agent: &Agent) -> BTreeMap<&str, u64> {
         let mut counts = BTreeMap::new();
         for tool in self.rounds_of(agent).flat_map(|round| self.tools_of(&round.work)) {
@@ -159,6 +178,12 @@ impl Work {
     /// `None` while it runs.
     pub fn ended(&self) -> Option<Time> {
         (self.status != Status::Running).then_some(self.end)
+    }
+
+    /// The start of the hour in which it began.
+    pub fn hour(&self) -> Time {
+        const HOUR_MILLIS: i64 = 3_600_000;
+        Time(self.start.0 - self.start.0.rem_euclid(HOUR_MILLIS))
     }
 
     pub fn duration(&self) -> Duration {

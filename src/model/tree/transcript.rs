@@ -107,6 +107,7 @@ pub struct CallRecord {
     pub notice_repairs: bool,
     pub compaction: bool,
     pub detail: Option<Box<CallDetail>>,
+    pub last_tool: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -117,13 +118,15 @@ pub struct ToolRecord {
     pub input: Key,
     pub start: Time,
     /// Its call's place in the transcript.
-    pub call: u32,
+    call: u32,
+    /// The tool call before it in its call.
+    previous: Option<u32>,
     pub intent: Option<Box<Intent>>,
     pub result: Option<ResultRecord>,
     pub detail: Option<Box<ToolDetail>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ResultRecord {
     pub time: Time,
     pub failed: bool,
@@ -136,16 +139,24 @@ impl Transcript {
         Transcript { session, agent, kind, ..Transcript::default() }
     }
 
-    pub fn add_mark(&mut self, at: Moment, place: Place, kind: MarkKind) {
+    /// Whether it holds nothing that a conversation could be made of.
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty() && self.calls.is_empty() && self.loose_results.is_empty()
+    }
+
+    /// Returns whether the mark is new.
+    pub fn add_mark(&mut self, at: Moment, place: Place, kind: MarkKind) -> bool {
         let key = if let MarkKind::Opening(_) = kind { place.line } else { place.line.with("end") };
         match self.index.marks.entry(key) {
             Entry::Occupied(known) => {
                 let mark = &mut self.marks[*known.get() as usize];
                 (mark.place, mark.kind) = (place, kind);
+                false
             }
             Entry::Vacant(new) => {
                 new.insert(self.marks.len() as u32);
                 self.marks.push(Mark { key, at, place, kind });
+                true
             }
         }
     }
@@ -204,6 +215,7 @@ impl Transcript {
         index as usize
     }
 
+    /// Returns the call that holds the tool call, which is an earlier one if its id was known.
     pub fn add_tool(
         &mut self,
         call: usize,
@@ -211,7 +223,7 @@ impl Transcript {
         [name, group]: [Name; 2],
         time: Time,
         place: Option<Place>,
-    ) {
+    ) -> usize {
         let key = Key::of(&used.id);
         let detail = place.map(|input| Box::new(ToolDetail { id: used.id.clone(), input, output: None }));
         let intent = used.intent.clone();
@@ -219,13 +231,33 @@ impl Transcript {
             Entry::Occupied(known) => {
                 let tool = &mut self.tools[*known.get() as usize];
                 (tool.intent, tool.detail) = (intent, detail);
+                tool.call as usize
             }
             Entry::Vacant(new) => {
-                new.insert(self.tools.len() as u32);
-                let (input, call, result) = (used.input, call as u32, self.loose_results.remove(&key));
-                self.tools.push(ToolRecord { key, name, group, input, start: time, call, intent, result, detail });
+                let index = *new.insert(self.tools.len() as u32);
+                let previous = self.calls[call].last_tool.replace(index);
+                let result = self.loose_results.remove(&key);
+                self.tools.push(ToolRecord {
+                    key,
+                    name,
+                    group,
+                    input: used.input,
+                    start: time,
+                    call: call as u32,
+                    previous,
+                    intent,
+                    result,
+                    detail,
+                });
+                call
             }
         }
+    }
+
+    /// A call's tool calls, the last one first.
+    pub fn tools_of(&self, call: &CallRecord) -> impl Iterator<Item = &ToolRecord> {
+        let at = |index: Option<u32>| index.map(|index| &self.tools[index as usize]);
+        std::iter::successors(at(call.last_tool), move |tool| at(tool.previous))
     }
 
     /// The tool or the MCP server of a tool call.
@@ -233,12 +265,16 @@ impl Transcript {
         Some(self.tools[*self.index.tools.get(&tool_call)? as usize].group.clone())
     }
 
-    pub fn add_result(&mut self, result: ToolResult, time: Time, place: Option<Place>) {
+    /// Returns the call whose tool call it answers, if that is known.
+    pub fn add_result(&mut self, result: ToolResult, time: Time, place: Option<Place>) -> Option<usize> {
         let record = ResultRecord { time, failed: result.failed, effect: result.effect, place: place.map(Box::new) };
-        match self.index.tools.get(&result.tool) {
-            Some(&tool) => self.tools[tool as usize].result = Some(record),
-            None => drop(self.loose_results.insert(result.tool, record)),
-        }
+        let Some(&tool) = self.index.tools.get(&result.tool) else {
+            self.loose_results.insert(result.tool, record);
+            return None;
+        };
+        let tool = &mut self.tools[tool as usize];
+        tool.result = Some(record);
+        Some(tool.call as usize)
     }
 
     /// Frees what is needed only to add more facts.
@@ -273,6 +309,7 @@ impl CallRecord {
             notice_repairs: false,
             compaction: false,
             detail: None,
+            last_tool: None,
         }
     }
 

@@ -14,6 +14,7 @@ pub struct Time(pub i64);
 impl Time {
     /// Later than anything: the end of work that is still running.
     pub const NEVER: Time = Time(i64::MAX);
+    pub const MIN: Time = Time(i64::MIN);
 
     pub fn now() -> Time {
         Timestamp::now().into()
@@ -106,7 +107,7 @@ pub struct Window {
 }
 
 impl Window {
-    pub const ALL: Window = Window { since: Time(i64::MIN), until: Time::NEVER };
+    pub const ALL: Window = Window { since: Time::MIN, until: Time::NEVER };
 
     pub fn contains(self, time: Time) -> bool {
         self.since <= time && time < self.until

@@ -1,4 +1,7 @@
-use std::{iter::Sum, ops::AddAssign};
+use std::{
+    iter::Sum,
+    ops::{AddAssign, SubAssign},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,6 +73,18 @@ impl AddAssign for Spend {
         self.unpriced_tokens += other.unpriced_tokens;
         self.partial_calls += other.partial_calls;
         self.absent_rounds += other.absent_rounds;
+    }
+}
+
+/// Takes back what was added.
+impl SubAssign for Spend {
+    fn sub_assign(&mut self, other: Spend) {
+        self.calls -= other.calls;
+        self.tokens = self.tokens.zip(other.tokens, u64::saturating_sub);
+        self.cost = self.cost - other.cost;
+        self.unpriced_tokens -= other.unpriced_tokens;
+        self.partial_calls -= other.partial_calls;
+        self.absent_rounds -= other.absent_rounds;
     }
 }
 

@@ -4,38 +4,27 @@
 use std::iter::successors;
 
 use super::{
-    Balance, Facts, QUIET, Remainder, Tree,
-    arrange::Arrangement,
-    conversations::Conversations,
-    endings::next_line,
-    facts::TotalRecord,
-    pricer::Pricer,
-    stretch::{Origin, Stretches},
-    tallies::Tallies,
+    Linked, arrange::Arrangement, conversations::Conversations, pricer::Pricer, stretch::CallSource, tallies::Tallies,
 };
 use crate::model::{
     fact::Total,
+    tree::{Balance, Facts, QUIET, Remainder, Tree, facts::TotalRecord},
     units::{Key, Money, Time},
 };
 
-pub fn add<'f>(
-    facts: &'f Facts,
-    pricer: &mut Pricer<'_, 'f>,
-    stretches: &Stretches<'f>,
-    placed: &Arrangement,
-    tree: &mut Tree,
-) {
+pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut Tree) {
+    let Linked { facts, conversations, .. } = linked;
     for (session, known) in facts.sessions.iter().enumerate() {
         // A total goes on across resumes, from the same moment.
         let mut written: Vec<&TotalRecord> = known.totals.iter().collect();
         written.sort_by_key(|TotalRecord { after, total }| (total.since, *after, Money::from_usd(total.usd)));
-        let teammate = placed.agents[pricer.conversations.leads[session]];
-        let home = teammate.map_or(session, |teammate| tree.agents[teammate].session);
-        let mut earlier_until = Time(i64::MIN);
+        let is_teammate = placed.agents.contains_key(&conversations.leads[session]);
+        let home = placed.home(linked, tree, session);
+        let mut earlier_until = Time::MIN;
         for series in written.chunk_by(|one, other| one.total.since == other.total.since) {
             let TotalRecord { after, total } = series[series.len() - 1];
-            let (left, mut balance) = reconcile(facts, pricer, stretches, session, series, earlier_until);
-            earlier_until = next_line(pricer.conversations, session, *after);
+            let (left, mut balance) = reconcile(linked, pricer, tree, session, series, earlier_until);
+            earlier_until = conversations.next_line(session, *after);
             let time = Some(left.last.max(*after)).filter(|&time| time != Time(0)).unwrap_or(total.since);
             for (model, left) in left.models {
                 let cost = pricer.prices.tally(&model, left);
@@ -47,7 +36,7 @@ pub fn add<'f>(
                     tree.remainders.push(Remainder { key, session: home, time, model, tokens, cost, priced });
                 }
             }
-            if teammate.is_none() {
+            if !is_teammate {
                 tree.sessions[home].counted_until =
                     Some(earlier_until.min(time + QUIET)).max(tree.sessions[home].counted_until);
             }
@@ -59,32 +48,33 @@ pub fn add<'f>(
 
 /// What is left of a series of totals, and the session's own dollars in the last. An earlier series covers the session
 /// up to `earlier_until`.
-fn reconcile<'f>(
-    facts: &'f Facts,
-    pricer: &mut Pricer<'_, 'f>,
-    stretches: &Stretches<'f>,
+fn reconcile(
+    Linked { facts, conversations, stretches, .. }: Linked,
+    pricer: &mut Pricer,
+    tree: &Tree,
     session: usize,
-    series: &[&'f TotalRecord],
+    series: &[&TotalRecord],
     earlier_until: Time,
 ) -> (Tallies, Balance) {
-    let (conversations, TotalRecord { after, total: last }) = (pricer.conversations, series[series.len() - 1]);
+    let TotalRecord { after, total: last } = series[series.len() - 1];
     let inherited = inherited(facts, conversations, session, last);
     let originals: Vec<usize> = successors(conversations.forked_from[session], |&fork| conversations.forked_from[fork])
         .take(facts.sessions.len())
         .collect();
     let uninherited = inherited
-        .map_or(last.since, |TotalRecord { after, .. }| next_line(conversations, originals[0], *after))
+        .map_or(last.since, |TotalRecord { after, .. }| conversations.next_line(originals[0], *after))
         ..conversations.began[session];
     // Claude Code counts from `since`, unless the clock was set back and no line bears that out.
     let since = if last.since <= *after { last.since } else { Time(0) };
     let ends: Vec<Time> =
-        series.iter().map(|TotalRecord { after, .. }| next_line(conversations, session, *after)).collect();
+        series.iter().map(|TotalRecord { after, .. }| conversations.next_line(session, *after)).collect();
 
     let mut added: Vec<Tallies> = series.iter().map(|_| Tallies::default()).collect();
     let [mut before, mut copied] = [(); 2].map(|()| Tallies::default());
-    for (call, &Origin { record, session: written_under, tool_searches }) in
-        stretches.calls.iter().zip(&stretches.records)
+    for (call, &CallSource { place, session: written_under, tool_searches }) in
+        tree.calls.iter().zip(stretches.records.iter())
     {
+        let (record, written_under) = (place.call(facts), written_under as usize);
         let tallies = match written_under == session {
             true if since <= call.time => added.get_mut(ends.partition_point(|&end| end <= call.time)),
             true => Some(&mut before).filter(|_| earlier_until <= call.time),
@@ -124,7 +114,7 @@ fn reconcile<'f>(
     (Tallies { last: own.last, ..most_left }, balance)
 }
 
-fn tallies_of<'f>(total: &'f Total, pricer: &mut Pricer<'_, 'f>) -> Tallies {
+fn tallies_of(total: &Total, pricer: &mut Pricer) -> Tallies {
     let mut tallies = Tallies::default();
     total.models.iter().for_each(|counted| tallies.add(pricer.name(&counted.model), counted.tally));
     tallies

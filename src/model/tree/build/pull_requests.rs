@@ -1,6 +1,6 @@
 //! Which pull request each turn worked towards.
 
-use super::{Facts, Tree, TurnIndex};
+use crate::model::tree::{Facts, Tree, TurnIndex};
 
 /// A turn belongs to the next pull request that its session linked. After the last, it belongs to that one for as long
 /// as it stays on the branch on which that was linked.

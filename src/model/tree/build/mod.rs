@@ -1,0 +1,166 @@
+//! Builds a tree from facts, and lets it grow as more come.
+//!
+//! Building and growing run the same stages. Each stage keeps its results, and works out again only what an earlier
+//! stage has marked as [`Dirty`]. In a build that is everything. A stage that cannot be sure of a new build's result
+//! returns [`NeedsRebuild`].
+
+mod absent;
+mod arrange;
+mod conversations;
+mod costs;
+mod cutting;
+mod dirty;
+mod endings;
+mod extending;
+mod identity;
+mod links;
+mod messages;
+mod names;
+mod order;
+mod pricer;
+mod pull_requests;
+mod remainders;
+mod repairs;
+mod rewinding;
+mod seniority;
+mod spawns;
+mod stops;
+mod stretch;
+mod tallies;
+mod totals;
+mod unfinished;
+mod wakes;
+mod works;
+
+use std::sync::Arc;
+
+use dirty::{Dirty, Growth, NeedsRebuild, require};
+
+use super::{Changes, Context, Facts, Tree, facts::Additions};
+use crate::model::units::Time;
+
+/// What each stage has found so far. It belongs to one tree and one set of facts.
+pub struct Builder {
+    context: Context,
+    conversations: conversations::Conversations,
+    stretches: stretch::Stretches,
+    links: links::Links,
+    spawns: spawns::Spawns,
+    names: names::Names,
+    wakes: wakes::Wakes,
+    endings: endings::Endings,
+    placed: arrange::Arrangement,
+    messages: messages::Messages,
+    costs: costs::Costs,
+    stops: stops::Stops,
+    totals: totals::Totals,
+}
+
+/// The results of the stages up to the links, which the later stages only read.
+#[derive(Clone, Copy)]
+struct Linked<'a> {
+    facts: &'a Facts,
+    context: &'a Context,
+    conversations: &'a conversations::Conversations,
+    stretches: &'a stretch::Stretches,
+    links: &'a links::Links,
+    names: &'a names::Names,
+}
+
+impl Builder {
+    pub(super) fn build(facts: &Facts, context: &Context) -> (Builder, Tree) {
+        let mut tree = Tree {
+            sessions: facts.sessions.iter().map(|session| identity::session(session, context)).collect(),
+            window: context.window,
+            prices: context.prices.clone(),
+            ..Tree::default()
+        };
+        let mut builder = Builder {
+            context: context.clone(),
+            conversations: conversations::Conversations::of(facts),
+            stretches: Default::default(),
+            links: Default::default(),
+            spawns: Default::default(),
+            names: Default::default(),
+            wakes: Default::default(),
+            endings: Default::default(),
+            placed: Default::default(),
+            messages: Default::default(),
+            costs: costs::Costs::new(context.prices.clone()),
+            stops: stops::Stops::of(&context.stops),
+            totals: Default::default(),
+        };
+        let all = (0..builder.conversations.all.len()).collect();
+        let built = builder.run(facts, all, &Additions::default(), Dirty::in_build(), &mut tree);
+        debug_assert!(built.is_ok(), "only growth has conditions");
+        (builder, tree)
+    }
+
+    /// Builds a tree that can grow.
+    pub fn start(facts: &mut Facts, context: &Context) -> (Builder, Tree) {
+        facts.additions = Some(Additions::default());
+        Builder::build(facts, context)
+    }
+
+    /// Brings the tree up to date with what has been added to the facts, and with the context. `None` means that it
+    /// cannot: the tree is then half changed, and must be built anew.
+    pub fn grow(mut self, facts: &mut Facts, context: &Context, tree: &mut Tree) -> Option<Builder> {
+        let additions = facts.additions.replace(Additions::default())?;
+        self.take_context(context).ok()?;
+        let extended = self.conversations.extend(facts, &additions).ok()?;
+        self.run(facts, extended, &additions, Dirty::default(), tree).ok()?;
+        Some(self)
+    }
+
+    /// Only the time and the processes may differ.
+    fn take_context(&mut self, context: &Context) -> Growth {
+        let known = std::mem::replace(&mut self.context, context.clone());
+        let has_passed = |time: Time| known.clock.now < time && time <= context.clock.now;
+        require(
+            known.clock.now <= context.clock.now
+                && (known.window, &known.clock.sleeps, &known.stops)
+                    == (context.window, &context.clock.sleeps, &context.stops)
+                && Arc::ptr_eq(&known.prices, &context.prices)
+                && (Arc::ptr_eq(&known.definitions, &context.definitions) || known.definitions == context.definitions)
+                && known.project_names.fingerprint() == context.project_names.fingerprint()
+                && !context.stops.iter().any(|order| has_passed(order.placed) || has_passed(order.lifted)),
+        )
+    }
+
+    /// `extended` are the conversations that have new or changed steps.
+    fn run(
+        &mut self,
+        facts: &Facts,
+        extended: Vec<usize>,
+        additions: &Additions,
+        mut dirty: Dirty,
+        tree: &mut Tree,
+    ) -> Growth {
+        let Builder { context, conversations, stretches, links, names, placed, .. } = self;
+        let dirty = &mut dirty;
+        for conversation in extended {
+            cutting::cut(facts, conversations, &context.clock, conversation, stretches, tree, dirty)?;
+        }
+        dirty.mark_concerned(conversations, stretches, links, additions)?;
+        self.spawns.link(facts, conversations, stretches, links, dirty)?;
+        self.wakes.note_new(stretches, dirty);
+        absent::update(facts, &self.spawns, &self.wakes, conversations, stretches, links, dirty)?;
+        names.update(facts, conversations, stretches, links, dirty)?;
+        self.wakes.link(conversations, stretches, names, links, dirty);
+
+        let linked = Linked { facts, context, conversations, stretches, links, names };
+        let changes_at = self.endings.settle(linked, tree, dirty);
+        repairs::repair(linked, &self.endings, &self.costs, tree, dirty)?;
+        tree.changes = Changes { is_whole: dirty.is_build, ..Changes::default() };
+        placed.update(linked, &self.endings, tree, dirty)?;
+        self.messages.update(linked, &self.endings, placed, tree, dirty);
+        self.costs.update(linked, placed, tree, dirty)?;
+        if dirty.is_build {
+            remainders::add(linked, &mut self.costs.pricer, placed, tree);
+        }
+        works::fill(linked, &self.endings, placed, &self.costs, &mut self.stops, tree, dirty);
+        pull_requests::add(facts, tree);
+        self.totals.add_up(linked, placed, changes_at, tree, dirty);
+        Ok(())
+    }
+}
