@@ -43,11 +43,14 @@ macro_rules! fields {
         $visibility struct $name $(<$own>)? { $($(#[$field_doc])* pub $field: $kind),* }
 
         impl<'j $(: $own, $own)?> $crate::claude::json::Members<'j> for $name $(<$own>)? {
-            fn member(&mut self, key: &str, json: &mut $crate::claude::json::Scanner<'j>) -> $crate::claude::json::Scanned {
-                match key {
-                    $($key => $crate::claude::json::Value::read(&mut self.$field, json),)*
-                    _ => json.value().map(drop),
-                }
+            #[inline(always)]
+            fn member(&mut self, key: &[u8], json: &mut $crate::claude::json::Scanner<'j>) -> $crate::claude::json::Scanned {
+                $(if key == $key.as_bytes() {
+                    json.pass_key($key.len())?;
+                    return $crate::claude::json::Value::read(&mut self.$field, json);
+                })*
+                json.pass_key(key.len())?;
+                json.skip()
             }
         }
     )*};
@@ -60,7 +63,7 @@ pub trait Value<'j>: Default {
 }
 
 pub trait Members<'j>: Default {
-    fn member(&mut self, key: &str, json: &mut Scanner<'j>) -> Scanned;
+    fn member(&mut self, key: &[u8], json: &mut Scanner<'j>) -> Scanned;
 }
 
 /// Reads a whole text, such as a value that was put aside.
@@ -111,6 +114,13 @@ impl<'a> Raw<'a> {
     pub fn get(self) -> &'a str {
         self.0
     }
+
+    /// 0 unless it is a list.
+    pub fn item_count(self) -> usize {
+        let mut count = 0;
+        let _ = Scanner::new(self.0).array(|json| json.skip().map(|()| count += 1));
+        count
+    }
 }
 
 impl<T> Default for Loose<T> {
@@ -135,11 +145,19 @@ impl<'j: 'a, 'a> Value<'j> for Option<Raw<'a>> {
 impl<'j: 'a, 'a> Value<'j> for Text<'a> {
     #[inline]
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
-        self.0 = match json.plain_text() {
-            Some(text) => Some(Cow::Borrowed(text)),
-            None => unquoted(json.value()?),
-        };
+        // The two cases store their text themselves: a common copy would wait for these very stores.
+        match json.plain_text() {
+            Some(text) => self.0 = Some(Cow::Borrowed(text)),
+            None => return self.read_with_escapes(json),
+        }
         Ok(())
+    }
+}
+
+impl<'a> Text<'a> {
+    #[inline(never)]
+    fn read_with_escapes<'j: 'a>(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        json.value().map(|value| self.0 = unquoted(value))
     }
 }
 
@@ -159,16 +177,20 @@ impl<T> Deref for Measured<T> {
 
 impl<'j> Value<'j> for Flag {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        if json.word(b"false") {
+            self.0 = Some(false);
+            return Ok(());
+        }
         json.value().map(|value| self.0 = value.parse().ok())
     }
 }
 
 impl<'j> Value<'j> for Number {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
-        let value = json.value()?;
-        // Nearly all are counts, and those are read much faster as what they are.
-        let any_number = || value.trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite());
-        self.0 = value.parse::<u32>().ok().map(f64::from).or_else(any_number);
+        self.0 = match json.small_count() {
+            Some(count) => Some(count.into()),
+            None => json.value()?.trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite()),
+        };
         Ok(())
     }
 }
@@ -176,7 +198,7 @@ impl<'j> Value<'j> for Number {
 impl<'j, T: Members<'j>> Value<'j> for Object<T> {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
         if json.peek() != b'{' {
-            return json.value().map(drop);
+            return json.skip();
         }
         let Fields(fields) = self.0.insert(Fields(T::default()));
         json.object(|key, json| fields.member(key, json))
@@ -188,7 +210,7 @@ impl<'j, T: Value<'j>> Value<'j> for Loose<Vec<T>> {
         /// Bounds the memory of one line. No list that we read comes near it.
         const MOST_ITEMS: usize = 100_000;
         if json.peek() != b'[' {
-            return json.value().map(drop);
+            return json.skip();
         }
         let items = self.0.insert(Vec::with_capacity(1));
         json.array(|json| {
@@ -196,7 +218,7 @@ impl<'j, T: Value<'j>> Value<'j> for Loose<Vec<T>> {
             items.extend((index < MOST_ITEMS).then(T::default));
             match items.get_mut(index) {
                 Some(item) => item.read(json),
-                None => json.value().map(drop),
+                None => json.skip(),
             }
         })
     }
@@ -205,7 +227,7 @@ impl<'j, T: Value<'j>> Value<'j> for Loose<Vec<T>> {
 impl<'j: 'a, 'a, T: Value<'j>> Value<'j> for Loose<Content<'a, T>> {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
         if json.peek() == b'"' {
-            return json.string().map(|text| self.0 = unquoted(text).map(Content::Text));
+            return json.value().map(|text| self.0 = unquoted(text).map(Content::Text));
         }
         let mut blocks: Loose<Vec<T>> = Loose(None);
         blocks.read(json).map(|()| self.0 = blocks.0.map(Content::Blocks))
@@ -213,8 +235,11 @@ impl<'j: 'a, 'a, T: Value<'j>> Value<'j> for Loose<Content<'a, T>> {
 }
 
 impl<'j, T: Value<'j>> Members<'j> for BTreeMap<String, T> {
-    fn member(&mut self, key: &str, json: &mut Scanner<'j>) -> Scanned {
-        self.entry(unquoted(&format!("\"{key}\"")).unwrap_or_default().into_owned()).or_default().read(json)
+    fn member(&mut self, key: &[u8], json: &mut Scanner<'j>) -> Scanned {
+        json.pass_key(key.len())?;
+        self.entry(unquoted(&format!("\"{}\"", String::from_utf8_lossy(key))).unwrap_or_default().into_owned())
+            .or_default()
+            .read(json)
     }
 }
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::model::units::{Key, Str};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Role {
+pub struct Role<Id = Str> {
     pub kind: FileKind,
     /// `None` where only the lines say: up to 2.0, agents' files lie in the project's folder itself.
-    pub session: Option<Str>,
-    pub agent: Option<Str>,
-    pub run: Option<Str>,
+    pub session: Option<Id>,
+    pub agent: Option<Id>,
+    pub run: Option<Id>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,9 +52,18 @@ impl Role {
 
     /// `path` starts with the project's folder. `None` for a file that tells us nothing.
     pub fn of(path: &Path) -> Option<Role> {
+        Role::with_ids(path)
+    }
+
+    /// Whether [`Role::of`] finds one. A scan asks this of every file, so no id is copied.
+    pub fn exists(path: &Path) -> bool {
+        Role::with_ids::<&str>(path).is_some()
+    }
+
+    fn with_ids<'p, Id: From<&'p str>>(path: &'p Path) -> Option<Role<Id>> {
         let parts: Vec<&str> = path.iter().skip(1).map(|part| part.to_str()).collect::<Option<_>>()?;
-        let role = |kind, session: Option<&str>, agent: Option<&str>, run: Option<&str>| {
-            Some(Role { kind, session: session.map(Str::from), agent: agent.map(Str::from), run: run.map(Str::from) })
+        let role = |kind, session: Option<&'p str>, agent: Option<&'p str>, run: Option<&'p str>| {
+            Some(Role { kind, session: session.map(Id::from), agent: agent.map(Id::from), run: run.map(Id::from) })
         };
         match parts[..] {
             [name] => match name.strip_suffix(".jsonl")? {

@@ -63,8 +63,7 @@ impl Packed {
     }
 
     fn new(value: &(impl Serialize + ?Sized), version: u8) -> Packed {
-        let encoded =
-            postcard::to_extend(value, Vec::with_capacity(16 << 10)).expect("stored values have a known length");
+        let encoded = postcard::to_io(value, Vec::with_capacity(16 << 10)).expect("stored values have a known length");
         let mut bytes = lz4_flex::compress_prepend_size(&encoded);
         bytes.push(version);
         bytes.extend(checksum(VERSIONED.with(&bytes)));

@@ -17,12 +17,12 @@ fn a_line_of_256_mib_is_skipped_and_counted_and_never_held() {
     main.prompt().call();
     let rig = Rig::holding(&story.new_writes());
     let path = rig.claude_dir().join(main.path());
-    let mut file = fs::OpenOptions::new().append(true).read(true).open(&path).unwrap();
+    let file = fs::OpenOptions::new().append(true).read(true).open(&path).unwrap();
     let start = file.metadata().unwrap().len();
     fs::OpenOptions::new().write(true).open(&path).unwrap().set_len(start + LONGEST_LINE).unwrap();
     file.write_all(b"\n").unwrap();
     let mut offered = Vec::new();
-    let read = LineReader::default().read(&mut file, start..start + 1, true, start + LONGEST_LINE + 1, |line| {
+    let read = LineReader::default().read(&file, start..start + 1, true, start + LONGEST_LINE + 1, |line| {
         offered.push(line.bytes.is_some());
         true
     });

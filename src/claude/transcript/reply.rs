@@ -84,7 +84,13 @@ fn read_synthetic(line: &Line, message: &line::Message, kinds: &mut Vec<FactKind
 }
 
 pub fn usage(usage: &line::Usage) -> Usage {
-    let listed = usage.iterations.map(|raw| json::decode::<Vec<Object<line::Usage>>>(raw.get())).unwrap_or_default();
+    // Nearly every list holds one `message`, which only repeats the counts.
+    let says_more = |list: &Raw| list.item_count() > 1 || list.get().contains("advisor_message");
+    let listed = usage
+        .iterations
+        .filter(says_more)
+        .map(|raw| json::decode::<Vec<Object<line::Usage>>>(raw.get()))
+        .unwrap_or_default();
     let of_kind = |kind| listed.items().iter().filter_map(Object::get).filter(move |part| part.kind.is(kind));
     let advisors = of_kind("advisor_message")
         .map(|part| Advisor { model: name(part.model.get().unwrap_or("(unknown)")), counts: counts(part) });

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{
     fact::{Notice, OpeningKind, Outcome},
-    units::Key,
+    units::{Key, Str},
 };
 
 /// One text can hold several notifications (2.0), and one notification several tasks (after a crash).
@@ -14,8 +14,8 @@ pub fn notices(text: &str, timely: bool) -> impl Iterator<Item = Notice> {
     // Up to 2.0, a background command has tags of its own.
     elements(text, "task-notification").chain(elements(text, "bash-notification")).flat_map(move |body| {
         // The summary and the result are anybody's text, and can quote these same tags.
-        let head = body.split_once("<summary>").map_or(body, |(head, _)| head);
-        let usage = body.rsplit_once("<usage>").map_or("", |(_, usage)| usage);
+        let head = split_at_tag(body, "<summary>").map_or(body, |(head, _)| head);
+        let usage = memchr::memmem::rfind(body.as_bytes(), b"<usage>").map_or("", |at| &body[at..]);
         let outcome = match elements(head, "status").next() {
             Some("completed") => Some(Outcome::Completed),
             Some("failed") => Some(Outcome::Failed),
@@ -72,7 +72,7 @@ pub fn mail(text: &str) -> Option<Mail<'_>> {
     let blocks = text.split(TAG).skip(1).filter_map(|block| {
         let from = block.split_once("teammate_id=\"")?.1.split_once('"')?.0;
         let body = block.split_once("\">")?.1;
-        let body = body.split_once("</teammate-message>").map_or(body, |(body, _)| body).trim();
+        let body = split_at_tag(body, "</teammate-message>").map_or(body, |(body, _)| body).trim();
         let typed: Object<Typed> = json::decode(body.split_once("\n\n").map_or(body, |(json, _how_to_answer)| json));
         let kind = typed.get().and_then(|typed| typed.r#type.get());
         let is_notice = matches!(kind, Some("idle_notification" | "shutdown_approved" | "teammate_terminated"));
@@ -82,14 +82,16 @@ pub fn mail(text: &str) -> Option<Mail<'_>> {
 }
 
 pub fn elements<'a>(mut text: &'a str, tag: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-    let around = |text: &'a str, mark: &str| {
-        memchr::memmem::find(text.as_bytes(), mark.as_bytes()).map(|at| (&text[..at], &text[at + mark.len()..]))
-    };
+    let (open, close) = (Str::from_iter(["<", tag, ">"]), Str::from_iter(["</", tag, ">"]));
     std::iter::from_fn(move || {
-        let inside = around(text, &open)?.1;
+        let inside = split_at_tag(text, &open)?.1;
         let element;
-        (element, text) = around(inside, &close).unwrap_or((inside, ""));
+        (element, text) = split_at_tag(inside, &close).unwrap_or((inside, ""));
         Some(element.trim())
     })
+}
+
+/// As `split_once`, whose searcher takes longer to set up than most of these searches do. `tag` begins with `<`.
+fn split_at_tag<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
+    memchr::memchr_iter(b'<', text.as_bytes()).find_map(|at| Some((&text[..at], text[at..].strip_prefix(tag)?)))
 }

@@ -134,7 +134,7 @@ impl Ingester {
     ) -> (Vec<Found>, usize, BTreeSet<PathBuf>) {
         let mut scan = Scan::new(&self.stamps);
         // The first scan is waited for. Later ones run in the background.
-        scan.in_a_hurry = self.files == 0;
+        scan.uses_every_core = self.files == 0;
         for projects in self.homes.iter().map(|home| projects_in(home)) {
             paths.clone().into_iter().for_each(|path| scan.visit(&projects, path));
         }

@@ -63,7 +63,7 @@ pub fn pieces(file: &Found, cursor: Option<Cursor>) -> impl Iterator<Item = Piec
     let only_grew = |cursor: &Cursor| {
         cursor.offset <= file.len
             && File::open(&file.path)
-                .and_then(|mut open| seal(&mut open, cursor.offset))
+                .and_then(|open| seal(&open, cursor.offset))
                 .map_or(true, |seal| seal == cursor.seal)
     };
     let older_source = cursor.filter(|cursor| cursor.parser < PARSER_VERSION).map(|cursor| cursor.source);
@@ -116,11 +116,11 @@ impl Piece<'_> {
     }
 
     fn lines(&self, role: &Role, reader: &mut LineReader, parsed: &mut Parsed) -> io::Result<Vec<Batch>> {
-        let mut file = File::open(&self.file.path)?;
+        let file = File::open(&self.file.path)?;
         let mut parser = Parser::new(role, self.file.changed);
         parser.lines = parsed.lists_lines.then(Vec::new);
         let mut first = None;
-        let read_to = reader.read(&mut file, self.range.clone(), self.is_first, self.file.len, |line| {
+        let read_to = reader.read(&file, self.range.clone(), self.is_first, self.file.len, |line| {
             first.get_or_insert(line.offset);
             let skip = line.bytes.map_or(Some(Skip::TooLong), |bytes| parser.line(line.offset, bytes));
             // A last line that does not parse may be half written. It is offered again when the file grows.
@@ -130,8 +130,8 @@ impl Piece<'_> {
             );
             skip.is_none_or(|skip| skip == Skip::Implausible)
         })?;
-        let mut sealed = |offset| seal(&mut file, offset).map(|seal| (offset, seal));
-        parsed.read_from = first.or(read_to).filter(|&offset| offset > 0).map(&mut sealed).transpose()?;
+        let sealed = |offset| seal(&file, offset).map(|seal| (offset, seal));
+        parsed.read_from = first.or(read_to).filter(|&offset| offset > 0).map(sealed).transpose()?;
         parsed.read_to = read_to.map(sealed).transpose()?;
 
         parsed.lines = parser.lines.take().unwrap_or_default();

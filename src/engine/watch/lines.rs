@@ -1,10 +1,6 @@
 //! Reads the lines that begin within a range of a file, so that one file can be shared among workers.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    ops::Range,
-};
+use std::{fs::File, io, ops::Range};
 
 use crate::model::units::Key;
 
@@ -31,7 +27,7 @@ impl LineReader {
     /// that it took. It may leave an unterminated one. Unless `aligned`, the range can begin inside a line.
     pub fn read(
         &mut self,
-        file: &mut File,
+        file: &File,
         range: Range<u64>,
         aligned: bool,
         len: u64,
@@ -71,7 +67,7 @@ impl LineReader {
         Ok(Some(offset))
     }
 
-    fn next_newline(&mut self, file: &mut File, range: Range<u64>) -> io::Result<Option<u64>> {
+    fn next_newline(&mut self, file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
         for start in range.clone().step_by(BUFFER) {
             let block = &mut self.buffer[..(range.end - start).min(BUFFER as u64) as usize];
             read_at(file, start, block)?;
@@ -84,7 +80,7 @@ impl LineReader {
 }
 
 /// A key of the first and the last bytes before `offset`. While it stays the same, the file has only grown.
-pub fn seal(file: &mut File, offset: u64) -> io::Result<Key> {
+pub fn seal(file: &File, offset: u64) -> io::Result<Key> {
     let mut bytes = [0; 2048];
     let bytes = &mut bytes[..offset.min(2048) as usize];
     read_at(file, 0, bytes)?;
@@ -93,7 +89,13 @@ pub fn seal(file: &mut File, offset: u64) -> io::Result<Key> {
     Ok(head.with(bytes))
 }
 
-fn read_at(file: &mut File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(bytes)
+#[cfg(unix)]
+fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
+}
+
+#[cfg(not(unix))]
+fn read_at(mut file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
+    io::Read::read_exact(&mut file, bytes)
 }

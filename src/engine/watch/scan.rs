@@ -47,7 +47,8 @@ pub enum FolderKind {
 pub struct Scan<'a> {
     /// The stamp under which each path, by its key, was last read to its end.
     known: &'a Map<Key, Key>,
-    pub in_a_hurry: bool,
+    /// For a scan that someone waits for. One in the background keeps to a single core.
+    pub uses_every_core: bool,
     pub found: Vec<Found>,
     pub unreadable: Vec<(PathBuf, std::io::Error)>,
     pub files: usize,
@@ -56,7 +57,7 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(known: &'a Map<Key, Key>) -> Scan<'a> {
-        Scan { known, in_a_hurry: false, found: Vec::new(), unreadable: Vec::new(), files: 0, folders: Vec::new() }
+        Scan { known, uses_every_core: false, found: Vec::new(), unreadable: Vec::new(), files: 0, folders: Vec::new() }
     }
 
     /// Looks at a file, or at all that a folder holds. `path` is `projects` or lies below it.
@@ -64,7 +65,7 @@ impl<'a> Scan<'a> {
         let Ok(inner) = path.strip_prefix(projects) else { return };
         match fs::metadata(path) {
             Ok(metadata) if metadata.is_dir() => drop(self.folder(projects, inner)),
-            Ok(metadata) if Role::of(inner).is_some() => drop(self.file(projects, path.to_owned(), &metadata)),
+            Ok(metadata) if Role::exists(inner) => drop(self.file(projects, path, &metadata)),
             Ok(_) => {}
             Err(error) => self.failed(path, error),
         }
@@ -76,20 +77,25 @@ impl<'a> Scan<'a> {
         let (folder, depth) = (projects.join(inner), inner.iter().count());
         let entries = fs::read_dir(&folder).map_err(|error| self.failed(&folder, error)).ok()?;
         let (mut changed, mut project_folders, mut has_files) = (None, Vec::new(), false);
+        // Each entry's whole path, and its path below `projects`. Their memory is used again for the next entry.
+        let (mut path, mut inner_path) = (PathBuf::new(), PathBuf::new());
         for entry in entries.flatten() {
-            let Ok(kind) = entry.file_type() else { continue };
-            let inner = inner.join(entry.file_name());
+            let (Ok(kind), name) = (entry.file_type(), entry.file_name()) else { continue };
+            for (buffer, parent) in [(&mut path, folder.as_path()), (&mut inner_path, inner)] {
+                parent.clone_into(buffer);
+                buffer.push(&name);
+            }
             // Links to folders are followed only down to a session's, so a loop of them ends at once.
-            if kind.is_dir() || (kind.is_symlink() && depth < 2 && entry.path().is_dir()) {
+            if kind.is_dir() || (kind.is_symlink() && depth < 2 && path.is_dir()) {
                 match depth {
-                    0 => project_folders.push(inner),
-                    _ => changed = changed.max(self.folder(projects, &inner)),
+                    0 => project_folders.push(inner_path.clone()),
+                    _ => changed = changed.max(self.folder(projects, &inner_path)),
                 }
-            } else if Role::of(&inner).is_some() {
+            } else if Role::exists(&inner_path) {
                 has_files = true;
-                match if kind.is_symlink() { fs::metadata(entry.path()) } else { entry.metadata() } {
-                    Ok(metadata) => changed = changed.max(self.file(projects, entry.path(), &metadata)),
-                    Err(error) => self.failed(&entry.path(), error),
+                match if kind.is_symlink() { fs::metadata(&path) } else { entry.metadata() } {
+                    Ok(metadata) => changed = changed.max(self.file(projects, &path, &metadata)),
+                    Err(error) => self.failed(&path, error),
                 }
             }
         }
@@ -106,9 +112,8 @@ impl<'a> Scan<'a> {
         changed
     }
 
-    /// On every core, if someone is waiting.
     fn projects(&mut self, projects: &Path, folders: Vec<PathBuf>) {
-        if !self.in_a_hurry {
+        if !self.uses_every_core {
             return folders.iter().for_each(|inner| _ = self.folder(projects, inner));
         }
         let known = self.known;
@@ -127,14 +132,14 @@ impl<'a> Scan<'a> {
         });
     }
 
-    fn file(&mut self, projects: &Path, path: PathBuf, metadata: &Metadata) -> Option<Time> {
+    fn file(&mut self, projects: &Path, path: &Path, metadata: &Metadata) -> Option<Time> {
         // A pipe or a device under a transcript's name would never end.
         metadata.is_file().then_some(())?;
         self.files += 1;
         let (changed, stamp) = change_of(metadata);
-        if self.known.get(&Found::key_of(&path)) != Some(&stamp) {
+        if self.known.get(&Found::key_of(path)) != Some(&stamp) {
             let (depth, created) = (projects.iter().count() as u16, metadata.created().ok().map(Time::from));
-            self.found.push(Found { path, depth, len: metadata.len(), stamp, changed, created });
+            self.found.push(Found { path: path.to_owned(), depth, len: metadata.len(), stamp, changed, created });
         }
         Some(changed)
     }

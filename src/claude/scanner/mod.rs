@@ -1,0 +1,248 @@
+//! Steps through JSON without decoding it.
+//!
+//! Nine tenths of a transcript are strings that we only pass over. A general parser stops at each of their escapes;
+//! this one looks for the closing quote alone.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(not(target_arch = "x86_64"))]
+mod avx2 {
+    pub fn end_of_string(_: &[u8], _: usize) -> Option<usize> {
+        None
+    }
+    pub use end_of_string as end_of_container;
+}
+
+use super::transcript::Skip;
+
+/// Deeper nesting than this is no transcript's.
+pub const DEEPEST: usize = 10_000;
+
+pub struct Scanner<'a> {
+    text: &'a str,
+    pub at: usize,
+}
+
+pub type Scanned<T = ()> = Result<T, Skip>;
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str) -> Scanner<'a> {
+        Scanner { text, at: 0 }
+    }
+
+    /// The next byte that is not white space, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&mut self) -> u8 {
+        match self.text.as_bytes().get(self.at) {
+            Some(&byte) if byte > b' ' => byte,
+            _ => self.peek_after_space(),
+        }
+    }
+
+    #[cold]
+    fn peek_after_space(&mut self) -> u8 {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
+                byte => return byte.copied().unwrap_or(0),
+            }
+        }
+    }
+
+    /// Calls `member` at the start of each key. It must call [`Scanner::pass_key`], and then step over the value.
+    #[inline(always)]
+    pub fn object(&mut self, mut member: impl FnMut(&'a [u8], &mut Self) -> Scanned) -> Scanned {
+        self.list(b'{', b'}', |json| {
+            let start = (json.peek() == b'"').then_some(json.at + 1).ok_or(Skip::Malformed)?;
+            let rest = &json.text.as_bytes()[start..];
+            let length = short_length::<32>(rest).map_or_else(|| Ok(json.end_of_string(start)? - 1 - start), Ok)?;
+            member(&rest[..length], json)
+        })
+    }
+
+    /// Given a constant, the processor goes on into the value while it still searches for the key's end.
+    #[inline(always)]
+    pub fn pass_key(&mut self, length: usize) -> Scanned {
+        self.at += length + 2;
+        self.take(b':')
+    }
+
+    pub fn array(&mut self, item: impl FnMut(&mut Self) -> Scanned) -> Scanned {
+        self.list(b'[', b']', item)
+    }
+
+    #[inline(always)]
+    fn skip_string(&mut self) -> Scanned {
+        let start = self.at + 1;
+        self.at = match short_length::<48>(&self.text.as_bytes()[start..]) {
+            Some(length) => start + length + 1,
+            None => self.end_of_string(start)?,
+        };
+        Ok(())
+    }
+
+    /// The text of a short string without escapes, if that is what comes next.
+    #[inline(always)]
+    pub fn plain_text(&mut self) -> Option<&'a str> {
+        let start = (self.peek() == b'"').then_some(self.at + 1)?;
+        let end = start + plain_length(&self.text.as_bytes()[start..])?;
+        self.at = end + 1;
+        Some(&self.text[start..end])
+    }
+
+    /// Steps over this word if it comes next, and nothing is attached to it.
+    #[inline(always)]
+    pub fn word<const LENGTH: usize>(&mut self, word: &[u8; LENGTH]) -> bool {
+        let next = self.text.as_bytes()[self.at..].split_first_chunk();
+        let is_next = matches!(next, Some((head, [b',' | b'}', ..])) if head == word);
+        if is_next {
+            self.at += LENGTH;
+        }
+        is_next
+    }
+
+    /// A member's value of up to nine digits, if that is what comes next.
+    #[inline(always)]
+    pub fn small_count(&mut self) -> Option<u32> {
+        let (head, mut count) = (self.text.as_bytes()[self.at..].first_chunk::<10>()?, 0u32);
+        for (length, &byte) in head.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => count = count.wrapping_mul(10).wrapping_add(u32::from(byte - b'0')),
+                b',' | b'}' if length > 0 => {
+                    self.at += length;
+                    return Some(count);
+                }
+                _ => break,
+            }
+        }
+        None
+    }
+
+    /// The position after the string whose text begins at `start`.
+    fn end_of_string(&self, start: usize) -> Scanned<usize> {
+        let bytes = self.text.as_bytes();
+        let plainly = || {
+            let mut quotes = memchr::memchr_iter(b'"', &bytes[start..]).map(|quote| start + quote);
+            quotes.find(|&quote| !is_escaped(bytes, quote)).map(|quote| quote + 1)
+        };
+        avx2::end_of_string(bytes, start).or_else(plainly).ok_or(Skip::Malformed)
+    }
+
+    /// Any value as it is written.
+    #[inline(always)]
+    pub fn value(&mut self) -> Scanned<&'a str> {
+        self.peek();
+        let start = self.at;
+        self.skip().map(|()| &self.text[start..self.at])
+    }
+
+    /// Steps over any value.
+    #[inline(always)]
+    pub fn skip(&mut self) -> Scanned {
+        if self.peek() == b'"' { self.skip_string() } else { self.skip_other() }
+    }
+
+    fn skip_other(&mut self) -> Scanned {
+        let bytes = self.text.as_bytes();
+        match self.peek() {
+            b'{' | b'[' => match avx2::end_of_container(bytes, self.at) {
+                Some(end) => self.at = end,
+                None => self.skip_container_bytewise()?,
+            },
+            b'n' if self.word(b"null") => {}
+            b'f' if self.word(b"false") => {}
+            b'0'..=b'9' | b'-' | b't' | b'f' | b'n' => {
+                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+                self.at += bytes[self.at..].iter().take_while(is_part).count();
+            }
+            _ => return Err(Skip::Malformed),
+        }
+        Ok(())
+    }
+
+    /// Checks just enough to notice where a record was cut and another begins: that brackets pair up, and that no
+    /// string is followed by a word.
+    pub(super) fn skip_container_bytewise(&mut self) -> Scanned {
+        let mut depth = 0;
+        loop {
+            match self.peek() {
+                b'"' => {
+                    self.skip_string()?;
+                    match self.peek() {
+                        b':' | b',' => {}
+                        b'}' | b']' => continue,
+                        _ => return Err(Skip::Malformed),
+                    }
+                }
+                b'{' | b'[' if depth == DEEPEST => return Err(Skip::TooDeep),
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                0 | b'\\' | 0x80.. => return Err(Skip::Malformed),
+                _ => {}
+            }
+            self.at += 1;
+            if depth == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn list(&mut self, open: u8, close: u8, mut item: impl FnMut(&mut Self) -> Scanned) -> Scanned {
+        self.take(open)?;
+        let mut has_more = self.peek() != close;
+        while has_more {
+            item(self)?;
+            has_more = self.take(b',').is_ok();
+        }
+        self.take(close)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, byte: u8) -> Scanned {
+        let is_next = self.text.as_bytes().get(self.at) == Some(&byte) || self.peek() == byte;
+        is_next.then(|| self.at += 1).ok_or(Skip::Malformed)
+    }
+}
+
+#[inline]
+pub fn is_escaped(bytes: &[u8], at: usize) -> bool {
+    bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// The length of a string without escapes, if it is short. Keys and ids end sooner than a call to `memchr` pays.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> Option<usize> {
+    let head = bytes.first_chunk::<48>()?;
+    first_of(head, [b'"', b'\\']).filter(|&length| head[length] == b'"')
+}
+
+/// The length of a string that is shorter than `LIMIT`, unless its first quote follows a backslash.
+#[inline(always)]
+fn short_length<const LIMIT: usize>(bytes: &[u8]) -> Option<usize> {
+    let head = bytes.first_chunk::<LIMIT>()?;
+    first_of(head, [b'"']).filter(|&length| head.get(length.wrapping_sub(1)) != Some(&b'\\'))
+}
+
+/// Without a branch, since the lengths of strings cannot be predicted. `LIMIT` is a multiple of 16, up to 64.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn first_of<const LIMIT: usize, const WANTED: usize>(head: &[u8; LIMIT], wanted: [u8; WANTED]) -> Option<usize> {
+    use std::arch::x86_64::{
+        _mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_or_si128, _mm_set1_epi8, _mm_setzero_si128,
+    };
+    // SAFETY: every x86-64 has SSE2, and each load reads exactly the sixteen bytes of its chunk.
+    let found_in = |chunk: &[u8; 16]| unsafe {
+        let bytes = _mm_loadu_si128(chunk.as_ptr().cast());
+        let or_equal = |found, byte: &u8| _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte.cast_signed())));
+        _mm_movemask_epi8(wanted.iter().fold(_mm_setzero_si128(), or_equal)) as u64
+    };
+    let found = head.as_chunks().0.iter().rfold(0, |later, chunk| later << 16 | found_in(chunk));
+    (found != 0).then(|| found.trailing_zeros() as usize)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn first_of<const LIMIT: usize, const WANTED: usize>(head: &[u8; LIMIT], wanted: [u8; WANTED]) -> Option<usize> {
+    memchr::memchr2(wanted[0], wanted[WANTED - 1], head)
+}
