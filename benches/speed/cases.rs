@@ -20,7 +20,7 @@ use crate::{
 
 type Case = fn(&Bench) -> Result<()>;
 
-const CASES: [(&str, Case); 10] = [
+const CASES: [(&str, Case); 11] = [
     ("report", Bench::first_read),
     ("large", |bench| bench.report("large", &bench.large()?)),
     ("shapes", Bench::shapes),
@@ -28,6 +28,7 @@ const CASES: [(&str, Case); 10] = [
     ("live", |bench| [0, 1000].into_iter().try_for_each(|finished| bench.live(finished))),
     ("export", Bench::export),
     ("agents", Bench::many_agents),
+    ("viewers", Bench::viewers),
     ("statusline", Bench::statusline),
     ("sessions", Bench::many_sessions),
     ("projects", Bench::many_folders),
@@ -109,6 +110,8 @@ impl Bench {
         for (name, run) in ["first report", "wc -l, twice at once", "ccusage"].into_iter().zip(&runs) {
             println!("  {name:21} {:.3} s  {:.3} s of CPU  {:.0} MiB", run.seconds, run.cpu_seconds, run.peak_mib);
         }
+        let store_share = size_of(&self.scratch.path().join("state")) as f64 / size_of(&folder) as f64;
+        print_against("the store", 100.0 * store_share, 3.5, "% of the transcripts");
         print_against("first report", runs[0].peak_mib, 32.0, "MiB");
         print_against("first report", runs[0].seconds / runs[1].seconds, 3.5, "times wc -l");
         runs.get(2).inspect(|peer| print_against("first report", runs[0].seconds / peer.seconds, 0.3, "of ccusage"));

@@ -8,6 +8,8 @@ mod corpus;
 mod measure;
 #[cfg(target_os = "linux")]
 mod scale;
+#[cfg(target_os = "linux")]
+mod viewers;
 
 fn main() -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]

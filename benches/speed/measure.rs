@@ -79,6 +79,17 @@ pub fn size_of(path: &Path) -> u64 {
     }
 }
 
+/// Of all its threads, also those that have ended.
+pub fn cpu_seconds_of(process: &Child) -> Result<f64> {
+    // SAFETY: `timespec` is plain data, and both pointers are to live values.
+    let time = unsafe {
+        let (mut clock, mut time) = (0, std::mem::zeroed::<libc::timespec>());
+        let has_clock = libc::clock_getcpuclockid(process.id().cast_signed(), &mut clock) == 0;
+        (has_clock && libc::clock_gettime(clock, &mut time) == 0).then_some(time)
+    };
+    time.map(|time| time.tv_sec as f64 + time.tv_nsec as f64 / 1e9).context("the process has ended")
+}
+
 pub fn free_address() -> Result<String> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string())
 }
@@ -137,11 +148,8 @@ impl Server {
             .sum())
     }
 
-    /// Of the threads that are alive, which all of `serve`'s own stay.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?.flatten();
-        let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-        Ok(stats.filter_map(|stat| stat.split(' ').next()?.parse::<f64>().ok()).sum::<f64>() / 1e9)
+        cpu_seconds_of(&self.child)
     }
 
     /// The share of one core, in percent, that it takes over this time.

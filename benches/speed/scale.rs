@@ -23,6 +23,9 @@ pub const MANY_SESSIONS: Spread = Spread { sessions: 50_000, projects: 20, with_
 /// After this long, `serve` has closed and booked all that it found at its start.
 pub const SETTLING: Duration = Duration::from_secs(15);
 
+/// The cost of a write is the mean of this many.
+pub const WRITES: u64 = 40;
+
 /// `serve`, following one session that has many finished agents and is still at work.
 pub struct HugeSession {
     pub serve: Server,
@@ -43,14 +46,13 @@ impl HugeSession {
 
     /// The milliseconds of CPU that `serve` takes for each `write`, with all that follows from it.
     pub fn cost_of(&mut self, mut write: impl FnMut(&mut Writer, u64) -> io::Result<()>) -> Result<f64> {
-        const TIMES: u64 = 40;
         let before = self.serve.cpu_seconds()?;
-        for number in 0..TIMES {
+        for number in 0..WRITES {
             self.main.time = Time::now();
             write(&mut self.main, number).and_then(|()| self.main.flush())?;
             thread::sleep(Duration::from_millis(400));
         }
-        Ok((self.serve.cpu_seconds()? - before) * 1e3 / TIMES as f64)
+        Ok((self.serve.cpu_seconds()? - before) * 1e3 / WRITES as f64)
     }
 }
 

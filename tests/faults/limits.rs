@@ -17,7 +17,7 @@ fn a_line_of_256_mib_is_skipped_and_counted_and_never_held() {
     main.prompt().call();
     let rig = Rig::holding(&story.new_writes());
     let path = rig.claude_dir().join(main.path());
-    let file = fs::OpenOptions::new().append(true).read(true).open(&path).unwrap();
+    let mut file = fs::OpenOptions::new().append(true).read(true).open(&path).unwrap();
     let start = file.metadata().unwrap().len();
     fs::OpenOptions::new().write(true).open(&path).unwrap().set_len(start + LONGEST_LINE).unwrap();
     file.write_all(b"\n").unwrap();

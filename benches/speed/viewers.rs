@@ -1,0 +1,142 @@
+//! What an open page and an open pane cost. Both are played here, by the requests that the real ones make.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    path::Path,
+    process::{Child, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::{
+    cases::{Bench, long_ago},
+    measure::*,
+    scale::{HugeSession, MANY_SESSIONS, SETTLING, WRITES},
+};
+
+const IDLE: Duration = Duration::from_secs(60);
+/// The page's pause after each answer.
+const BETWEEN_ANSWERS: Duration = Duration::from_millis(150);
+
+/// How many bytes a viewer has been sent.
+#[derive(Clone, Default)]
+struct Received(Arc<AtomicU64>);
+
+impl Bench {
+    pub fn viewers(&self) -> Result<()> {
+        let mut session = HugeSession::start(self, 10_000)?;
+        let page = open_page(&session.serve, &session.state, Some(session.main.session().to_owned()))?;
+        let pane = Pane::open(&session)?;
+        thread::sleep(SETTLING);
+        println!("one session of 10,000 agents, with the page and the pane open:");
+        print_against("serve with nothing new", session.serve.load_over(IDLE)?, 0.5, "% of a core");
+
+        let (page_before, pane_before, pane_cpu) = (page.bytes(), pane.received.bytes(), pane.cpu_seconds()?);
+        let serve_cost = session.cost_of(|main, _| main.call())?;
+        let pane_cost = (pane.cpu_seconds()? - pane_cpu) * 1e3 / WRITES as f64;
+        print_against("a call, in serve", serve_cost, 10.0, "ms of CPU");
+        print_against("a call, in the pane", pane_cost, 10.0, "ms of CPU");
+        for (name, bytes) in [("page", page.bytes() - page_before), ("pane", pane.received.bytes() - pane_before)] {
+            ensure!(bytes > 0, "the {name} heard of no call");
+            print_against(&format!("a call, sent to the {name}"), bytes as f64 / 1e3 / WRITES as f64, 20.0, "KB");
+        }
+        drop((pane, session));
+
+        let (folder, state) = (self.empty("sessions"), self.empty("state"));
+        MANY_SESSIONS.write(&folder, long_ago())?;
+        let serve = Server::serve(&[&folder], &state)?;
+        thread::sleep(SETTLING);
+        let page = open_page(&serve, &state, None)?;
+        thread::sleep(2 * SETTLING);
+        ensure!(page.bytes() > 0, "the list did not arrive");
+        println!("50,000 sessions, with the page's list open:");
+        // Long enough to take in a scan of everything.
+        print_against("serve with nothing new", serve.load_over(5 * IDLE)?, 0.5, "% of a core");
+        print_against("serve's memory", serve.resident_mib()?, 80.0, "MiB");
+        Ok(())
+    }
+}
+
+/// Follows a session, or the list of all, until `serve` ends.
+fn open_page(serve: &Server, state_dir: &Path, session: Option<String>) -> Result<Received> {
+    let authorization = format!("Bearer {}", fs::read_to_string(state_dir.join("page-token"))?.trim());
+    let (api, received) = (serve.url("/api"), Received::default());
+    let (http, counter) = (ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build()), received.clone());
+    let get = move |path: String| -> Result<(Value, usize)> {
+        let mut answer = http.get(format!("{api}/{path}")).header("authorization", &authorization).call()?;
+        let body = answer.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
+        Ok((serde_json::from_slice(&body)?, body.len()))
+    };
+    thread::spawn(move || -> Result<()> {
+        let of_session = session.as_ref().map(|id| format!("&session={id}")).unwrap_or_default();
+        let (mut tag, mut version) = (String::new(), None);
+        loop {
+            let (state, _) = get(format!("page/state?known={tag}{of_session}"))?;
+            tag = state["tag"].as_str().context("no tag")?.to_owned();
+            if state["version"].as_u64() > version {
+                let (answer, bytes) = get(match (&session, version) {
+                    (Some(id), Some(version)) => format!("v1/sessions/{id}?after={version}"),
+                    (Some(id), None) => format!("v1/sessions/{id}"),
+                    (None, _) => "v1/sessions".to_owned(),
+                })?;
+                version = answer["version"].as_u64().or(state["version"].as_u64());
+                counter.add(bytes);
+            }
+            thread::sleep(BETWEEN_ANSWERS);
+        }
+    });
+    Ok(received)
+}
+
+/// The `pane` process of a session whose pane is on the screen. It is ended when dropped.
+struct Pane {
+    process: Child,
+    received: Received,
+}
+
+impl Pane {
+    fn open(session: &HugeSession) -> Result<Pane> {
+        let mut command = exporter(&session.folder, &session.state);
+        let process = command.arg("pane").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut pane = Pane { process, received: Received::default() };
+        let hello = json!({"type": "session", "id": session.main.session(), "transcript": session.main.path()});
+        writeln!(pane.process.stdin.as_ref().context("no stdin")?, "{hello}\n{}", json!({"type": "show", "pane": {}}))?;
+        let (mut events, counter) = (pane.process.stdout.take().context("no stdout")?, pane.received.clone());
+        thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(bytes @ 1..) = events.read(&mut buffer) {
+                counter.add(bytes);
+            }
+        });
+        Ok(pane)
+    }
+
+    fn cpu_seconds(&self) -> Result<f64> {
+        cpu_seconds_of(&self.process)
+    }
+}
+
+impl Drop for Pane {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+impl Received {
+    fn add(&self, bytes: usize) {
+        self.0.fetch_add(bytes as u64, Relaxed);
+    }
+
+    fn bytes(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
