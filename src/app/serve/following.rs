@@ -27,9 +27,9 @@ use crate::{
 
 /// The longest wait for an event, and the shortest between two scans of everything.
 const TICK: Duration = Duration::from_secs(1);
-/// Scans of everything may take one part in this many of the time: few while events work, more when they do not.
-const SCAN_SHARE: u32 = 400;
-const SCAN_SHARE_WITHOUT_EVENTS: u32 = 40;
+/// The pause after a full scan is this many times as long as the scan took. It is shorter if file events do not work.
+const SCAN_PAUSE_FACTOR: u32 = 400;
+const SCAN_PAUSE_FACTOR_WITHOUT_EVENTS: u32 = 40;
 /// A gap of this length between two ticks is a sleep, or a clock that was set forward.
 const SLEEP: Duration = Duration::from_secs(15);
 /// A step that seems to take longer than this was frozen, as in a paused virtual machine.
@@ -58,7 +58,7 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
                 is_verified = true;
             }
             store.set(ingest::SERVING, &shared.who)?;
-            // A fault gives it back. Other commands then meet the fault themselves, and do not wait for this process.
+            // An error releases the lock. Other commands then meet the error themselves, instead of waiting for this process.
             let _ingesting = Lock::wait(folder, ingest::LOCK)?;
             let state_files = state_files.insert(StateFiles::of(folder));
             let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?
@@ -96,8 +96,8 @@ struct Driver<'a> {
     request: PathBuf,
     next_scan: Instant,
     next_look_for_homes: Instant,
-    /// Until then, events are not relied on.
-    distrust_until: Instant,
+    /// A scan has found a change that raised no event. Until this time, scans are therefore more frequent.
+    frequent_scans_until: Instant,
     problems: Vec<String>,
 }
 
@@ -114,14 +114,14 @@ impl<'a> Driver<'a> {
             request,
             next_scan: now,
             next_look_for_homes: now,
-            distrust_until: now,
+            frequent_scans_until: now,
             problems: Vec::new(),
         })
     }
 
     fn drive(&mut self, state_files: &StateFiles, last_fault: &mut Option<String>) -> Result<()> {
         let (mut ticked, began) = (Time::now(), Instant::now());
-        let mut unsettled = self.step(BTreeSet::new(), true, ticked)?;
+        let mut newly_watched = self.step(BTreeSet::new(), true, ticked)?;
         if !self.shared.stop.is_set() {
             let again = if last_fault.take().is_some() { "the store can be written again; " } else { "" };
             info!(
@@ -133,8 +133,8 @@ impl<'a> Driver<'a> {
         let mut worked = began.elapsed().min(LONGEST_STEP);
         while !self.shared.stop.is_set() {
             let due = self.store.next_due()?.map_or(TICK, |due| due.since(Time::now())).min(TICK);
-            let mut paths = self.events.wait(if unsettled.is_empty() { due } else { Duration::ZERO });
-            paths.append(&mut unsettled);
+            let mut paths = self.events.wait(if newly_watched.is_empty() { due } else { Duration::ZERO });
+            paths.append(&mut newly_watched);
             state_files.check()?;
 
             let (now, began) = (Time::now(), Instant::now());
@@ -145,9 +145,9 @@ impl<'a> Driver<'a> {
                 self.follower.clock_went_back(now)?;
             }
             // The step is taken at this `now`: a later one could lie beyond a sleep that nobody has noted yet.
-            unsettled = self.step(paths, jumped, now)?;
+            newly_watched = self.step(paths, jumped, now)?;
             (ticked, worked) = (now, began.elapsed().min(LONGEST_STEP));
-            // In a storm, half of the time is left to the editor.
+            // While lines keep coming, pause for about as long as the step took, to leave the CPU to other programs.
             self.shared.stop.wait(GATHER.max(worked).min(4 * GATHER));
         }
         Ok(())
@@ -158,7 +158,7 @@ impl<'a> Driver<'a> {
         let taken = self.request.with_extension("taken");
         let asked = fs::rename(&self.request, &taken).is_ok();
         let is_due = self.events.overflowed() || self.next_scan <= Instant::now() || self.have_homes_changed();
-        let (found, unsettled) = if force_scan || asked || is_due {
+        let (found, newly_watched) = if force_scan || asked || is_due {
             self.scan_all(force_scan)
         } else {
             let found = self.follower.ingester.scan(&paths);
@@ -166,9 +166,9 @@ impl<'a> Driver<'a> {
         };
         let stop = &self.shared.stop;
         self.follower.step(&found, now, &mut |_, _| !stop.is_set())?;
-        // The store may be half filled, and nobody must take it for whole.
+        // A step that was broken off leaves the store half filled, so nothing is published.
         if stop.is_set() {
-            return Ok(unsettled);
+            return Ok(newly_watched);
         }
         self.shared.publish(&self.follower.context);
         if asked || force_scan {
@@ -178,7 +178,7 @@ impl<'a> Driver<'a> {
             drop(found);
             crate::base::memory::release();
         }
-        Ok(unsettled)
+        Ok(newly_watched)
     }
 
     /// No event tells of a new Claude Code folder, such as a Cowork task's, and the next scan may be minutes away.
@@ -188,7 +188,7 @@ impl<'a> Driver<'a> {
             return false;
         }
         let have_changed = self.shared.settings.folders.homes() != self.follower.ingester.homes;
-        self.next_look_for_homes = began + (began.elapsed() * SCAN_SHARE).clamp(TICK, 10 * TICK);
+        self.next_look_for_homes = began + (began.elapsed() * SCAN_PAUSE_FACTOR).clamp(TICK, 10 * TICK);
         have_changed
     }
 
@@ -198,7 +198,7 @@ impl<'a> Driver<'a> {
         let missed =
             |file: &Found| file.changed + 3 * TICK < now && !self.follower.ingester.unreadable.contains_key(&file.path);
         if !expects_changes && found.iter().any(missed) {
-            self.distrust_until = began + Duration::from_secs(600);
+            self.frequent_scans_until = began + Duration::from_secs(600);
         }
         let took = began.elapsed();
 
@@ -207,15 +207,15 @@ impl<'a> Driver<'a> {
         self.problems = problems;
         let mut folders = self.follower.ingester.take_folders();
         folders.push(Folder { path: self.request.with_file_name(""), kind: FolderKind::Root, changed: now });
-        let mut unsettled = self.events.watch(folders);
-        let trusted = self.events.are_working() && self.distrust_until <= began;
-        let pause = took * if trusted { SCAN_SHARE } else { SCAN_SHARE_WITHOUT_EVENTS };
+        let mut newly_watched = self.events.watch(folders);
+        let trusted = self.events.are_working() && self.frequent_scans_until <= began;
+        let pause = took * if trusted { SCAN_PAUSE_FACTOR } else { SCAN_PAUSE_FACTOR_WITHOUT_EVENTS };
         self.next_scan = Instant::now() + pause.clamp(TICK, Duration::from_secs(600));
         // At the start everything is newly watched, and one more scan is cheaper than a look at each folder.
-        if unsettled.len() > 64 {
-            unsettled.clear();
+        if newly_watched.len() > 64 {
+            newly_watched.clear();
             self.next_scan = self.next_scan.min(Instant::now() + TICK);
         }
-        (found, unsettled)
+        (found, newly_watched)
     }
 }

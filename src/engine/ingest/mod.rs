@@ -63,13 +63,13 @@ pub struct Ingester {
     stamps: Map<Key, Key>,
     folders_seen: Vec<Folder>,
     has_skipped: bool,
-    /// Of the batches in the commit under way.
+    /// The keys by which the current commit's batches join families.
     ties: Vec<(Key, FamilyId)>,
     /// The lines of the commit under way, if the store holds facts of an older parser.
     reread: Option<Reread>,
 }
 
-/// Hears how many bytes of how many have been read, and answers whether to go on.
+/// Is called with the bytes that have been read and their total, and returns whether to go on.
 pub type OnProgress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
 
 impl Ingester {
@@ -79,12 +79,12 @@ impl Ingester {
                 store.set(&setting, true)?;
             }
         }
-        let mut ingester = Ingester::knowing(store, folders, store.stamps(PARSER_VERSION)?)?;
+        let mut ingester = Ingester::with_stamps(store, folders, store.stamps(PARSER_VERSION)?)?;
         ingester.definition_cache.apply_new_rules(store, || ingester.folders.homes())?;
         Ok(ingester)
     }
 
-    fn knowing(store: &Store, folders: Folders, stamps: Map<Key, Key>) -> Result<Ingester> {
+    fn with_stamps(store: &Store, folders: Folders, stamps: Map<Key, Key>) -> Result<Ingester> {
         Ok(Ingester {
             folders,
             homes: Vec::new(),
@@ -158,7 +158,7 @@ impl Ingester {
         let size = |piece: &Piece| piece.range.end - piece.range.start;
         let (mut done, total) = (0, pieces.iter().map(size).sum());
 
-        let jobs = bundles(pieces, size, BYTES_PER_JOB, PIECES_PER_JOB);
+        let jobs = into_jobs(pieces, size, BYTES_PER_JOB, PIECES_PER_JOB);
         let lists_lines = self.reread.is_some();
         let parse = |reader: &mut LineReader, job| -> Vec<_> {
             Vec::into_iter(job).map(|piece: Piece| (piece.parse(reader, lists_lines), piece)).collect()
@@ -196,7 +196,7 @@ impl Ingester {
         self.hold_incomplete(store, now)
     }
 
-    /// `cursor` is that of the file in hand, and `None` once a piece of it could not be read.
+    /// `cursor` belongs to the piece's file, and becomes `None` once a piece of that file could not be read.
     fn take(
         &mut self,
         store: &Store,
@@ -207,7 +207,7 @@ impl Ingester {
     ) -> Result<()> {
         match parsed {
             Ok(parsed) => return self.keep(store, piece, parsed, cursor, now),
-            // It vanished or shrank while it was read. The next scan sees what became of it.
+            // The file vanished or shrank while it was read. The next scan finds its new state.
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {}
             Err(error) => self.cannot_read(&piece.file.path, &error),
         }
@@ -218,7 +218,7 @@ impl Ingester {
     /// A session counts as still growing while a file of it cannot be read. Otherwise that file's calls would be
     /// booked as a remainder and later again as calls, and its turns would be sent without them.
     fn hold_incomplete(&self, store: &Store, now: Time) -> Result<()> {
-        // A link that leads nowhere hides nothing.
+        // A broken link has no content that could arrive later.
         for path in self.unreadable.keys().filter(|path| !path.is_symlink()) {
             let inner = self.homes.iter().find_map(|home| path.strip_prefix(projects_in(home)).ok());
             if let Some(session) = inner.and_then(session_at) {
@@ -250,7 +250,7 @@ impl Ingester {
             piece.cursor.iter().try_for_each(|cursor| store.name_source(cursor.source, path))?;
             self.unreadable.remove(path);
         }
-        // It was replaced while it was read. The next scan begins it anew.
+        // The file was replaced while it was read. The next scan reads it from its start.
         cursor.take_if(|cursor| parsed.read_from.is_some_and(|from| from != (cursor.offset, cursor.seal)));
         let Some(cursor) = cursor else { return Ok(()) };
         for batch in &parsed.batches {
@@ -288,8 +288,8 @@ impl Ingester {
     }
 }
 
-/// Cuts a list into runs, each of which ends once it has reached either limit.
-fn bundles<T>(items: Vec<T>, size: impl Fn(&T) -> u64, bytes: u64, most: usize) -> Vec<Vec<T>> {
+/// Groups consecutive items into jobs. A job ends once it has `bytes`, or `most` items.
+fn into_jobs<T>(items: Vec<T>, size: impl Fn(&T) -> u64, bytes: u64, most: usize) -> Vec<Vec<T>> {
     let (mut runs, mut filled): (Vec<Vec<T>>, u64) = (Vec::new(), 0);
     for item in items {
         if runs.last().is_none_or(|run| filled >= bytes || run.len() >= most) {

@@ -94,7 +94,7 @@ impl SessionFollower {
         if self.unstored_bytes >= WORTH_KEEPING
             && let Some(_alone) = Lock::take(store.folder(), LOCK)?
         {
-            let mut ingester = Ingester::knowing(store, folders.clone(), Map::default())?;
+            let mut ingester = Ingester::with_stamps(store, folders.clone(), Map::default())?;
             ingester.homes = folders.homes();
             ingester.read(store, &self.unstored, now, &mut |_, _| true)?;
         }

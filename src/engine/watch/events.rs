@@ -1,4 +1,5 @@
-//! File events. They only hasten a scan: some file systems send none, and a new folder's first files raise none.
+//! File events. They only say where to look at once. Periodic scans are still needed: some file systems send no
+//! events, and files that are written before their new folder is watched raise none.
 
 use std::{
     cmp::Reverse,
@@ -22,11 +23,11 @@ use crate::{claude::SessionPaths, model::units::Set};
 
 /// Linux needs a watch for each folder. Elsewhere one watch covers all that lies below a folder.
 const BY_FOLDER: bool = cfg!(target_os = "linux");
-/// Each takes about a kilobyte here, and as much again in the kernel.
+/// Each watch takes about a kilobyte here, and as much again in the kernel.
 const MOST_WATCHES: usize = 16_384;
 /// This many of the most recently changed folders are watched even if they hold only other folders.
 const RECENT: usize = 1024;
-/// The room for folders that turn up between two scans of everything.
+/// Extra watches, for the folders that are made between two full scans.
 const SPARE_WATCHES: usize = 512;
 const QUEUE: usize = 4096;
 const REMEDY: &str = "On Linux, raise fs.inotify.max_user_watches and restart";
@@ -39,7 +40,8 @@ pub struct Events {
     coverage: Coverage,
     paths: Receiver<Option<PathBuf>>,
     wake: Wake,
-    dropped: Arc<AtomicBool>,
+    /// Events were lost, or watches ran out.
+    needs_full_scan: Arc<AtomicBool>,
 }
 
 /// What is watched, from the best case to the worst.
@@ -66,8 +68,8 @@ impl Events {
     /// Unless `enabled`, there are none, and only scans find changes.
     pub fn new(enabled: bool) -> Events {
         let (send, paths) = mpsc::sync_channel(QUEUE);
-        let (wake, dropped) = (Wake(send.clone()), Arc::new(AtomicBool::new(false)));
-        let overflow = dropped.clone();
+        let (wake, needs_full_scan) = (Wake(send.clone()), Arc::new(AtomicBool::new(false)));
+        let overflow = needs_full_scan.clone();
         let handler = move |event: notify::Result<notify::Event>| {
             let event = event.ok().filter(|event| !event.need_rescan());
             if !event.is_some_and(|event| event.paths.into_iter().all(|path| send.try_send(Some(path)).is_ok())) {
@@ -80,7 +82,15 @@ impl Events {
         let watcher = enabled.then(|| RecommendedWatcher::new(handler, config).inspect_err(unavailable).ok()).flatten();
         // The limit is shared by all of the user's programs, and editors need watches too.
         let budget = system_limit().map_or(MOST_WATCHES, |limit| MOST_WATCHES.min(limit / 2));
-        Events { watcher, watched: BTreeSet::new(), budget, coverage: Coverage::Everything, paths, wake, dropped }
+        Events {
+            watcher,
+            watched: BTreeSet::new(),
+            budget,
+            coverage: Coverage::Everything,
+            paths,
+            wake,
+            needs_full_scan,
+        }
     }
 
     pub fn waker(&self) -> Wake {
@@ -94,10 +104,10 @@ impl Events {
 
     /// Whether events were lost or watches ran out since this was last asked. A scan of everything mends both.
     pub fn overflowed(&self) -> bool {
-        self.dropped.swap(false, Ordering::Relaxed)
+        self.needs_full_scan.swap(false, Ordering::Relaxed)
     }
 
-    /// Watches as many of these folders as the budget allows, and no others. Returns those that are new.
+    /// Watches as many of these folders as the budget allows, and no others. Returns the newly watched ones.
     pub fn watch(&mut self, mut folders: Vec<Folder>) -> BTreeSet<PathBuf> {
         let Some(watcher) = &mut self.watcher else { return BTreeSet::new() };
         folders.sort_unstable_by_key(|folder| (folder.kind.min(FolderKind::Session), Reverse(folder.changed)));
@@ -122,7 +132,7 @@ impl Events {
         self.watch_too(folders)
     }
 
-    /// Returns those that are new.
+    /// Adds these folders to those that are watched. Returns the newly watched ones.
     pub fn watch_too(&mut self, folders: Vec<Folder>) -> BTreeSet<PathBuf> {
         let mut new = BTreeSet::new();
         let Some(watcher) = &mut self.watcher else { return new };
@@ -136,8 +146,8 @@ impl Events {
                 continue;
             }
             if self.watched.len() >= self.budget + SPARE_WATCHES.min(self.budget / 8) {
-                // A scan makes room. Where projects are left out, scans are frequent already.
-                self.dropped.fetch_or(self.coverage != Coverage::SomeProjects, Ordering::Relaxed);
+                // A full scan drops the oldest watches. If projects are unwatched already, such scans are frequent anyway.
+                self.needs_full_scan.fetch_or(self.coverage != Coverage::SomeProjects, Ordering::Relaxed);
                 break;
             }
             self.watched.insert(path.clone().into());
@@ -151,9 +161,9 @@ impl Events {
             new.remove(path);
         });
         if is_refused {
-            // Other programs hold the rest. The next scan gives a quarter of ours back, so that they can go on.
+            // Other programs hold the remaining watches. The next full scan frees a quarter of ours for them.
             self.budget = self.budget.min(self.watched.len() * 3 / 4);
-            self.dropped.store(true, Ordering::Relaxed);
+            self.needs_full_scan.store(true, Ordering::Relaxed);
         }
         new
     }

@@ -23,8 +23,9 @@ pub struct LineReader {
 }
 
 impl LineReader {
-    /// Offers `each` the lines that begin in `range` and end by `len`, and returns the offset after the last one
-    /// that it took. It may leave an unterminated one. Unless `aligned`, the range can begin inside a line.
+    /// Calls `each` with the lines that begin in `range` and end by `len`, and returns the offset after the last one
+    /// that was accepted. `each` can refuse only an unterminated line, by returning false. Unless `aligned`, the range
+    /// can begin inside a line, and the result is `None` if no line begins in it.
     pub fn read(
         &mut self,
         file: &File,
