@@ -148,6 +148,9 @@ fn an_import_prices_the_history_that_was_stored_before_it() {
     assert_eq!(cost(), 0.0);
     import(&rig, litellm(), &[]).unwrap();
     assert_eq!(cost(), 0.014);
+    let by_token_type = crate::report::json(&rig, "--by token-type");
+    let output = by_token_type["groups"].as_array().unwrap().iter().find(|group| group["key"] == "output");
+    assert_eq!(output.unwrap()["cost_usd"], 0.001);
 }
 
 #[test]

@@ -90,8 +90,8 @@ impl Prices {
     pub fn name(&self, id: &str) -> String {
         let name = model_id::normalize(id);
         let listed = |name: &String| self.aliases.get(name).or(self.models.get_key_value(name).map(|(name, _)| name));
-        let reordered = || listed(&model_id::reordered(&name)?);
-        listed(&name).or_else(reordered).cloned().unwrap_or(name)
+        let respelled = || model_id::respellings(&name).iter().find_map(listed);
+        listed(&name).or_else(respelled).cloned().unwrap_or(name)
     }
 
     pub fn knows(&self, name: &str) -> bool {

@@ -28,9 +28,28 @@ fn without_suffix(name: &str) -> Option<&str> {
     (is_date || is_version || last == "latest").then_some(rest)
 }
 
+/// What else a name that no list has may stand for. Each is the same model in the same version.
+pub fn respellings(name: &str) -> Vec<String> {
+    /// Gateways offer these settings as models of their own. None changes the price of a token.
+    const MODES: [&str; 7] = ["thinking", "think", "low", "medium", "high", "beta", "1m"];
+    fn without_mode(name: &str) -> Option<&str> {
+        name.rsplit_once(['-', ':']).filter(|(_, last)| MODES.contains(last)).map(|(rest, _)| rest)
+    }
+    let dashed = name.replace(['_', ' '], "-");
+    if !dashed.contains("claude-") {
+        return Vec::new();
+    }
+    let mut plain = normalize(&dashed);
+    while let Some(shorter) = without_mode(&plain) {
+        plain = normalize(shorter);
+    }
+    let orders = [reordered(&plain), Some(plain)].into_iter().flatten();
+    orders.flat_map(|name| [name.strip_suffix("-0").map(String::from), Some(name)]).flatten().collect()
+}
+
 /// The same name with its version on the other side of its family: `claude-4-6-sonnet` and `claude-sonnet-4-6`.
 /// Anthropic changed the order with Claude 4, and gateways use either for all models.
-pub fn reordered(name: &str) -> Option<String> {
+fn reordered(name: &str) -> Option<String> {
     let is_family = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_version = |numbers: &str| numbers.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
     let rest = name.strip_prefix("claude-")?;
