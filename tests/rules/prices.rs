@@ -97,10 +97,28 @@ fn a_version_on_either_side_of_the_family_is_the_same_model_and_an_unknown_one_s
         ("claude-5-sonnet[1m]", "claude-sonnet-5"),
         ("claude-3-7-sonnet-latest", "claude-3-7-sonnet"),
         ("claude-haiku-3.5", "claude-3-5-haiku"),
+        ("claude-5.0-sonnet", "claude-sonnet-5"),
+        ("claude-4.0-opus", "claude-opus-4-0"),
+        ("anthropic--claude-4.5-sonnet", "claude-sonnet-4-5"),
+        ("Claude 4.5 Sonnet", "claude-sonnet-4-5"),
+        ("claude_4_5_haiku_20251001", "claude-haiku-4-5"),
+        ("claude-4.5-opus-high-thinking", "claude-opus-4-5"),
+        ("claude-sonnet-4-5-20250929-thinking", "claude-sonnet-4-5"),
+        ("anthropic/claude-3.7-sonnet:thinking", "claude-3-7-sonnet"),
     ] {
         assert_eq!((&*prices.name(spelling), prices.knows(name)), (name, true));
     }
-    for unknown in ["claude-4-9-sonnet", "claude-4-haiku", "claude-4-6-1-sonnet", "claude-4-6-sonnet-mini", "claude-"] {
+    for unknown in [
+        "claude-4-9-sonnet",
+        "claude-4-haiku",
+        "claude-4-6-1-sonnet",
+        "claude-4-6-sonnet-mini",
+        "claude-",
+        "claude-4-9-sonnet-thinking",
+        "claude-4-10-opus",
+        "claude-4-6-opus-fast",
+        "claude-sonnet",
+    ] {
         assert_eq!((&*prices.name(unknown), prices.knows(unknown)), (unknown, false));
     }
     assert_eq!(report(prompted().on_model("anthropic/claude-5.6-opus").answer())["totals"]["cost_usd"], 0.01);
@@ -125,5 +143,17 @@ fn the_fingerprint_follows_the_prices_and_not_how_they_are_written() {
     assert_eq!(with("discount_percent = 0\nmodels.claude-sonnet-4-6.output = 15.0").fingerprint(), listed);
     for change in ["discount_percent = 1", "models.claude-sonnet-4-6.output = 16", "aliases.own = 'claude-opus-5'"] {
         assert_ne!(with(change).fingerprint(), listed, "{change}");
+    }
+}
+
+#[test]
+fn the_warnings_stay_short_however_many_models_have_no_price() {
+    let main = prompted();
+    (0..500).for_each(|number| _ = main.on_model(&format!("house-model-{number}")).call());
+    let rig = Rig::holding(&main.story.writes());
+    for command in ["report", "doctor"] {
+        let output = rig.command().arg(command).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(said.contains("and 488 more") && said.len() < 6000, "{command}: {said}");
     }
 }

@@ -146,3 +146,15 @@ fn a_hangup_ends_serve_cleanly_unless_it_runs_under_nohup() {
     serve.signal("HUP");
     serve.says("stopped");
 }
+
+#[test]
+fn only_the_first_files_that_cannot_be_read_are_named() {
+    let rig = Rig::new();
+    let project = rig.claude_dir().join("projects/shop");
+    fs::create_dir_all(&project).unwrap();
+    for link in (0..200).map(|number| project.join(format!("{number}.jsonl"))) {
+        std::os::unix::fs::symlink(&link, &link).unwrap();
+    }
+    let said = String::from_utf8(rig.command().arg("report").output().unwrap().stderr).unwrap();
+    assert_eq!((said.matches("cannot read").count(), said.matches("more files").count()), (10, 1), "{said}");
+}

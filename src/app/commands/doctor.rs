@@ -98,7 +98,7 @@ impl Findings {
         self.add(Level::Ok, format!("store: {place}"));
         let unreadable = crate::engine::watch::unreadable(&access.homes);
         if unreadable > 0 {
-            self.add(Level::Problem, format!("{unreadable} files or folders cannot be read; `serve` and `report` name them. Check their permissions"));
+            self.add(Level::Problem, format!("{unreadable} files or folders cannot be read; `serve` and `report` name the first ten. Check their permissions"));
         }
 
         let history = access.history()?;

@@ -21,7 +21,7 @@ use crate::{
     engine::history::Summary,
     guard::{Ban, Order, Orders, Reach, Scope},
     model::{
-        text::{clipped, plain},
+        text::{clipped, listed, plain},
         units::{Str, Time},
     },
     present::report::{find_session, format},
@@ -134,7 +134,7 @@ fn list(orders: &Orders, homes: &[PathBuf]) -> String {
             unheard.entry(warning).or_default().push(format::short(&order.target));
         }
     }
-    unheard.iter().for_each(|(warning, targets)| warn!("{}: {warning}", targets.join(", ")));
+    unheard.iter().for_each(|(warning, targets)| warn!("{}: {warning}", listed(targets, 10)));
     let row = |order: &Order| {
         let ban = match order.ban {
             Ban::Work if order.now => "stop now".to_owned(),

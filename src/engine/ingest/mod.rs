@@ -19,7 +19,7 @@ use tracing::warn;
 
 pub use crate::store::{INGEST_LOCK as LOCK, SERVING};
 use crate::{
-    base::parallel,
+    base::{PROGRAM, parallel},
     claude::{Folders, projects_in, session_at, transcript::PARSER_VERSION},
     engine::watch::{Folder, Found, LineReader, Scan},
     model::{
@@ -37,6 +37,8 @@ const JOBS_PER_COMMIT: usize = 256;
 /// Most files are small, and waking a thread for each would cost as much as reading it.
 const BYTES_PER_JOB: u64 = 4 << 20;
 const PIECES_PER_JOB: usize = 64;
+/// How many files that cannot be read get a warning of their own.
+const NAMED_UNREADABLE: usize = 10;
 
 /// The setting that is true between the commits of one long read, when any session may lack some of its files.
 pub const HALF_READ: &str = "half_read";
@@ -279,11 +281,18 @@ impl Ingester {
     }
 
     fn cannot_read(&mut self, path: &Path, error: &std::io::Error) {
-        if self.unreadable.insert(path.to_owned(), error.to_string()).is_none() {
-            warn!(
+        if self.unreadable.insert(path.to_owned(), error.to_string()).is_some() {
+            return;
+        }
+        match self.unreadable.len() {
+            ..=NAMED_UNREADABLE => warn!(
                 "cannot read {}: {error}; its session's spans wait, and it is tried again at each scan",
                 plain(&path.to_string_lossy())
-            );
+            ),
+            count if count == NAMED_UNREADABLE + 1 => {
+                warn!("more files cannot be read; `{PROGRAM} doctor` counts them")
+            }
+            _ => {}
         }
     }
 }
