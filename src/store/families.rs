@@ -3,10 +3,10 @@
 use anyhow::Result;
 use rusqlite::Row;
 
-use super::{Packed, Record, Store, record::unpack};
+use super::{Packed, Store, record::unpack};
 use crate::model::{
     fact::Batch,
-    units::{Key, Map, Time},
+    units::{Key, Time},
 };
 
 pub type FamilyId = i64;
@@ -86,6 +86,11 @@ impl Store {
         )
     }
 
+    /// In the order of their ids.
+    pub fn all_families(&self) -> Result<Vec<Family>> {
+        self.all("SELECT id, revision, epoch, grew FROM families WHERE merged_into IS NULL ORDER BY id", [], family)
+    }
+
     /// Those that have become part of another.
     pub fn merged_families(&self) -> Result<Vec<FamilyId>> {
         self.all("SELECT id FROM families WHERE merged_into IS NOT NULL", [], |row| row.get(0))
@@ -147,23 +152,6 @@ impl Store {
             self.run("UPDATE families SET epoch = epoch + 1 WHERE id = ?", [family])?;
         }
         Ok(())
-    }
-
-    /// The cached summaries that `valid_for` still vouches for.
-    pub fn summaries<T: Record>(&self, valid_for: impl Fn(FamilyId) -> Option<Key>) -> Result<Map<FamilyId, T>> {
-        let mut summaries = Map::default();
-        self.each("SELECT family, valid_for, data FROM summaries", [], |row| {
-            if valid_for(row.get(0)?) == Some(row.get(1)?) {
-                // One that cannot be read is worked out again.
-                summaries.extend(row.get(0).ok().zip(unpack(row, 2).ok()));
-            }
-            Ok(())
-        })?;
-        Ok(summaries)
-    }
-
-    pub fn keep_summary(&self, family: FamilyId, valid_for: Key, summary: &Packed) -> Result<()> {
-        self.run("REPLACE INTO summaries VALUES (?, ?, ?)", (family, valid_for, &summary.0)).map(drop)
     }
 
     fn merge(&self, kept: FamilyId, gone: FamilyId) -> Result<()> {

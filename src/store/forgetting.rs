@@ -15,7 +15,7 @@ impl Store {
             unpack::<Batch>(row, 2).map(|batch| doomed.extend(unwanted(&batch.session).then_some(ids)))
         })?;
         doomed.iter().try_for_each(|(id, _)| self.run("DELETE FROM batches WHERE id = ?", [id]).map(drop))?;
-        self.run("DELETE FROM summaries WHERE family = ?", [family])?;
+        self.forget_summaries(family)?;
         let sql = "UPDATE families SET revision = revision + 1, epoch = epoch + 1, forgotten = 1 WHERE id = ?";
         self.run(sql, [family])?;
         Ok(doomed.into_iter().map(|(_, source)| source).collect())

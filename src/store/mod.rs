@@ -10,6 +10,7 @@ mod ledger;
 mod migrations;
 mod record;
 mod rereading;
+mod summaries;
 mod surroundings;
 pub mod v1;
 
@@ -30,6 +31,7 @@ use rusqlite::{
     Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,
     types::{Assign, FromSql, FromSqlResult, ValueRef},
 };
+pub use summaries::Summarized;
 
 use crate::{
     base::{private_file, private_folder},

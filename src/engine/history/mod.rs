@@ -1,11 +1,16 @@
 //! Joins `store` and `tree`: the trees of what has been stored, and their summaries.
 
+mod cache;
+mod condensing;
 mod shares;
 mod summary;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
+use cache::{SummaryCache, blocks};
+pub use condensing::COSTLIEST_KEPT;
+use condensing::condense;
 use jiff::tz::TimeZone;
 pub use shares::{Day, Share};
 pub use summary::{Runs, Summary};
@@ -13,15 +18,18 @@ pub use summary::{Runs, Summary};
 use crate::{
     base::parallel,
     claude,
-    engine::ingest::{DEFINITIONS_EPOCH, DefinitionCache},
+    engine::ingest::DefinitionCache,
     model::{
         fact::session_key,
         pricing::Prices,
         tree::{Context, Detail, Facts, ProjectNames, QUIET, Tree},
-        units::{Clock, Key, Map, Time, Window},
+        units::{Clock, Map, Time, Window},
     },
-    store::{Family, FamilyId, Packed, Record, Store},
+    store::{Family, FamilyId, Store},
 };
+
+/// A small family's tree is built sooner than a thread is woken.
+const FAMILIES_PER_JOB: usize = 16;
 
 pub struct History<'a> {
     pub store: &'a Store,
@@ -75,13 +83,16 @@ impl<'a> History<'a> {
         if let [family] = families[..] {
             return take(family, digest(&self.tree(family, Detail::Figures)?));
         }
-        let work = |own: &mut Option<Store>, family| -> Result<(FamilyId, T)> {
+        let work = |own: &mut Option<Store>, job: &[FamilyId]| -> Result<Vec<(FamilyId, T)>> {
             let store = own.take().map_or_else(|| Store::open(folder), Ok)?;
-            Ok((family, digest(&build(own.insert(store), family, Detail::Figures, context)?)))
+            let store = &*own.insert(store);
+            let one = |&family| Ok((family, digest(&build(store, family, Detail::Figures, context)?)));
+            store.read(|| job.iter().map(one).collect())
         };
-        parallel::in_order(families, work, |results| {
+        let jobs = families.chunks((families.len() / 64).clamp(1, FAMILIES_PER_JOB)).collect();
+        parallel::in_order(jobs, work, |results| {
             for result in results {
-                result.and_then(|(family, digested)| take(family, digested))?;
+                result?.into_iter().try_for_each(|(family, digested)| take(family, digested))?;
             }
             Ok(())
         })
@@ -89,62 +100,66 @@ impl<'a> History<'a> {
 
     /// Every session that worked within the window, oldest first.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
-        let zone = TimeZone::system();
-        let whole = History { store: self.store, context: Context { window: Window::ALL, ..self.context.clone() } };
-        let mut summaries = whole.whole_summaries(&zone)?;
-
-        let window = self.context.window;
-        summaries.retain(|_, sessions| sessions.iter().any(|session| window.overlaps(session.start, session.end)));
-        let inside = |session: &Summary| window.contains(session.start) && window.contains(session.end);
-        let cut =
-            summaries.iter().filter(|(_, sessions)| !sessions.iter().all(inside)).map(|(&family, _)| family).collect();
-        self.digest(
-            cut,
-            |tree| Summary::of(tree, &zone),
-            |family, sessions| {
-                summaries.insert(family, sessions);
-                Ok(())
-            },
-        )?;
-
-        let mut all = Vec::with_capacity(summaries.len());
-        for (family, sessions) in summaries {
-            all.extend(sessions.into_iter().map(|session| Summary { family, ..session }));
+        let (mut cache, mut all) = (SummaryCache::new(self, TimeZone::system())?, Vec::new());
+        for block in blocks(&self.store.all_families()?) {
+            let whole = cache.summaries(block)?;
+            all.extend(self.within_window(whole.families, &cache.zone)?);
         }
-        all.sort_by(|one, other| (one.start, &one.id).cmp(&(other.start, &other.id)));
+        all.sort_unstable_by(Summary::by_age);
         Ok(all)
     }
 
-    /// From the cache, where nothing that they depend on has changed.
-    pub fn whole_summaries(&self, zone: &TimeZone) -> Result<Map<FamilyId, Vec<Summary>>> {
-        let epoch = self.store.setting::<i64>(DEFINITIONS_EPOCH)?.unwrap_or(0);
-        let offset = zone.to_offset(jiff::Timestamp::UNIX_EPOCH).seconds();
-        let basis = self.context.prices.fingerprint().and(Summary::VERSION.into()).and(epoch as u64);
-        let basis = basis.and(self.context.project_names.fingerprint().0);
-        let basis = basis.with(zone.iana_name().unwrap_or_default()).and(offset as u64);
-        let families = self.store.families(Time(i64::MIN))?;
-        let valid: Map<FamilyId, Key> =
-            families.iter().map(|family| (family.id, basis.and(family.revision as u64))).collect();
-        let mut summaries: Map<FamilyId, Vec<Summary>> = self.store.summaries(|family| valid.get(&family).copied())?;
+    /// The same figures in far fewer items, for the overview of a long history. The [`COSTLIEST_KEPT`] costliest
+    /// sessions are among them, and most others only as parts of [`Summary::sum`]s.
+    pub fn condensed_summaries(&self) -> Result<Vec<Summary>> {
+        let (mut cache, mut all) = (SummaryCache::new(self, TimeZone::system())?, Vec::new());
+        for block in blocks(&self.store.all_families()?) {
+            if let Some(condensed) = cache.condensed(block)?.filter(|sessions| self.window_holds(sessions)) {
+                all.extend(condensed);
+                continue;
+            }
+            let whole = cache.summaries(block)?;
+            let may_keep = whole.are_closed && whole.families.values().all(|sessions| self.window_holds(sessions));
+            let condensed = condense(self.within_window(whole.families, &cache.zone)?);
+            if may_keep {
+                cache.keep_condensed(block, &condensed);
+            }
+            all.extend(condensed);
+        }
+        all.sort_by(Summary::by_age);
+        Ok(all)
+    }
 
-        let stale = families.iter().map(|family| family.id).filter(|family| !summaries.contains_key(family)).collect();
-        let mut closed = Vec::new();
-        let summarize = |tree: &Tree| {
-            let sessions = Summary::of(tree, zone);
-            ((!tree.is_open()).then(|| Packed::of(&sessions)), sessions)
-        };
-        self.digest(stale, summarize, |family, (packed, sessions)| {
-            closed.extend(packed.map(|packed| (family, packed)));
-            summaries.insert(family, sessions);
+    /// Hands over each family's sessions, whatever the window, and holds only a few of them at a time.
+    pub fn each_summary(&self, zone: &TimeZone, mut take: impl FnMut(FamilyId, Vec<Summary>)) -> Result<()> {
+        let mut cache = SummaryCache::new(self, zone.clone())?;
+        for block in blocks(&self.store.all_families()?) {
+            cache.summaries(block)?.families.into_iter().for_each(|(family, sessions)| take(family, sessions));
+        }
+        Ok(())
+    }
+
+    /// Drops the families outside the window, and sums up again those that it cuts through.
+    fn within_window(&self, families: Map<FamilyId, Vec<Summary>>, zone: &TimeZone) -> Result<Vec<Summary>> {
+        let (mut inside, mut cut) = (Vec::with_capacity(families.len()), Vec::new());
+        for (family, sessions) in families {
+            if self.window_holds(&sessions) {
+                inside.extend(sessions);
+            } else if sessions.iter().any(|session| self.context.window.overlaps(session.start, session.end)) {
+                cut.push(family);
+            }
+        }
+        let summarize = |tree: &Tree| Summary::of(tree, zone);
+        self.digest(cut, summarize, |family, sessions| {
+            inside.extend(sessions.into_iter().map(|session| Summary { family, ..session }));
             Ok(())
         })?;
-        if !closed.is_empty() {
-            // Only a cache: a store that cannot be written can still be reported on.
-            let _ = self.store.write(|| {
-                closed.iter().try_for_each(|(family, packed)| self.store.keep_summary(*family, valid[family], packed))
-            });
-        }
-        Ok(summaries)
+        Ok(inside)
+    }
+
+    fn window_holds(&self, sessions: &[Summary]) -> bool {
+        let window = self.context.window;
+        sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end))
     }
 }
 

@@ -17,7 +17,8 @@ use crate::{
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
-    #[serde(skip)]
+    /// Set if this is no single session, but the [`Summary::sum`] of so many.
+    pub summed_sessions: Option<u64>,
     pub family: FamilyId,
     pub id: Str,
     pub project: Str,
@@ -53,7 +54,7 @@ pub struct Summary {
 
 /// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
 impl Record for Summary {
-    const VERSION: u8 = 3;
+    const VERSION: u8 = 4;
 }
 
 /// The agents of one definition.
@@ -138,6 +139,19 @@ impl Summary {
             ..std::mem::take(&mut summaries[index])
         });
         listed.collect()
+    }
+
+    pub fn session_count(&self) -> u64 {
+        self.summed_sessions.unwrap_or(1)
+    }
+
+    pub fn agent_count(&self) -> u64 {
+        self.runs.iter().map(|runs| runs.agents).sum()
+    }
+
+    /// Oldest first.
+    pub fn by_age(one: &Summary, other: &Summary) -> std::cmp::Ordering {
+        (one.start, &one.id).cmp(&(other.start, &other.id))
     }
 
     /// What Claude Code would call the session's cost.

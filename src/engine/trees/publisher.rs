@@ -89,7 +89,7 @@ impl<'a> Publisher<'a> {
         let mut shared = self.list.take().unwrap_or_default();
         let list = Arc::make_mut(&mut shared);
         if is_new {
-            history.whole_summaries(&zone)?.into_iter().for_each(|(family, sessions)| list.put(family, sessions));
+            history.each_summary(&zone, |family, sessions| list.put(family, sessions))?;
         } else {
             let mut cold = Vec::new();
             for family in changed {

@@ -22,9 +22,9 @@ pub fn headline(report: &Report) -> Block {
         agents => format!(" ({agents} with no transcript)"),
     };
     let counts = [
-        count("session", |_| 1),
+        count("session", Summary::session_count),
         count("turn", |session| session.turns),
-        count("agent", |session| session.agents.len() as u64) + &absent,
+        count("agent", Summary::agent_count) + &absent,
         count("call", |session| session.spend.calls),
     ];
     Block::Paragraph(format!("{}\n{}\n{}", scope(report), costs(report), counts.join(", ")))

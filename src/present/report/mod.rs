@@ -46,7 +46,7 @@ use crate::{
 pub struct Report<'a> {
     history: &'a History<'a>,
     request: &'a Request,
-    /// Those that the request covers, oldest first.
+    /// Those that the request covers, oldest first. For the bare overview, some are sums of many.
     sessions: Vec<Summary>,
     selection: Selection,
     /// What `--budgets` tries on them.
@@ -58,7 +58,8 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(history: &'a History, request: &'a Request) -> Result<Report<'a>> {
-        let mut sessions = history.summaries()?;
+        let mut sessions =
+            if overview::needs_only_sums(request) { history.condensed_summaries()? } else { history.summaries()? };
         if let Some(wanted) = &request.project {
             let names = selection::find_names("project", sessions.iter().map(|session| &*session.project), wanted);
             sessions.retain(|session| names.iter().any(|name| session.project == name));
@@ -164,7 +165,7 @@ impl<'a> Report<'a> {
         } else if !request.definitions && !request.budgets && (!request.limits || self.limits.is_empty()) {
             return Ok(vec![Block::Paragraph(format!("No sessions{}.", filters(self.history, request)))]);
         }
-        if matches!(self.selection.only, Some(Only::Agent(_))) && !self.names_a_report() {
+        if matches!(self.selection.only, Some(Only::Agent(_))) && !self.request.names_a_report() {
             blocks.push(Block::Paragraph("Add `--why` to see what its own cost bought.".into()));
         }
         blocks.extend(notes::explain(&blocks));
@@ -174,14 +175,8 @@ impl<'a> Report<'a> {
         Ok(blocks)
     }
 
-    /// Whether a flag asks for a certain report, in place of the one that suits the filters.
-    fn names_a_report(&self) -> bool {
-        let Request { by, why, definitions, budgets, limits, .. } = self.request;
-        !by.is_empty() || *why || *definitions || *budgets || *limits
-    }
-
     fn is_about_runs(&self) -> bool {
-        !self.names_a_report() && !self.selection.agent_types().is_empty()
+        !self.request.names_a_report() && !self.selection.agent_types().is_empty()
     }
 
     fn is_tree(&self) -> bool {
@@ -189,7 +184,7 @@ impl<'a> Report<'a> {
     }
 
     fn is_overview(&self) -> bool {
-        !self.names_a_report() && !self.is_about_runs() && !self.is_tree() && self.request.table.is_none()
+        !self.request.names_a_report() && !self.is_about_runs() && !self.is_tree() && self.request.table.is_none()
     }
 
     /// The one that `--table` names, or else the report's main table.

@@ -8,13 +8,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    By, Report, format, groups,
+    By, Report, Request, format, groups,
     headline::date,
     output::{Block, Table},
     sessions, why,
 };
 use crate::{
     base::{PROGRAM, When},
+    engine::history::COSTLIEST_KEPT,
     model::{tree::UNATTRIBUTED, units::Money},
     view::Usd,
 };
@@ -36,12 +37,20 @@ impl DayRow {
     }
 }
 
+/// Whether it asks for the overview of all sessions, and so names none but the costliest.
+pub fn needs_only_sums(request: &Request) -> bool {
+    let Request { project, session, agent, agent_type, fail_over, .. } = request;
+    let has_filter = [project, session, agent, agent_type].iter().any(|filter| filter.is_some());
+    let is_brief = !request.is_for_programs() && request.rows(ROWS) <= COSTLIEST_KEPT;
+    is_brief && !has_filter && !request.names_a_report() && fail_over.is_none()
+}
+
 pub fn overview(report: &Report) -> Result<Vec<Block>> {
     let (days, rows) = (days(report), report.request.rows(ROWS));
     let mut blocks = Vec::from_iter(recent_costs(report, &days));
     blocks.extend(chart(report, &days));
     blocks.extend(Block::section("Largest causes", why::largest_causes(report, rows)));
-    if report.sessions.iter().any(|session| !session.agents.is_empty()) {
+    if report.sessions.iter().any(|session| session.agent_count() > 0) {
         blocks.extend(Block::section("Costliest agent types", groups::brief(report, By::AgentType, rows)?));
     }
     blocks.extend(Block::section("Costliest sessions", sessions::costliest(report, rows)));

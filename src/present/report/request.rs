@@ -92,6 +92,11 @@ impl Request {
         matches!(self.format(), Format::Json | Format::Csv)
     }
 
+    /// Whether a flag asks for a certain report, in place of the one that suits the filters.
+    pub(super) fn names_a_report(&self) -> bool {
+        !self.by.is_empty() || self.why || self.definitions || self.budgets
+    }
+
     /// How many rows a list has. `usual` is for people: a program gets them all.
     pub(super) fn rows(&self, usual: usize) -> usize {
         self.top.map_or(if self.is_for_programs() { usize::MAX } else { usual }, |top| top.0)
