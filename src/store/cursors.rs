@@ -13,7 +13,7 @@ use crate::model::units::{Key, Map};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cursor {
     pub source: i64,
-    /// Everything before it is in the store.
+    /// All lines before this offset are in the store.
     pub offset: u64,
     /// Tells whether the bytes before `offset` are still the ones that were read.
     pub seal: Key,
@@ -23,7 +23,7 @@ pub struct Cursor {
 }
 
 impl Store {
-    /// By the key of each path that this version of the parser, or a later one, has read.
+    /// The stamp of each file that this parser, or a later one, has read, by the key of its path.
     pub fn stamps(&self, parser: u32) -> Result<Map<Key, Key>> {
         self.all("SELECT path, stamp FROM cursors WHERE parser >= ?", [parser], |row| row.try_into())
     }
@@ -45,7 +45,7 @@ impl Store {
         Ok(self.db.last_insert_rowid())
     }
 
-    /// Forgetting a source drops its path, which it needs again if its file goes on.
+    /// `forget` deletes a source's path. If the file grows after that, its path is stored again.
     pub fn name_source(&self, source: i64, path: &Path) -> Result<()> {
         self.run("INSERT OR IGNORE INTO sources VALUES (?, ?)", (source, path.to_string_lossy())).map(drop)
     }

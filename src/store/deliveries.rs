@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Family, FamilyId, Packed, Store, families::family, record::unpack};
 use crate::model::units::{Key, Set, Time};
 
-/// A family has nothing more for an endpoint from `since` on, until `due` or until it changes.
+/// All of a family's turns from `since` on have been sent. Look again at `due`, or when the family changes.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub family: Family,
@@ -36,7 +36,7 @@ impl Store {
         self.run(sql, (endpoint, Time::NEVER, sent as i64, refused as i64)).map(drop)
     }
 
-    /// Those that may have something for the endpoint, least recently grown first.
+    /// The families that may have spans for the endpoint, least recently grown first.
     pub fn families_to_send(&self, endpoint: Key, since: Time, due_by: Time) -> Result<Vec<Family>> {
         let sql = "SELECT id, families.revision, epoch, grew FROM families
                    LEFT JOIN progress ON progress.endpoint = ? AND progress.family = id

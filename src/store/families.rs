@@ -77,7 +77,7 @@ impl Store {
         self.one("SELECT id, revision, epoch, grew FROM families WHERE id = ? AND merged_into IS NULL", [id], family)
     }
 
-    /// Those whose files have grown since then.
+    /// The families whose files have grown since then.
     pub fn families(&self, since: Time) -> Result<Vec<Family>> {
         self.all(
             "SELECT id, revision, epoch, grew FROM families WHERE grew >= ? AND merged_into IS NULL",
@@ -91,7 +91,7 @@ impl Store {
         self.all("SELECT id, revision, epoch, grew FROM families WHERE merged_into IS NULL ORDER BY id", [], family)
     }
 
-    /// Those that have become part of another.
+    /// The families that have been merged into another.
     pub fn merged_families(&self) -> Result<Vec<FamilyId>> {
         self.all("SELECT id FROM families WHERE merged_into IS NOT NULL", [], |row| row.get(0))
     }
@@ -110,7 +110,7 @@ impl Store {
         Ok(after)
     }
 
-    /// The first thing that `find` makes of a batch and its source. Later batches are not read.
+    /// The first result that `find` returns for a batch and its source. Later batches are not read.
     pub fn find_in_batches<T>(&self, family: FamilyId, find: impl Fn(i64, Batch) -> Option<T>) -> Result<Option<T>> {
         let mut statement = self.db.prepare_cached("SELECT source, data FROM batches WHERE family = ? ORDER BY id")?;
         let found = statement.query_and_then([family], |row| anyhow::Ok(find(row.get(0)?, unpack(row, 1)?)))?;

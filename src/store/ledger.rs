@@ -21,7 +21,7 @@ impl Store {
         self.run("REPLACE INTO accounts VALUES (?, ?)", (number, Packed::of(account).0)).map(drop)
     }
 
-    /// One family's, or all.
+    /// The bookings of one family, or of all.
     pub fn bookings<T: Record>(&self, family: Option<FamilyId>, mut take: impl FnMut(T)) -> Result<()> {
         let (first, last) = family.map_or((0, FamilyId::MAX), |family| (family, family));
         self.each("SELECT data FROM bookings WHERE family BETWEEN ? AND ? ORDER BY family, id", (first, last), |row| {
@@ -83,7 +83,7 @@ impl Store {
         self.run("UPDATE families SET due = ?, open = ? WHERE id = ?", (due, open, family)).map(drop)
     }
 
-    /// After the clock was set back, what was planned by the old one is planned again.
+    /// The clock was set back, so stored due times lie too far ahead. Makes all of them due now.
     pub fn rewind(&self, now: Time) -> Result<()> {
         self.run("UPDATE families SET due = 0 WHERE due IS NOT NULL", [])?;
         self.run("UPDATE families SET grew = ?1 WHERE grew > ?1", [now])?;

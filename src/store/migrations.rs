@@ -17,7 +17,7 @@ const TRIES: usize = 20;
 
 impl Store {
     pub(super) fn migrate(&self) -> Result<()> {
-        // A backup has no log, and gets one once it is restored.
+        // A backup has no write-ahead log, and gets one once it is restored.
         let has_log =
             || self.db.pragma_query_value(None, "journal_mode", |row| row.get(0).map(|mode: String| mode == "wal"));
         if self.version()? == FORMAT && has_log()? {

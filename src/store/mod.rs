@@ -90,7 +90,7 @@ impl Store {
         &self.folder
     }
 
-    /// Made up once. It keeps two stores' series apart.
+    /// A random id, made with the store. As a label, it keeps two stores' series apart.
     pub fn id(&self) -> Result<String> {
         self.setting("store_id")?.context(Refusal::Damaged("it has no id".into()))
     }
@@ -109,7 +109,7 @@ impl Store {
         look()
     }
 
-    /// Reads every page.
+    /// Checks every page of the database for damage.
     pub fn verify(&self) -> Result<()> {
         match self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
             verdict if verdict == "ok" => Ok(()),

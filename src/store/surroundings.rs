@@ -1,4 +1,4 @@
-//! What trees depend on besides facts, kept because it will not be there to look at later.
+//! What trees depend on besides facts: projects, sleeps, dead processes and stop orders. None can be looked up later.
 
 use std::collections::BTreeMap;
 
@@ -29,7 +29,7 @@ impl Store {
         self.all("SELECT start, end FROM sleeps ORDER BY start", [], |row| row.try_into())
     }
 
-    /// It replaces any that it overlaps, which a clock that was set back has left behind.
+    /// A stored sleep that overlaps this one dates from before the clock was set back, and is replaced.
     pub fn add_sleep(&self, start: Time, end: Time) -> Result<()> {
         self.run("DELETE FROM sleeps WHERE end > ? AND start < ?", (start, end))?;
         self.run("REPLACE INTO sleeps VALUES (?, ?)", (start, end)).map(drop)
@@ -42,7 +42,7 @@ impl Store {
         })
     }
 
-    /// Notes the dead ones among these, unless they are known.
+    /// Records when each dead process was first found dead.
     pub fn note_deaths(&self, processes: &[Process], now: Time) -> Result<()> {
         for process in processes.iter().filter(|process| process.liveness == Liveness::Gone) {
             let (session, started) = (&*process.session, process.started);

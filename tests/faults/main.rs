@@ -3,14 +3,17 @@
 mod backends;
 mod clock;
 mod endpoint;
+mod every_record;
 mod files;
 mod forgetting;
 mod limits;
 mod mutations;
+mod records;
 mod sending;
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrades;
 
 use std::{process::Output, time::Duration};
 

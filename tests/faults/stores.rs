@@ -16,6 +16,7 @@ use crate::{
     sending::sending,
     settled,
     support::{Rig, Story, Truth},
+    upgrades::age_the_parser,
 };
 
 const SERVE: &[&str] = &["serve", "--web.listen-address", "127.0.0.1:0"];
@@ -24,11 +25,15 @@ pub fn file(rig: &Rig) -> PathBuf {
     rig.settings.state_dir.join("store.sqlite")
 }
 
+pub fn committed(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/{name}.sqlite"))
+}
+
 pub fn sql(rig: &Rig, statements: &str) {
     Connection::open(file(rig)).unwrap().execute_batch(statements).unwrap();
 }
 
-fn number(rig: &Rig, query: &str) -> i64 {
+pub fn number(rig: &Rig, query: &str) -> i64 {
     Connection::open(file(rig)).unwrap().query_row(query, [], |row| row.get(0)).unwrap()
 }
 
@@ -38,7 +43,7 @@ fn filled(story: &Story) -> Rig {
     rig
 }
 
-fn restored(backup: &Path) -> Rig {
+pub fn restored(backup: &Path) -> Rig {
     let rig = Rig::new();
     rig.put(file(&rig), fs::read(backup).unwrap());
     rig
@@ -47,8 +52,7 @@ fn restored(backup: &Path) -> Rig {
 /// With `WRITE_STORE=1`, it first writes the store of the present version. Those of released versions never change.
 #[test]
 fn a_store_of_each_version_opens_and_goes_on() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let committed = |version| root.join(format!("tests/stores/v{version}.sqlite"));
+    let committed = |version| committed(&format!("v{version}"));
     let (story, fresh) = (Story::new(), Rig::new());
     let (main, agent) = busy_session(&story, "/home/dev/shop");
     main.wait(30).prompt().compact().send(&agent).send_in_vain("nobody").answer();
@@ -92,12 +96,12 @@ fn a_better_parser_reads_the_files_again_and_counts_and_sends_nothing_twice() {
     let now = "2100-01-01T00:00:00Z".parse::<jiff::Timestamp>().unwrap().into();
     let (before, report) = (settled(&rig, now), rig.report(now));
     let spans = sending(&rig, &endpoint.url, now, |sender| sender.pass()).sent;
-    let files = number(&rig, "SELECT count(*) FROM sources");
+    let last_old_batch = number(&rig, "SELECT max(id) FROM batches");
 
-    // To a release with a higher PARSER_VERSION, every cursor looks like this.
-    sql(&rig, "UPDATE cursors SET parser = parser - 1");
+    age_the_parser(&rig);
     let after = settled(&rig, now);
-    assert_eq!(number(&rig, "SELECT count(*) FROM sources"), 2 * files);
+    // Of the old facts, only the one that says when a file was made is left.
+    assert!(number(&rig, &format!("SELECT max(length(data)) FROM batches WHERE id <= {last_old_batch}")) < 100);
     assert_eq!((Truth::of_scrape(&after), rig.report(now)), (Truth::of_scrape(&before), report));
     assert_eq!(after.values("tool_calls_total", &[]), before.values("tool_calls_total", &[]));
     sending(&rig, &endpoint.url, now, |sender| sender.pass());
@@ -115,7 +119,7 @@ fn a_better_parser_adds_the_calls_that_the_old_one_missed() {
     rig.look(story.now(), |_| ());
     sql(&rig, "DELETE FROM batches WHERE source IN (SELECT id FROM sources WHERE path LIKE '%agent-%.jsonl')");
     assert_eq!(Truth::of_scrape(&settled(&rig, story.now())).calls, 2);
-    sql(&rig, "UPDATE cursors SET parser = parser - 1");
+    age_the_parser(&rig);
     assert_eq!(Truth::of_scrape(&settled(&rig, story.now() + MINUTE)).tokens, story.truth().tokens);
 }
 

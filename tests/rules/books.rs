@@ -8,9 +8,9 @@ use crate::{
 };
 
 /// Each session's own cost and its remainder.
-fn sessions(actor: &Conversation) -> Vec<(f64, f64)> {
+fn sessions(conversation: &Conversation) -> Vec<(f64, f64)> {
     let costs = |one: &Value| (one["cost_usd"].as_f64().unwrap(), one["unattributed_cost_usd"].as_f64().unwrap());
-    report(actor)["sessions"].as_array().unwrap().iter().map(costs).collect()
+    report(conversation)["sessions"].as_array().unwrap().iter().map(costs).collect()
 }
 
 fn reply(id: &str, request: Option<&str>, usage: Usage) -> Value {

@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use crate::support::{Conversation, Rig, Story};
 
-/// The actor's story, read a minute after its last line.
-pub fn outline(actor: &Conversation) -> String {
-    outline_at(&Rig::holding(&actor.story.writes()), actor.story.after(60))
+/// The conversation's story, read a minute after its last line.
+pub fn outline(conversation: &Conversation) -> String {
+    outline_at(&Rig::holding(&conversation.story.writes()), conversation.story.after(60))
 }
 
 /// Likewise, as `report --json`.
-pub fn report(actor: &Conversation) -> Value {
-    Rig::holding(&actor.story.writes()).report(actor.story.after(60))
+pub fn report(conversation: &Conversation) -> Value {
+    Rig::holding(&conversation.story.writes()).report(conversation.story.after(60))
 }
 
 /// A session in which the user has just typed a prompt.

@@ -10,8 +10,8 @@ use crate::{
 const ARN: &str = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/abc";
 
 /// The story's files, with `edit` applied to each line. A line that it turns to null is left out.
-fn edited(actor: &Conversation, edit: impl Fn(&Write, &mut Value)) -> Rig {
-    let lines = actor.story.writes().into_iter().filter_map(|write| {
+fn edited(conversation: &Conversation, edit: impl Fn(&Write, &mut Value)) -> Rig {
+    let lines = conversation.story.writes().into_iter().filter_map(|write| {
         let mut line: Value = serde_json::from_slice(&write.bytes).unwrap();
         edit(&write, &mut line);
         (!line.is_null()).then(|| Write { bytes: format!("{line}\n").into(), ..write })
@@ -19,8 +19,8 @@ fn edited(actor: &Conversation, edit: impl Fn(&Write, &mut Value)) -> Rig {
     Rig::holding(&lines.collect::<Vec<_>>())
 }
 
-fn found(rig: &Rig, actor: &Conversation) -> Truth {
-    Truth::of_report(&rig.report(actor.story.after(7200)))
+fn found(rig: &Rig, conversation: &Conversation) -> Truth {
+    Truth::of_report(&rig.report(conversation.story.after(7200)))
 }
 
 #[test]

@@ -145,6 +145,18 @@ fn a_living_process_keeps_work_running_and_a_dead_one_abandons_it_at_once() {
 }
 
 #[test]
+#[cfg(unix)]
+fn work_stays_abandoned_when_its_dead_processes_file_is_deleted() {
+    let main = prompted();
+    let rig = Rig::holding(&main.call().story.writes());
+    let dead = json!({"pid": i32::MAX, "status": "busy", "sessionId": main.session, "startedAt": START.0});
+    rig.put(".claude/sessions/1.json", dead.to_string());
+    assert_eq!(outline_at(&rig, main.story.after(11)), "turn 1 (prompt) abandoned, 1 call");
+    std::fs::remove_file(rig.claude_dir().join("sessions/1.json")).unwrap();
+    assert_eq!(outline_at(&rig, main.story.after(12)), "turn 1 (prompt) abandoned, 1 call");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_later_process_with_the_same_id_is_not_claude_code() {
     let reused = json!({"pid": std::process::id(), "procStart": "1", "status": "busy"});

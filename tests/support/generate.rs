@@ -15,30 +15,30 @@ const MAIN: usize = 0;
 pub fn generate(seed: u64, start: Time, prompts: usize) -> Story {
     let (story, mut rng) = (Story::beginning(start, seed), Rng::with_seed(!seed));
     let directory = DIRECTORIES[rng.usize(..DIRECTORIES.len())];
-    let mut teller = Teller { cast: vec![Part::new(story.session_in(directory), MAIN, 0)], rng, story, turn: 0 };
+    let mut generator = Generator { parts: vec![Part::new(story.session_in(directory), MAIN, 0)], rng, story, turn: 0 };
     for prompt in 1..=prompts {
-        teller.prompt();
+        generator.prompt();
         // Now and then the user does not wait for the agents.
-        let is_impatient = prompt < prompts && teller.rng.u8(..4) == 0;
-        teller.work(is_impatient);
+        let is_impatient = prompt < prompts && generator.rng.u8(..4) == 0;
+        generator.work(is_impatient);
         if !is_impatient {
-            teller.pause(directory, prompt == prompts);
+            generator.pause(directory, prompt == prompts);
         }
     }
-    teller.cast[MAIN].actor.leave();
-    teller.story
+    generator.parts[MAIN].conversation.leave();
+    generator.story
 }
 
-struct Teller {
+struct Generator {
     story: Story,
     rng: Rng,
-    cast: Vec<Part>,
+    parts: Vec<Part>,
     /// The main conversation's latest.
     turn: usize,
 }
 
 struct Part {
-    actor: Conversation,
+    conversation: Conversation,
     /// Who started its round.
     caller: usize,
     turn: usize,
@@ -52,99 +52,101 @@ struct Part {
 }
 
 impl Part {
-    fn new(actor: Conversation, caller: usize, depth: usize) -> Part {
-        Part { actor, caller, turn: 0, depth, steps: 0, owes_report: false, waits_for: None }
+    fn new(conversation: Conversation, caller: usize, depth: usize) -> Part {
+        Part { conversation, caller, turn: 0, depth, steps: 0, owes_report: false, waits_for: None }
     }
 }
 
-impl Teller {
+impl Generator {
     fn prompt(&mut self) {
         self.turn += 1;
-        self.cast[MAIN].actor.prompt();
-        (self.cast[MAIN].turn, self.cast[MAIN].steps) = (self.turn, self.rng.u8(1..7));
+        self.parts[MAIN].conversation.prompt();
+        (self.parts[MAIN].turn, self.parts[MAIN].steps) = (self.turn, self.rng.u8(1..7));
     }
 
     fn work(&mut self, until_main_rests: bool) {
-        while !until_main_rests || self.cast[MAIN].actor.is_at_work() {
-            let ready = self.those(|part| part.actor.is_at_work() && part.waits_for.is_none());
+        while !until_main_rests || self.parts[MAIN].conversation.is_at_work() {
+            let ready = self.those(|part| part.conversation.is_at_work() && part.waits_for.is_none());
             let Some(who) = self.rng.choice(ready) else { return };
             let millis = if self.rng.u8(..20) == 0 { self.rng.i64(10_000..25_000) } else { self.rng.i64(0..2000) };
             self.story.pass_millis(millis);
             self.vary(who);
-            if self.cast[who].steps == 0 { self.end(who) } else { self.step(who) }
+            if self.parts[who].steps == 0 { self.end(who) } else { self.step(who) }
         }
     }
 
     fn step(&mut self, who: usize) {
-        self.cast[who].steps -= 1;
-        let (actor, depth) = (self.cast[who].actor.clone(), self.cast[who].depth);
+        self.parts[who].steps -= 1;
+        let (conversation, depth) = (self.parts[who].conversation.clone(), self.parts[who].depth);
         match self.rng.u8(..14) {
             kind @ 0..=4 if depth < 3 && self.rng.usize(..=depth) == 0 => {
                 let agent_type = TYPES[self.rng.usize(..TYPES.len())];
-                let agent = if kind == 0 { actor.spawn_and_wait(agent_type) } else { actor.spawn(agent_type) };
-                self.cast[who].waits_for = (kind == 0).then_some(self.cast.len());
-                self.cast.push(Part::new(agent, who, depth + 1));
-                self.begin_round(self.cast.len() - 1, who);
+                let agent =
+                    if kind == 0 { conversation.spawn_and_wait(agent_type) } else { conversation.spawn(agent_type) };
+                self.parts[who].waits_for = (kind == 0).then_some(self.parts.len());
+                self.parts.push(Part::new(agent, who, depth + 1));
+                self.begin_round(self.parts.len() - 1, who);
             }
             5..=7 => {
-                let reachable = self.those(|part| part.depth > 0 && (part.actor.is_at_work() || !part.owes_report));
+                let reachable =
+                    self.those(|part| part.depth > 0 && (part.conversation.is_at_work() || !part.owes_report));
                 let Some(to) = self.rng.choice(reachable).filter(|&to| to != who) else { return };
-                if !self.cast[to].actor.is_at_work() {
+                if !self.parts[to].conversation.is_at_work() {
                     self.begin_round(to, who);
                 }
-                actor.send(&self.cast[to].actor);
+                conversation.send(&self.parts[to].conversation);
             }
-            8 => _ = actor.send_in_vain("nobody"),
-            9 => _ = actor.compact(),
-            10 => _ = actor.side_call(),
-            _ => _ = actor.call(),
+            8 => _ = conversation.send_in_vain("nobody"),
+            9 => _ = conversation.compact(),
+            10 => _ = conversation.side_call(),
+            _ => _ = conversation.call(),
         }
     }
 
     fn begin_round(&mut self, who: usize, caller: usize) {
-        let turn = self.cast[caller].turn;
-        let part = &mut self.cast[who];
+        let turn = self.parts[caller].turn;
+        let part = &mut self.parts[who];
         (part.caller, part.turn, part.steps, part.owes_report) = (caller, turn, self.rng.u8(..5), true);
     }
 
     fn end(&mut self, who: usize) {
-        let (actor, caller) = (self.cast[who].actor.clone(), self.cast[who].caller);
+        let (conversation, caller) = (self.parts[who].conversation.clone(), self.parts[who].caller);
         if who == MAIN || !self.those(|part| part.owes_report && part.caller == who).is_empty() {
-            actor.answer();
+            conversation.answer();
             return;
         }
-        if caller == MAIN && self.those(|part| part.turn == self.turn && part.actor.is_at_work()).is_empty() {
+        if caller == MAIN && self.those(|part| part.turn == self.turn && part.conversation.is_at_work()).is_empty() {
             // The latest turn is over, so the word from an earlier one's agent begins another.
             self.unprompted_turn();
         }
-        let is_waited_for = self.cast[caller].waits_for.take_if(|&mut agent| agent == who).is_some();
+        let is_waited_for = self.parts[caller].waits_for.take_if(|&mut agent| agent == who).is_some();
         match self.rng.u8(..10) {
-            0 => actor.fail(),
-            1 => actor.interrupt(),
-            2..=4 if !is_waited_for => actor.hand_back(),
-            _ => actor.finish(),
+            0 => conversation.fail(),
+            1 => conversation.interrupt(),
+            2..=4 if !is_waited_for => conversation.hand_back(),
+            _ => conversation.finish(),
         };
-        self.cast[who].owes_report = false;
+        self.parts[who].owes_report = false;
     }
 
     /// What happens while all are at rest.
     fn pause(&mut self, directory: &str, is_last: bool) {
-        let main = self.cast[MAIN].actor.clone();
-        let who = self.rng.usize(..self.cast.len());
+        let main = self.parts[MAIN].conversation.clone();
+        let who = self.rng.usize(..self.parts.len());
         match self.rng.u8(..10) {
             0..=2 => {
                 self.unprompted_turn();
-                self.cast[who].actor.background_command_reports();
+                self.parts[who].conversation.background_command_reports();
                 if who != MAIN {
                     self.story.count(|truth| truth.rounds += 1);
-                    self.cast[who].actor.call().answer();
+                    self.parts[who].conversation.call().answer();
                 } else {
                     self.work(false);
                 }
             }
             3 if !is_last => _ = main.leave(),
-            4 if !is_last => self.cast = vec![Part::new(main.leave().wait(5).fork_session(), MAIN, 0)],
-            5 if !is_last => self.cast = vec![Part::new(main.leave().story.session_in(directory), MAIN, 0)],
+            4 if !is_last => self.parts = vec![Part::new(main.leave().wait(5).fork_session(), MAIN, 0)],
+            5 if !is_last => self.parts = vec![Part::new(main.leave().story.session_in(directory), MAIN, 0)],
             _ => {}
         }
         main.wait(self.rng.i64(1..60));
@@ -154,17 +156,17 @@ impl Teller {
         self.story.pass_millis(self.rng.i64(11_000..40_000));
         self.story.count(|truth| truth.turns += 1);
         self.turn += 1;
-        self.cast[MAIN].turn = self.turn;
+        self.parts[MAIN].turn = self.turn;
     }
 
     fn vary(&mut self, who: usize) {
         let rng = &mut self.rng;
         let (input, output) = (rng.u64(1..50), rng.u64(5..2000));
         let usage = Usage { input, output, cache_read: rng.u64(..80_000), cache_write: rng.u64(..10_000) };
-        self.cast[who].actor.on_model([OPUS, SONNET, HAIKU][who % 3]).using(usage);
+        self.parts[who].conversation.on_model([OPUS, SONNET, HAIKU][who % 3]).using(usage);
     }
 
     fn those(&self, wanted: impl Fn(&Part) -> bool) -> Vec<usize> {
-        (0..self.cast.len()).filter(|&index| wanted(&self.cast[index])).collect()
+        (0..self.parts.len()).filter(|&index| wanted(&self.parts[index])).collect()
     }
 }

@@ -124,7 +124,7 @@ impl Story {
         self.0.borrow().truth
     }
 
-    /// For what only the teller knows, such as a turn that no prompt began.
+    /// For what only the test knows, such as a turn that no prompt began.
     pub fn count(&self, change: impl FnOnce(&mut Truth)) {
         change(&mut self.0.borrow_mut().truth);
     }

@@ -20,7 +20,7 @@ pub fn notices(text: &str, timely: bool) -> impl Iterator<Item = Notice> {
             Some("completed") => Some(Outcome::Completed),
             Some("failed") => Some(Outcome::Failed),
             Some("killed") => Some(Outcome::Stopped),
-            // LineText on resuming, of tasks that died with the process.
+            // Claude Code writes this on resuming, for tasks that died with the process.
             Some("stopped") => Some(Outcome::Abandoned),
             _ => None,
         };

@@ -156,7 +156,7 @@ impl Accounts {
         self.add(&Booking { account: to, ..*booking });
     }
 
-    /// Closes all that name a project, and returns how many.
+    /// Closes the accounts of a project, and returns how many.
     pub fn close_project(&mut self, name: &str) -> usize {
         let before = self.changed.len();
         for (account, number) in self.all.iter_mut().zip(0..) {

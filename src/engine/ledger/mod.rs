@@ -122,7 +122,7 @@ impl Bookkeeper {
         store.add_bookings(family.id, &entry.new)?;
         store.set_excess(family.id, entry.excess())?;
 
-        // Old history that was only just copied in will not go on.
+        // Old history that was only just copied in will not grow, so it need not stay in memory.
         let last_line = tree.sessions.iter().map(|session| session.end).max().unwrap_or_default();
         let cools_at = if tree.is_open() || now < last_line + WARM { family.grew + WARM } else { quiet_at };
         let moments = [tree.changes_at, Some(quiet_at), warm.booked.next_release(now), Some(cools_at)];
@@ -152,7 +152,7 @@ impl Bookkeeper {
 
     fn keep_warm(&mut self, warm: Warm) {
         let newest: Time = warm.family.grew;
-        // One that was merged into another is never due again, and leaves this way.
+        // A family that was merged into another is never due again, so only its age can evict it.
         self.warm.retain(|family, other| self.watched.contains(family) || newest < other.family.grew + 2 * WARM);
         if self.warm.len() >= MOST_WARM {
             let oldest = self

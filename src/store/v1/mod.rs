@@ -1,7 +1,7 @@
 //! Turns the facts of record version 1 into today's. What that version did not keep is absent, and the corrections
 //! that need no transcript are made, since the transcripts may be gone.
 
-mod types;
+pub mod types;
 
 use types as old;
 pub use types::Batch;

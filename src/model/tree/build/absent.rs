@@ -19,6 +19,9 @@ use crate::model::{
 /// A transcript that begins this soon after a spawn, and that no tool call is known to have started, may be its agent's.
 const SPAWN_DELAY: Duration = Duration::from_secs(60);
 
+/// For this long around a spawn, a missing transcript is taken to be on its way.
+const GRACE: Duration = Duration::from_secs(2);
+
 /// The agent that a delegation is about.
 struct Subject {
     id: Str,
@@ -26,27 +29,32 @@ struct Subject {
     is_files_name: bool,
 }
 
-pub fn update(
+/// Each absent agent, with the delegations that started its rounds.
+pub struct Absent {
+    agents: BTreeMap<Str, Vec<ToolCallIndex>>,
+    /// When an agent will next count as absent with time alone.
+    pub changes_at: Option<Time>,
+}
+
+pub fn add(
     facts: &Facts,
-    spawns: &Spawns,
-    wakes: &Wakes,
+    Absent { agents, .. }: &Absent,
     conversations: &mut Conversations,
     stretches: &mut Stretches,
     links: &mut Links,
     dirty: &mut Dirty,
 ) -> Growth {
-    let agents = find(facts, spawns, wakes, conversations, stretches, links);
     let mut before = std::mem::take(&mut conversations.absent);
     for (id, tools) in agents {
         let session = stretches.all[stretches.delegations[&tools[0]].stretch].session;
-        let known = conversations.by_id.get(&id).copied();
+        let known = conversations.by_id.get(id).copied();
         let conversation = known.unwrap_or_else(|| conversations.add_conversation(Some(id.clone()), None, session));
         conversations.absent.insert(conversation);
         before.remove(&conversation);
 
         let rounds = tools.iter().enumerate().map(|(earlier, tool)| {
             let next = tools.get(earlier + 1).map_or(Time::NEVER, |next| stretches.delegations[next].start);
-            round(facts, &id, earlier + 1, session, &stretches.delegations[tool], next)
+            round(facts, id, earlier + 1, session, &stretches.delegations[tool], next)
         });
         let rounds: Vec<Stretch> = rounds.collect();
         for position in 0..tools.len().max(stretches.all.of(conversation).len()) {
@@ -61,22 +69,27 @@ pub fn update(
     dirty.require(before.into_iter().all(|conversation| !conversations.is_absent(conversation)))
 }
 
-/// Each absent agent, with the delegations that started its rounds.
-fn find(
+pub fn find(
     facts: &Facts,
     spawns: &Spawns,
     wakes: &Wakes,
     conversations: &Conversations,
     stretches: &Stretches,
     links: &Links,
-) -> BTreeMap<Str, Vec<ToolCallIndex>> {
+    now: Time,
+) -> Absent {
     let of_absent = |tool: &ToolCallIndex| {
         let delegation = &stretches.delegations[tool];
         let is_absent = |id: &Str| conversations.by_id.get(id).is_none_or(|&known| conversations.is_absent(known));
         subject(facts, delegation).filter(|subject| is_absent(&subject.id)).map(|subject| (delegation, subject))
     };
     let mut candidates: Vec<(&Delegation, Subject)> = spawns.unclaimed.iter().filter_map(of_absent).collect();
-    let Some(earliest) = candidates.iter().map(|(spawn, _)| spawn.start).min() else { return BTreeMap::new() };
+    let on_their_way =
+        candidates.extract_if(.., |(spawn, _)| (spawn.start - GRACE..spawn.start + GRACE).contains(&now));
+    let changes_at = on_their_way.map(|(spawn, _)| spawn.start + GRACE).min();
+    let Some(earliest) = candidates.iter().map(|(spawn, _)| spawn.start).min() else {
+        return Absent { agents: BTreeMap::new(), changes_at };
+    };
     candidates.extend(wakes.all.iter().filter(|sent| sent.time >= earliest).filter_map(|sent| of_absent(&sent.tool)));
     candidates.sort_by_key(|(delegation, _)| delegation.rank());
 
@@ -89,7 +102,7 @@ fn find(
             agents.entry(id).or_default().push(delegation.tool);
         }
     }
-    agents
+    Absent { agents, changes_at }
 }
 
 fn subject(facts: &Facts, delegation: &Delegation) -> Option<Subject> {

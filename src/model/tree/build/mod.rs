@@ -144,12 +144,13 @@ impl Builder {
         dirty.mark_concerned(conversations, stretches, links, additions)?;
         self.spawns.link(facts, conversations, stretches, links, dirty)?;
         self.wakes.note_new(stretches, dirty);
-        absent::update(facts, &self.spawns, &self.wakes, conversations, stretches, links, dirty)?;
+        let absent = absent::find(facts, &self.spawns, &self.wakes, conversations, stretches, links, context.clock.now);
+        absent::add(facts, &absent, conversations, stretches, links, dirty)?;
         names.update(facts, conversations, stretches, links, dirty)?;
         self.wakes.link(conversations, stretches, names, links, dirty);
 
         let linked = Linked { facts, context, conversations, stretches, links, names };
-        let changes_at = self.endings.settle(linked, tree, dirty);
+        let changes_at = self.endings.settle(linked, tree, dirty).min(absent.changes_at.unwrap_or(Time::NEVER));
         repairs::repair(linked, &self.endings, &self.costs, tree, dirty)?;
         tree.changes = Changes { is_whole: dirty.is_build, ..Changes::default() };
         placed.update(linked, &self.endings, tree, dirty)?;
