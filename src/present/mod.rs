@@ -2,4 +2,5 @@
 
 pub mod pane;
 pub mod report;
+pub mod statusline;
 pub mod web;

@@ -1,4 +1,6 @@
-use claude_agent_exporter::{base::Lock, engine::ingest, model::fact::session_key, store::SERVE_LOCK};
+use claude_agent_exporter::{
+    base::Lock, engine::ingest, model::fact::session_key, present::statusline::PostedStatuses, store::SERVE_LOCK,
+};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -46,6 +48,24 @@ fn a_broken_store_or_config_changes_nothing() {
     assert_eq!(line(&world), BUSY);
     world.configure("not toml");
     assert_eq!(line(&world), BUSY);
+}
+
+#[test]
+fn beside_serve_it_reads_no_transcript_of_a_large_session() {
+    let world = busy();
+    (0..100).for_each(|number| _ = world.spawn(MAIN, &format!("ab{number:015x}")));
+    let read_itself = line(&world);
+    says(&read_itself, "102 agents running");
+    let mut serve = PostedStatuses::new(world.store().folder());
+    serve.post(&world.tree());
+    world.finish(A);
+    assert_eq!(line(&world), read_itself);
+    serve.post(&world.tree());
+    says(line(&world), "101 agents running");
+
+    drop(serve);
+    world.finish(B);
+    says(line(&world), "100 agents running");
 }
 
 #[test]

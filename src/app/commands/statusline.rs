@@ -9,18 +9,16 @@ use std::{
 use super::hook;
 use crate::{
     app::config::{Settings, orders_dir},
-    claude,
-    claude::{HookInput, SessionPaths},
+    claude::{self, HookInput, SessionPaths},
     engine::ingest::SessionFollower,
     guard::RecordedLimits,
     model::{
         pricing::Prices,
-        text::counted,
-        tree::{Context, Detail, Tree},
-        units::{Clock, Money, Time},
+        tree::{Context, Detail},
+        units::{Clock, Time},
     },
+    present::statusline::{PostedStatuses, SessionStatus},
     store::{OlderWriter, Store},
-    view::Currency,
 };
 
 /// Without settings or a store it reads the whole session, which is slower and just as right.
@@ -28,12 +26,21 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
     let bytes = hook::input_bytes()?;
     let input = HookInput::parse(&bytes)?;
     let (transcript, now) = (input.transcript?, Time::now());
+    let show = |status: &SessionStatus, advice: &str| {
+        let currency = settings.map(Settings::currency).unwrap_or_default();
+        let _ = writeln!(stdout(), "{}{advice}", status.line(&currency));
+        // The limits came with the session's last response, which can be long ago.
+        record_limits(&bytes, status.last_response.unwrap_or(now).min(now))
+    };
+    if let Some(status) = settings.and_then(|settings| PostedStatuses::read(&settings.state_dir, &input.session)) {
+        return show(&status, "");
+    }
+
     let home = SessionPaths(&transcript).home().unwrap_or(Path::new("")).to_owned();
     let followed = settings.filter(|settings| settings.folders.homes().contains(&home));
     let opened = followed.map(|settings| Store::open(&settings.state_dir));
     let advice = opened.as_ref().and_then(|opened| advice(opened.as_ref().err()?)).unwrap_or_default();
     let store = opened.and_then(Result::ok);
-
     let open = |store| SessionFollower::open(&transcript, &input.session, store, Detail::Figures);
     let mut follower = open(store.as_ref()).or_else(|_| open(None)).ok()?;
     let built_in = || Prices::with(&Default::default()).ok().map(Arc::new);
@@ -43,9 +50,9 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
         processes: claude::processes(&[home]).into(),
         ..Context::default()
     };
-    let (snapshot, currency) = (follower.refresh(&context), settings.map(Settings::currency).unwrap_or_default());
-    writeln!(stdout(), "{}{advice}", line(&snapshot.tree, &input.session, &currency)).ok()?;
-    record_limits(&bytes, &snapshot.tree, now);
+    let tree = &follower.refresh(&context).tree;
+    let session = tree.sessions.iter().find(|session| session.id == input.session);
+    show(&session.map(|session| SessionStatus::of(tree, session)).unwrap_or_default(), advice);
     follower.keep(&store?, &followed?.folders, now).ok()
 }
 
@@ -54,26 +61,7 @@ fn advice(store_error: &anyhow::Error) -> Option<&'static str> {
     store_error.downcast_ref::<OlderWriter>()?.serve.as_ref().map(|_| " · restart `serve`: it is an older release")
 }
 
-/// The figures came with the session's last response, which can be long ago.
-fn record_limits(input: &[u8], tree: &Tree, now: Time) -> Option<()> {
-    let last_response = tree.calls.iter().map(|call| call.end).max().unwrap_or(now);
+fn record_limits(input: &[u8], read: Time) -> Option<()> {
     let limits = RecordedLimits::at(&orders_dir(&etcetera::home_dir().ok()?));
-    limits.record(&claude::limits_in_status_line(input, last_response.min(now))).ok()
-}
-
-fn line(tree: &Tree, id: &str, currency: &Currency) -> String {
-    let index = tree.sessions.iter().position(|session| session.id == id);
-    let turn = tree.turns.iter().rfind(|turn| Some(turn.session) == index);
-    let session = index.map(|index| &tree.sessions[index]);
-    let (agents, bill) = session.map(|own| (own.agents.cost, own.bill())).unwrap_or_default();
-    let share = if bill == Money::ZERO { 0.0 } else { 100.0 * agents.usd() / bill.usd() };
-    format!(
-        "{} running · turn {} · agents {share:.0}% of {}",
-        counted(session.map_or(0, |session| session.running_agents), "agent"),
-        turn.map_or(currency.amount(Money::ZERO), |turn| currency.cost(turn.work.tree_cost, turn.work.tree_incomplete)),
-        match tree.unpriced.is_empty() {
-            true => currency.cost(bill, session.is_some_and(|session| session.incomplete)),
-            false => format!("{} + unpriced", currency.amount(bill)),
-        },
-    )
+    limits.record(&claude::limits_in_status_line(input, read)).ok()
 }

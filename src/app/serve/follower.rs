@@ -23,6 +23,7 @@ use crate::{
         tree::{Context, Tree},
         units::{Name, Set, Time},
     },
+    present::statusline::PostedStatuses,
     store::Store,
 };
 
@@ -41,6 +42,7 @@ pub struct Follower<'a> {
     orders: Orders,
     monitor: Option<Monitor>,
     publisher: Option<Publisher<'a>>,
+    statuses: Option<PostedStatuses>,
     started: Time,
     processes_checked: Time,
     has_posted: bool,
@@ -73,6 +75,7 @@ impl<'a> Follower<'a> {
             orders: Orders::at(&settings.orders_dir),
             monitor: None,
             publisher: None,
+            statuses: None,
             processes_checked: Time(0),
             has_posted: false,
             unpriced: Set::default(),
@@ -99,6 +102,11 @@ impl<'a> Follower<'a> {
         Follower { publisher: Some(Publisher::new(trees)), ..self }
     }
 
+    /// From now on, `statusline` finds the figures of large sessions ready.
+    pub fn posting_statuses(self) -> Self {
+        Follower { statuses: Some(PostedStatuses::new(self.store.folder())), ..self }
+    }
+
     /// Scans everything, and takes a step.
     pub fn catch_up(&mut self, now: Time) -> Result<()> {
         let found = self.ingester.scan_all();
@@ -123,6 +131,7 @@ impl<'a> Follower<'a> {
         let (registry, since, config_file) = (self.registry, self.started - JUST_BEFORE, &self.settings.config_file);
         let mut on_change = |family, tree: &Tree| {
             self.publisher.iter_mut().for_each(|publisher| publisher.note_change(family));
+            self.statuses.iter_mut().for_each(|statuses| statuses.post(tree));
             for model in
                 tree.unpriced.iter().filter(|&model| self.unpriced.len() < 100 && self.unpriced.insert(model.clone()))
             {

@@ -63,6 +63,7 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
             let state_files = state_files.insert(StateFiles::of(folder));
             let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?
                 .enforcing_budgets()
+                .posting_statuses()
                 .publishing(&shared.trees);
             Driver::new(shared, &store, follower, &mut events)?.drive(state_files, &mut last_fault)
         };
