@@ -21,7 +21,7 @@ pub struct RecordedLimits {
 }
 
 impl RecordedLimits {
-    /// Given the folder of orders.
+    /// `folder` is the folder of orders.
     pub fn at(folder: &Path) -> RecordedLimits {
         RecordedLimits { folder: folder.to_owned() }
     }
@@ -31,17 +31,17 @@ impl RecordedLimits {
         self.history().current(now)
     }
 
-    /// It writes only if a reading is news.
+    /// Writes the file only if a reading adds something to it.
     pub fn record(&self, readings: &[LimitReading]) -> Result<()> {
-        let with_news = || {
+        let updated = || {
             let mut history = self.history();
-            readings.iter().fold(false, |is_news, &reading| history.add(reading) | is_news).then_some(history)
+            readings.iter().fold(false, |has_changed, &reading| history.add(reading) | has_changed).then_some(history)
         };
         let save = || {
             let _alone = Lock::wait(&self.folder, "limits")?;
-            with_news().map_or(Ok(()), |history| write(&self.folder.join(FILE), &history))
+            updated().map_or(Ok(()), |history| write(&self.folder.join(FILE), &history))
         };
-        let saved = if with_news().is_some() { save() } else { Ok(()) };
+        let saved = if updated().is_some() { save() } else { Ok(()) };
         saved.with_context(|| format!("cannot record the usage limits in {}", self.folder.display()))
     }
 

@@ -1,42 +1,26 @@
-//! Stops agents: by hand, or by a budget. Orders are files, which Claude Code's hook reads.
+//! Stops agents, by hand or by a budget, and notifies the user.
+//!
+//! `budgets` finds breaches in a tree and places orders, `orders` keeps them as files, and `hook` reads those to answer
+//! Claude Code. `notify` queues and sends events. A [`Monitor`] drives the budgets and the notifications together.
 
-mod breach;
 mod budgets;
-mod denials;
-mod enforcer;
-mod halt;
-mod hindsight;
 mod hook;
 mod limits;
-mod lineage;
-mod marks;
 mod monitor;
 pub mod notify;
 mod orders;
-mod periods;
 mod plugin;
-mod remedy;
-mod served;
-mod signs;
-mod spawn_gate;
-mod targets;
-mod warnings;
-mod wording;
 
 use anyhow::Result;
-pub use breach::{Breach, SharedBreach, Subject, breaches};
-pub use budgets::{Action, Amount, Budgets, Limit, Rule};
-pub use enforcer::Enforcer;
-pub use hindsight::{Hindsight, PastTrip};
+pub use budgets::{
+    Action, Amount, Backtest, Breach, Budgets, Enforcer, Limit, PastTrip, Rule, SharedBreach, SpawnGate, Spending,
+    Subject, Ticket, breaches,
+};
 pub use hook::{answer, closing_notes};
 pub use limits::RecordedLimits;
 pub use monitor::Monitor;
-pub use orders::{Ban, Order, Orders, Scope};
-pub use periods::Spending;
-pub use plugin::{Absence, FORMER_PLUGIN, PLUGIN, Reach};
-pub use served::Task;
-pub use signs::ModSign;
-pub use spawn_gate::{SpawnGate, Ticket};
+pub use orders::{Ban, ModSign, Order, Orders, Scope, Task};
+pub use plugin::{Absence, FORMER_PLUGIN, PLUGIN, PluginStatus};
 
 use crate::{
     model::{

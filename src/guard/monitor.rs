@@ -6,7 +6,8 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use super::{
-    Budgets, Enforcer, Orders, RecordedLimits, Rule, Spending, Task, breach::usage_breaches, enforcer::Handling,
+    Budgets, Enforcer, Orders, RecordedLimits, Rule, Spending, Task,
+    budgets::{breach::usage_breaches, enforcer::Handling},
     notify::Notifier,
 };
 use crate::{
@@ -62,12 +63,12 @@ impl Monitor {
         Monitor { is_serving: true, ..self }
     }
 
-    /// Whether it has a budget over all sessions, and has not counted yet what they have spent.
+    /// Whether there is a period budget whose spend so far has not been loaded yet.
     pub fn needs_history(&self) -> bool {
         self.budgets.has_periods() && self.enforcer.spending.is_none()
     }
 
-    /// Call it before each round of trees. `homes` are the Claude Code folders that they come from.
+    /// Call this before each batch of trees. `homes` are the Claude Code folders that they come from.
     pub fn prepare(&mut self, history: &History, homes: &[PathBuf]) -> Result<()> {
         if self.needs_history() {
             let spending = Spending::new(&history.summaries()?, TimeZone::system(), history.context.clock.now);
@@ -106,8 +107,8 @@ impl Monitor {
         self.read_limits(now);
         let Some(notifier) = &mut self.notifier else { return self.enforcer.enforce(tree, now) };
         let mut tell = |breach: &_, handling: Handling| notifier.note_trip(tree, breach, &handling, now);
-        let trips = self.enforcer.enforce_telling(tree, now, &mut tell);
-        // Before the store notes that this tree was seen, so that a crash in between loses no event.
+        let trips = self.enforcer.enforce_with_listener(tree, now, &mut tell);
+        // Events are queued before the store marks this tree as checked, so that a crash in between loses none.
         notifier.queue(now);
         trips
     }
@@ -123,7 +124,7 @@ impl Monitor {
             self.swept = clock.now;
             let mut expired = self.orders.standing();
             expired.retain(|order| !order.holds(clock.now));
-            // They have no effect any more, so one that stays does no harm.
+            // A failure is ignored, since an expired order has no effect.
             let _ = self.orders.retire(&expired, clock.now);
         }
     }

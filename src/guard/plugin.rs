@@ -13,7 +13,7 @@ use crate::{
     model::text::plain,
 };
 
-/// Its name and its marketplace's. Claude Code refuses a plugin whose name begins with `claude-`.
+/// The plugin's name and its marketplace's. Claude Code refuses a plugin whose name begins with `claude-`.
 pub const PLUGIN: &str = "agent-tree@claude-agent-exporter";
 /// The name under which release 0.1.0 was installed.
 pub const FORMER_PLUGIN: &str = "stop-agents@claude-agent-exporter";
@@ -23,12 +23,12 @@ const START_SLACK: Duration = Duration::from_secs(2);
 
 /// What carries out orders in a session.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum PluginStatus {
     /// The mod runs: an order with `now` ends an agent at once.
     Mod,
     /// Only the hooks run: every stop is soft.
     Hooks,
-    /// Nothing speaks against the plugin, but no open session shows that it runs.
+    /// The plugin seems to be set up, but no open session shows that it runs.
     Unconfirmed,
     Absent(Absence),
 }
@@ -49,38 +49,43 @@ pub enum Absence {
     NoSignOfLife,
 }
 
-impl Reach {
+impl PluginStatus {
     /// `homes` are Claude Code's folders. It reads a few small files, so a page may ask every second.
-    pub fn of_session(orders: &Orders, homes: &[PathBuf], session: &str) -> Reach {
+    pub fn of_session(orders: &Orders, homes: &[PathBuf], session: &str) -> PluginStatus {
         if orders.has_mod(session) {
-            return Reach::Mod;
+            return PluginStatus::Mod;
         }
         let open_in = |home: &PathBuf| {
             let open = claude::open_sessions(home).into_iter().filter(|open| open.id == session);
-            Some(Reach::of_open(orders, home, &open.max_by_key(|open| open.started)?))
+            Some(PluginStatus::of_open(orders, home, &open.max_by_key(|open| open.started)?))
         };
-        homes.iter().find_map(open_in).unwrap_or_else(|| match Reach::of_install(homes) {
+        homes.iter().find_map(open_in).unwrap_or_else(|| match PluginStatus::of_install(homes) {
             // Releases of Claude Code that keep no list of their open sessions can have the plugin by other means.
-            Reach::Absent(Absence::NotInstalled) if orders.last_sign(session).is_some() => Reach::Unconfirmed,
-            reach => reach,
+            PluginStatus::Absent(Absence::NotInstalled) if orders.last_sign(session).is_some() => {
+                PluginStatus::Unconfirmed
+            }
+            status => status,
         })
     }
 
-    pub fn of_order(orders: &Orders, homes: &[PathBuf], order: &Order) -> Reach {
+    pub fn of_order(orders: &Orders, homes: &[PathBuf], order: &Order) -> PluginStatus {
         let session = orders.session_of(order, homes);
-        session.map_or_else(|| Reach::of_install(homes), |session| Reach::of_session(orders, homes, &session))
+        session.map_or_else(
+            || PluginStatus::of_install(homes),
+            |session| PluginStatus::of_session(orders, homes, &session),
+        )
     }
 
     /// What a session would get that was started now.
-    pub fn of_install(homes: &[PathBuf]) -> Reach {
+    pub fn of_install(homes: &[PathBuf]) -> PluginStatus {
         let in_home = |home: &PathBuf| Setup::read(home, None).and_then(|setup| absence(&setup));
         let absences: Option<Vec<Absence>> = homes.iter().filter(|home| home.is_dir()).map(in_home).collect();
-        absences.and_then(|all| all.into_iter().next()).map_or(Reach::Unconfirmed, Reach::Absent)
+        absences.and_then(|all| all.into_iter().next()).map_or(PluginStatus::Unconfirmed, PluginStatus::Absent)
     }
 
-    pub fn of_open(orders: &Orders, home: &Path, session: &OpenSession) -> Reach {
+    pub fn of_open(orders: &Orders, home: &Path, session: &OpenSession) -> PluginStatus {
         if orders.has_mod(&session.id) {
-            return Reach::Mod;
+            return PluginStatus::Mod;
         }
         let setup = Setup::read(home, session.project.as_deref());
         let has_sign = orders.last_sign(&session.id).is_some_and(|sign| sign + START_SLACK >= session.started);
@@ -90,25 +95,25 @@ impl Reach {
         };
         match setup.as_ref().and_then(absence) {
             // Claude Code obeys this setting at once. Other changes wait for a restart.
-            Some(disabled @ Absence::HooksDisabled { .. }) => Reach::Absent(disabled),
-            _ if has_sign => Reach::Hooks,
-            Some(absence) => Reach::Absent(absence),
-            None if setup.as_ref().is_some_and(is_newer) => Reach::Absent(Absence::NotRestarted),
+            Some(disabled @ Absence::HooksDisabled { .. }) => PluginStatus::Absent(disabled),
+            _ if has_sign => PluginStatus::Hooks,
+            Some(absence) => PluginStatus::Absent(absence),
+            None if setup.as_ref().is_some_and(is_newer) => PluginStatus::Absent(Absence::NotRestarted),
             // The first release's hooks are not called before the first prompt.
-            None if claude::transcript_of_session(home, &session.id).is_none() => Reach::Unconfirmed,
-            None => Reach::Absent(Absence::NoSignOfLife),
+            None if claude::transcript_of_session(home, &session.id).is_none() => PluginStatus::Unconfirmed,
+            None => PluginStatus::Absent(Absence::NoSignOfLife),
         }
     }
 
-    /// What to tell someone who places an order, or whose order stands. `now` is the order's.
+    /// A warning if an order will not work as asked. `now` says that the order is for an instant stop.
     pub fn warning(&self, now: bool) -> Option<String> {
         match self {
-            Reach::Absent(absence) => Some(format!("nothing will be stopped: {absence}")),
-            Reach::Hooks if now => Some(format!(
+            PluginStatus::Absent(absence) => Some(format!("nothing will be stopped: {absence}")),
+            PluginStatus::Hooks if now => Some(format!(
                 "the stop takes effect only at the agent's next tool call, since the plugin's mod does not run in \
                  that session; update Claude Code, run `{PROGRAM} plugin install`, and restart Claude Code"
             )),
-            Reach::Mod | Reach::Hooks | Reach::Unconfirmed => None,
+            PluginStatus::Mod | PluginStatus::Hooks | PluginStatus::Unconfirmed => None,
         }
     }
 }
@@ -137,7 +142,7 @@ impl fmt::Display for Absence {
     }
 }
 
-/// What the files alone say against the plugin. They do not show `--plugin-dir`.
+/// Why the plugin cannot run, going by Claude Code's files. A plugin loaded with `--plugin-dir` does not show in them.
 fn absence(setup: &Setup) -> Option<Absence> {
     if let Some((setting, file)) = setup.hooks_disabled_by() {
         return Some(Absence::HooksDisabled { setting, file: file.to_owned() });

@@ -44,7 +44,7 @@ fn a_round_warns_and_then_stops_counting_all_that_it_started() {
     assert_eq!(trips(&world, &mut enforcer), ["round_usd warn"]);
     assert_eq!(orders(&world), []);
     world.calls(A, 1);
-    assert_eq!(trips(&world, &mut enforcer), ["round_usd warn", "round_usd stop"]);
+    assert_eq!(trips(&world, &mut enforcer), ["round_usd stop"], "a warning is given once");
     assert_eq!(orders(&world), [stop(A)]);
     says(world.hook("bash", C), &format!("round 1 of agent {A} reached $0.5000, past the budget round_usd of $0.4000"));
     assert!(!world.denies("bash", B));

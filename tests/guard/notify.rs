@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use claude_agent_exporter::{
     guard::{
         Monitor, RecordedLimits,
-        notify::{Audience, Notifier, Notify, Sender, Thresholds},
+        notify::{EventBuilder, Notifier, Notify, Sender, Thresholds},
     },
     model::{
         limits::{LimitReading, LimitWindow},
@@ -34,7 +34,7 @@ impl Watch<'_> {
 
     fn with<'w>(world: &'w World, budgets: &str, notify: &str, content: Content) -> Watch<'w> {
         let (options, state): (Notify, _) = (toml::from_str(notify).unwrap(), world.path(STATE));
-        let notifier = Notifier::new(&options, Audience { content, user: None }, &state, world.now()).unwrap();
+        let notifier = Notifier::new(&options, EventBuilder { content, user: None }, &state, world.now()).unwrap();
         let monitor = Monitor::new(&toml::from_str(budgets).unwrap(), world.orders(), notifier, world.now());
         Watch { world, monitor, senders: Sender::all(&options, &state).unwrap() }
     }

@@ -128,3 +128,22 @@ fn past_a_share_of_a_usage_limit_spawns_are_denied_until_it_resets() {
     let budgets = toml::from_str("limit_percent = { stop = 90 }").unwrap();
     assert_eq!(Monitor::new(&budgets, world.orders(), None, world.start).observe(&world.tree(), resets), []);
 }
+
+#[test]
+fn a_turn_that_runs_across_midnight_counts_each_call_on_its_own_day() {
+    let mut rig = Rig::new();
+    rig.configure("[budgets]\nday_usd = { halt = 2 }");
+    let story = Story::beginning(noon(16) - Duration::from_secs(12 * 3600 + 120), 1);
+    let main = session(&story);
+    rig.serve(noon(15), |serve| {
+        let mut is_halted_after_a_call = || {
+            main.call();
+            rig.write(&story.new_writes());
+            serve.scrape(story.now());
+            !halted(&rig).is_empty()
+        };
+        assert_eq!([(); 2].map(|()| is_halted_after_a_call()), [false; 2]);
+        main.wait(180);
+        assert_eq!([(); 3].map(|()| is_halted_after_a_call()), [false, false, true]);
+    });
+}

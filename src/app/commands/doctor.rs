@@ -19,7 +19,7 @@ use crate::{
     },
     engine::history::{History, Summary},
     export::otlp::{Client, Signal},
-    guard::{self, Reach, Task, notify::Sender},
+    guard::{self, PluginStatus, Task, notify::Sender},
     model::{
         text::{counted, listed, plain},
         tree::Tree,
@@ -280,8 +280,8 @@ impl Findings {
             !settings.options.budgets.is_empty() || !guard::Orders::at(&settings.orders_dir).standing().is_empty();
         let level = if is_needed { Level::Warning } else { Level::Note };
         let (orders, homes) = (guard::Orders::at(&settings.orders_dir), settings.claude_homes());
-        let of_install = Reach::of_install(&homes);
-        if let Reach::Absent(absence) = &of_install {
+        let of_install = PluginStatus::of_install(&homes);
+        if let PluginStatus::Absent(absence) = &of_install {
             self.add(level, format!("no stop order or budget has any effect: {absence}"));
         } else if homes.iter().any(|home| Setup::read(home, None).is_some()) {
             self.add(Level::Ok, "the Claude Code plugin is installed");
@@ -289,14 +289,16 @@ impl Findings {
         for home in &homes {
             for session in claude::open_sessions(home) {
                 let id = format::short(&session.id);
-                match Reach::of_open(&orders, home, &session) {
-                    Reach::Mod => self.add(Level::Ok, format!("session {id} runs the plugin's mod")),
-                    Reach::Hooks => self.add(Level::Ok, format!("session {id} runs the plugin's hooks, but no mod")),
-                    reach if reach == of_install => {}
-                    Reach::Absent(absence) => {
+                match PluginStatus::of_open(&orders, home, &session) {
+                    PluginStatus::Mod => self.add(Level::Ok, format!("session {id} runs the plugin's mod")),
+                    PluginStatus::Hooks => {
+                        self.add(Level::Ok, format!("session {id} runs the plugin's hooks, but no mod"))
+                    }
+                    status if status == of_install => {}
+                    PluginStatus::Absent(absence) => {
                         self.add(Level::Warning, format!("nothing can be stopped in session {id}: {absence}"));
                     }
-                    Reach::Unconfirmed => {}
+                    PluginStatus::Unconfirmed => {}
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::session_monitor;
 use crate::{
     app::{
         config::orders_dir,
-        run::roster::{self, Roster},
+        run::session_list::{self, SessionList},
     },
     claude::{self, HookEvent, HookInput},
     guard,
@@ -32,16 +32,16 @@ pub fn run() -> ExitCode {
 /// Gives an exit code only if that is not success.
 fn handle(orders: &Orders, input: &HookInput, now: Time) -> Option<ExitCode> {
     orders.leave_sign(&input.session, now);
-    let roster = Roster::inherited();
-    if let Some(roster) = &roster {
-        if env::args_os().any(|word| word == roster::FLAG) {
-            roster.enter(input);
-        } else if roster.has(&input.session) {
+    let session_list = SessionList::inherited();
+    if let Some(session_list) = &session_list {
+        if env::args_os().any(|word| word == session_list::FLAG) {
+            session_list.enter(input);
+        } else if session_list.has(&input.session) {
             // The hooks that `run` brings answer for this session, and two answers would count each response twice.
             return None;
         }
     }
-    if !roster.is_some_and(|roster| roster.has(&input.session) && roster.is_enforced()) {
+    if !session_list.is_some_and(|session_list| session_list.has(&input.session) && session_list.is_enforced()) {
         session_monitor::check(input, orders, now);
     }
     let event = input.event.as_ref().filter(|_| orders.were_ever_placed())?;

@@ -19,7 +19,7 @@ use crate::{
         default_folders,
         plugins::{self, CLAUDE_PROGRAM, Setup},
     },
-    guard::{FORMER_PLUGIN, PLUGIN, Reach},
+    guard::{FORMER_PLUGIN, PLUGIN, PluginStatus},
 };
 
 #[derive(Subcommand, Clone, Debug)]
@@ -54,9 +54,9 @@ pub fn run(&Request::Install { dry_run }: &Request) -> Result<()> {
     if find_on_path(PROGRAM).is_none() {
         warn!("{PROGRAM} is not on the PATH, where the plugin looks for it; add its folder there");
     }
-    match Reach::of_install(&homes) {
+    match PluginStatus::of_install(&homes) {
         _ if dry_run => {}
-        Reach::Absent(why) => warn!("the plugin will not run: {why}"),
+        PluginStatus::Absent(why) => warn!("the plugin will not run: {why}"),
         _ => info!("restart Claude Code, or type /reload-plugins there; /agent-tree then opens the pane"),
     }
     Ok(())

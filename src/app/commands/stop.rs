@@ -19,7 +19,7 @@ use crate::{
         lineage::{is_agent_id, is_session_id, without_file_prefix},
     },
     engine::history::Summary,
-    guard::{Ban, Order, Orders, Reach, Scope},
+    guard::{Ban, Order, Orders, PluginStatus, Scope},
     model::{
         text::{clipped, listed, plain},
         units::{Str, Time},
@@ -90,7 +90,7 @@ fn place(
     if request.halt {
         is_new |= orders.place(Order { ban: Ban::Halt, ..order.clone() })?;
     }
-    if let Some(warning) = Reach::of_order(orders, homes, &order).warning(order.now) {
+    if let Some(warning) = PluginStatus::of_order(orders, homes, &order).warning(order.now) {
         warn!("{warning}");
     }
     clear_away(orders, homes);
@@ -130,7 +130,7 @@ fn list(orders: &Orders, homes: &[PathBuf]) -> String {
     let holding = holding(orders);
     let mut unheard: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for order in &holding {
-        if let Some(warning) = Reach::of_order(orders, homes, order).warning(order.now) {
+        if let Some(warning) = PluginStatus::of_order(orders, homes, order).warning(order.now) {
             unheard.entry(warning).or_default().push(format::short(&order.target));
         }
     }

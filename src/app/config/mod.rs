@@ -24,7 +24,7 @@ use crate::{
     },
     guard::{
         Monitor, Orders, RecordedLimits,
-        notify::{Audience, Notifier, WEBHOOK_VARIABLE},
+        notify::{EventBuilder, Notifier, WEBHOOK_VARIABLE},
     },
     model::{
         pricing::{ImportedPrices, Prices},
@@ -108,12 +108,12 @@ impl Settings {
 
     /// Only work done since `started` trips a budget. A target that is mistyped is reported by whoever sends to it.
     pub fn monitor(&self, started: Time, now: Time) -> Monitor {
-        let notifier = Notifier::new(&self.options.notify, self.audience(), &self.state_dir, now).ok().flatten();
+        let notifier = Notifier::new(&self.options.notify, self.event_builder(), &self.state_dir, now).ok().flatten();
         Monitor::new(&self.options.budgets, Orders::at(&self.orders_dir), notifier, started)
     }
 
-    pub fn audience(&self) -> Audience {
-        Audience { content: self.options.content.unwrap_or_default(), user: self.labels.get("user").cloned() }
+    pub fn event_builder(&self) -> EventBuilder {
+        EventBuilder { content: self.options.content.unwrap_or_default(), user: self.labels.get("user").cloned() }
     }
 
     /// What every series has in common.

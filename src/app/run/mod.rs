@@ -1,7 +1,7 @@
 //! `run`: wraps one command, as in a CI job. It keeps a store of its own, which ends with it.
 
 mod child;
-pub mod roster;
+pub mod session_list;
 mod sessions;
 
 use std::{
@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use child::Child;
 use clap::Args;
-use roster::Roster;
+use session_list::SessionList;
 use sessions::Sessions;
 use tracing::{error, info, warn};
 
@@ -85,9 +85,9 @@ pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
     let folder = tempfile::Builder::new().prefix("claude-agent-run-").tempdir();
     let folder = folder.context("cannot make a temporary folder")?;
     let (store, registry, started) = (Store::open(&folder.path().join("store"))?, settings.registry(), Time::now());
-    let (roster, duty) = Roster::create(folder.path())?;
+    let (session_list, duty) = SessionList::create(folder.path())?;
     let follower = Follower::new(&store, settings, &registry, started)?.monitored(monitor(settings, started)?);
-    let mut sessions = Sessions::new(follower, settings, &roster, started);
+    let mut sessions = Sessions::new(follower, settings, &session_list, started);
     let child = match Child::start(&mut command(settings, request, folder.path())?) {
         Ok(child) => child,
         Err(failure) => {
@@ -129,10 +129,10 @@ fn monitor(settings: &Settings, now: Time) -> Result<Monitor> {
 
 fn command(settings: &Settings, request: &Request, folder: &Path) -> Result<Command> {
     let program = env::current_exe().context("cannot find this program's own path")?;
-    let plugin = claude::inject_hooks(&folder.join("plugin"), &program, &["hook", roster::FLAG]);
+    let plugin = claude::inject_hooks(&folder.join("plugin"), &program, &["hook", session_list::FLAG]);
     let mut command = Command::new(&request.command[0]);
     command.args(&request.command[1..]).envs([plugin.context("cannot write the hooks for Claude Code")?]);
-    command.env(roster::VARIABLE, folder).env_remove(WEBHOOK_VARIABLE);
+    command.env(session_list::VARIABLE, folder).env_remove(WEBHOOK_VARIABLE);
     // They were taken out of this process's environment at its start, and may be meant for Claude Code.
     command.envs(settings.otel.iter().map(|(name, value)| (name, &value.0)));
     // Should this process die, the hook goes on with the same budgets.

@@ -9,11 +9,11 @@ use std::{
 use anyhow::Result;
 use tracing::warn;
 
-use super::{child::Child, roster::Roster};
+use super::{child::Child, session_list::SessionList};
 use crate::{
     app::{config::Settings, serve::Follower},
     claude::{self, SessionPaths},
-    guard::{Ban, Orders, Reach},
+    guard::{Ban, Orders, PluginStatus},
     model::units::{Str, Time},
     view::format::short,
 };
@@ -24,7 +24,7 @@ const SLACK: Duration = Duration::from_secs(1);
 pub struct Sessions<'a> {
     pub follower: Follower<'a>,
     settings: &'a Settings,
-    roster: &'a Roster,
+    session_list: &'a SessionList,
     started: Time,
     /// Their main transcripts, by id. One that was found by its process may have none yet.
     pub transcripts: BTreeMap<Str, Option<PathBuf>>,
@@ -32,8 +32,20 @@ pub struct Sessions<'a> {
 }
 
 impl<'a> Sessions<'a> {
-    pub fn new(follower: Follower<'a>, settings: &'a Settings, roster: &'a Roster, started: Time) -> Sessions<'a> {
-        Sessions { follower, settings, roster, started, transcripts: BTreeMap::new(), interrupted: BTreeSet::new() }
+    pub fn new(
+        follower: Follower<'a>,
+        settings: &'a Settings,
+        session_list: &'a SessionList,
+        started: Time,
+    ) -> Sessions<'a> {
+        Sessions {
+            follower,
+            settings,
+            session_list,
+            started,
+            transcripts: BTreeMap::new(),
+            interrupted: BTreeSet::new(),
+        }
     }
 
     /// Finds the sessions in which no hook runs, as under `--bare`, by their processes. A halt interrupts those.
@@ -41,7 +53,7 @@ impl<'a> Sessions<'a> {
         let orders = Orders::at(&self.settings.orders_dir);
         for home in self.settings.claude_homes() {
             for open in claude::open_sessions(&home) {
-                if self.roster.has(&open.id)
+                if self.session_list.has(&open.id)
                     || open.started + SLACK < self.started
                     || !child.is_or_started(open.process)
                 {
@@ -51,7 +63,7 @@ impl<'a> Sessions<'a> {
                 let mut halts =
                     [Ban::Halt, Ban::HaltUntilPrompt].into_iter().filter_map(|ban| orders.find(&open.id, ban));
                 if halts.any(|halt| halt.holds(now))
-                    && !matches!(Reach::of_open(&orders, &home, &open), Reach::Mod | Reach::Hooks)
+                    && !matches!(PluginStatus::of_open(&orders, &home, &open), PluginStatus::Mod | PluginStatus::Hooks)
                     && self.interrupted.insert(open.id.clone())
                 {
                     warn!("no hook runs in session {}, so its Claude Code is interrupted", short(&open.id));
@@ -63,7 +75,7 @@ impl<'a> Sessions<'a> {
 
     /// Reads what is new, and enforces the budgets.
     pub fn step(&mut self, now: Time) -> Result<()> {
-        self.transcripts.extend(self.roster.sessions().map(|(id, transcript)| (id, Some(transcript))));
+        self.transcripts.extend(self.session_list.sessions().map(|(id, transcript)| (id, Some(transcript))));
         for (id, transcript) in self.transcripts.iter_mut().filter(|(_, transcript)| transcript.is_none()) {
             *transcript = self.settings.claude_homes().iter().find_map(|home| claude::transcript_of_session(home, id));
         }
@@ -77,6 +89,6 @@ impl<'a> Sessions<'a> {
 
     /// Those in which only a halt had any effect.
     pub fn without_hooks(&self) -> impl Iterator<Item = &Str> {
-        self.transcripts.keys().filter(|id| !self.roster.has(id))
+        self.transcripts.keys().filter(|id| !self.session_list.has(id))
     }
 }

@@ -1,12 +1,15 @@
-//! One thing that the user is told of. It holds only what `--content` lets leave the machine.
+//! The events that the user is notified of. An event holds only what `--content` lets leave the machine.
+
+use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     base::PROGRAM,
     guard::{
-        Action, Amount, Ban, Breach, Scope, Subject, breach::window_key, enforcer::Handling, orders::is_file_name,
-        remedy::Remedy, wording,
+        Action, Amount, Ban, Breach, Scope, Subject,
+        budgets::{breach::window_key, enforcer::Handling, plan::PlannedOrder, wording},
+        orders::is_file_name,
     },
     model::{
         limits::UsageLimit,
@@ -57,9 +60,9 @@ pub struct EventAgent {
     pub task: Option<String>,
 }
 
-/// How events are worded for those who get them.
+/// Words events, within what the user's settings let leave the machine.
 #[derive(Clone, Debug, Default)]
-pub struct Audience {
+pub struct EventBuilder {
     pub content: Content,
     /// `--user`.
     pub user: Option<String>,
@@ -70,15 +73,20 @@ pub struct Sign {
     pub key: Key,
     pub rule: &'static str,
     pub party: Party,
-    /// The sign is one of the whole session's, and `party` only its largest part.
+    /// The sign is about the whole session, and `party` is who contributed most.
     pub is_of_session: bool,
-    pub figure: Amount,
-    pub threshold: Amount,
-    /// What the party or the session did, without the subject.
-    pub deed: String,
+    pub reading: Reading,
+    /// What the party or the session did, as a sentence without its subject.
+    pub behaviour: String,
 }
 
-impl Audience {
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub figure: Amount,
+    pub threshold: Amount,
+}
+
+impl EventBuilder {
     pub(super) fn trip(&self, tree: &Tree, breach: &Breach, handling: &Handling, now: Time) -> Event {
         let party = match breach.subject {
             Subject::Round(round) => Party::Agent(tree.rounds[round].agent),
@@ -88,20 +96,22 @@ impl Audience {
         let session = &tree.sessions[breach.session].id;
         let (outcome, placed) = match handling {
             Handling::Placed(placed) => (wording::outcome(tree, breach, placed, self.content), *placed),
-            Handling::Unheard => (
+            Handling::NoPlugin => (
                 format!("nothing will be stopped, since the plugin does not run there; `{PROGRAM} doctor` says why"),
                 &[][..],
             ),
             Handling::Failed => ("nothing was stopped, since the order could not be written".to_owned(), &[][..]),
-            Handling::TooLate if breach.action == Action::Warn => ("this budget only warns".to_owned(), &[][..]),
-            Handling::TooLate => {
+            Handling::BeforeStart if breach.action == Action::Warn => ("this budget only warns".to_owned(), &[][..]),
+            Handling::BeforeStart => {
                 ("the exporter was not running then, and acts if the work goes on".to_owned(), &[][..])
             }
         };
-        let has = |ban: Ban| placed.iter().any(|remedy: &Remedy| remedy.ban == ban && remedy.scope == Scope::Session);
+        let has = |ban: Ban| {
+            placed.iter().any(|planned: &PlannedOrder| planned.ban == ban && planned.scope == Scope::Session)
+        };
         let is_of_session = breach.subject.agent(tree).is_none();
         let advice = match breach.action {
-            _ if matches!(handling, Handling::Unheard) => "To stop it, press Esc in that Claude Code.".to_owned(),
+            _ if matches!(handling, Handling::NoPlugin) => "To stop it, press Esc in that Claude Code.".to_owned(),
             _ if has(Ban::Halt) => format!("To go on: {PROGRAM} stop --lift --session {session}"),
             _ if has(Ban::HaltUntilPrompt) => "To go on, send the session another prompt.".to_owned(),
             Action::Stop if !placed.is_empty() => {
@@ -126,15 +136,15 @@ impl Audience {
             party => format!("Agent {}", self.content.agent_id(tree.id_of(party))),
         };
         Event {
-            figure: sign.figure.number(),
-            threshold: sign.threshold.number(),
-            summary: format!("{subject} {}.", sign.deed),
+            figure: sign.reading.figure.number(),
+            threshold: sign.reading.threshold.number(),
+            summary: format!("{subject} {}.", sign.behaviour),
             advice: self.how_to_stop(tree, sign.party, sign.is_of_session),
             ..self.about(tree, sign.party, self.event(sign.key.with(sign.rule), "runaway", sign.rule, now))
         }
     }
 
-    /// The fields that name a party, and the way to stop its session.
+    /// An event with only the fields that name the party, and the advice on stopping its session.
     pub(super) fn spender(&self, tree: &Tree, party: Party) -> Event {
         self.about(tree, party, Event { advice: self.how_to_stop(tree, party, true), ..Event::default() })
     }
@@ -219,9 +229,9 @@ fn costliest(tree: &Tree, breach: &Breach) -> Party {
     largest(spent).unwrap_or(Party::Main(breach.session))
 }
 
-/// Of equals, the main conversation or the oldest agent.
+/// The party with the largest share. A tie goes to the main conversation, or else to the oldest agent.
 pub(super) fn largest<T: Ord>(shares: Map<Party, T>) -> Option<Party> {
-    shares.into_iter().max_by(|one, other| one.1.cmp(&other.1).then(other.0.cmp(&one.0))).map(|(party, _)| party)
+    shares.iter().max_by_key(|&(&party, share)| (share, Reverse(party))).map(|(&party, _)| party)
 }
 
 fn capitalized(text: &str) -> String {

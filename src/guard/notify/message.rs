@@ -13,9 +13,9 @@ const SPELT_OUT: usize = 4;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Message {
-    /// That of its first event. A repeat has the same.
+    /// The id of its first event. A message that is sent again keeps it.
     pub id: String,
-    /// ASCII alone, and nothing that a user or a model chose.
+    /// Only ASCII that this program chose, so that it is safe in a header.
     pub title: String,
     pub text: String,
     pub events: Vec<Event>,

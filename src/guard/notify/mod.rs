@@ -11,7 +11,7 @@ mod sender;
 mod signs;
 mod webhook;
 
-pub use event::{Audience, Event};
+pub use event::{Event, EventBuilder};
 pub use message::Message;
 pub use notifier::Notifier;
 pub use options::{Notify, Thresholds, WEBHOOK_VARIABLE};

@@ -6,16 +6,18 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::{
-    Audience, Event, Notify, Thresholds,
+    Event, EventBuilder, Notify, Thresholds,
     options::UsageThreshold,
     outbox::Outbox,
-    signs::{FIVE_MINUTES, signs},
+    signs::{FIVE_MINUTES, RecentSpend, signs},
 };
 use crate::{
     guard::{
         Amount, Breach,
-        breach::{MINUTE, window_key},
-        enforcer::{Handling, RECENT},
+        budgets::{
+            breach::{MINUTE, window_key},
+            enforcer::{Handling, RECENT},
+        },
     },
     model::{
         limits::UsageLimit,
@@ -25,19 +27,19 @@ use crate::{
 };
 
 pub struct Notifier {
-    audience: Audience,
+    event_builder: EventBuilder,
     thresholds: Thresholds,
     usage_limit: UsageThreshold,
     outboxes: Vec<Outbox>,
     /// When notifications were first turned on. Work before that is history.
     began: Time,
-    /// The events that this process has found, so that it asks the disk about each only once.
+    /// The events that this process has found, so that each is looked up on disk only once.
     known: Set<Key>,
     /// Found, and not on disk yet.
     unqueued: Vec<Event>,
-    /// By session, the event that each round at work becomes if it lasts.
+    /// By session, the running rounds, each with the event to send if it lasts too long.
     rounds_at_work: Map<Str, Vec<Overrun>>,
-    /// By session, for an event about a usage limit to name.
+    /// By session, who has spent most of late. An event about a usage limit names the largest of them.
     spenders: Map<Str, Spender>,
     has_failed: bool,
 }
@@ -45,6 +47,7 @@ pub struct Notifier {
 struct Spender {
     seen: Time,
     spent: Money,
+    /// The fields that name the spender.
     names: Event,
 }
 
@@ -56,11 +59,16 @@ struct Overrun {
 
 impl Notifier {
     /// `None` if the user has named no target.
-    pub fn new(options: &Notify, audience: Audience, state_dir: &Path, began: Time) -> Result<Option<Notifier>> {
+    pub fn new(
+        options: &Notify,
+        event_builder: EventBuilder,
+        state_dir: &Path,
+        began: Time,
+    ) -> Result<Option<Notifier>> {
         let outboxes: Vec<Outbox> =
             options.targets()?.iter().map(|target| Outbox::of(state_dir, target.name())).collect();
         Ok(outboxes.iter().map(|outbox| outbox.began(began)).min().map(|began| Notifier {
-            audience,
+            event_builder,
             thresholds: options.runaway,
             usage_limit: options.usage_limit,
             outboxes,
@@ -74,26 +82,26 @@ impl Notifier {
     }
 
     pub(in crate::guard) fn note_trip(&mut self, tree: &Tree, breach: &Breach, handling: &Handling, now: Time) {
-        let is_history = matches!(handling, Handling::TooLate) && breach.latest < self.since(now);
+        let is_history = matches!(handling, Handling::BeforeStart) && breach.latest < self.since(now);
         if !is_history && self.known.insert(breach.cause) {
-            self.unqueued.push(self.audience.trip(tree, breach, handling, now));
+            self.unqueued.push(self.event_builder.trip(tree, breach, handling, now));
         }
     }
 
     pub(in crate::guard) fn note_signs(&mut self, tree: &Tree, now: Time) {
-        let found = signs(tree, &self.thresholds, self.audience.content, self.since(now), now);
+        let found = signs(tree, &self.thresholds, self.event_builder.content, self.since(now), now);
         for sign in found.signs.iter().filter(|sign| self.known.insert(sign.key.with(sign.rule))) {
-            self.unqueued.push(self.audience.sign(tree, sign, now));
+            self.unqueued.push(self.event_builder.sign(tree, sign, now));
         }
         tree.sessions.iter().for_each(|session| _ = self.rounds_at_work.remove(&session.id));
         for round in found.rounds_at_work {
-            let (key, event) = (round.sign.key.with(round.sign.rule), self.audience.sign(tree, &round.sign, now));
+            let (key, event) = (round.sign.key.with(round.sign.rule), self.event_builder.sign(tree, &round.sign, now));
             let session = tree.sessions[tree.session_of(round.sign.party)].id.clone();
             self.rounds_at_work.entry(session).or_default().push(Overrun { key, start: round.start, event });
         }
         self.spenders.retain(|_, spender| now.since(spender.seen) < FIVE_MINUTES);
-        for (party, spent) in found.spenders {
-            let spender = Spender { seen: now, spent, names: self.audience.spender(tree, party) };
+        for RecentSpend { party, spent } in found.spenders {
+            let spender = Spender { seen: now, spent, names: self.event_builder.spender(tree, party) };
             self.spenders.insert(tree.sessions[tree.session_of(party)].id.clone(), spender);
         }
     }
@@ -104,12 +112,12 @@ impl Notifier {
             if limit.read >= self.since(now) && self.known.insert(window_key(limit.window, limit.resets)) {
                 let recent = self.spenders.values().filter(|spender| now.since(spender.seen) < FIVE_MINUTES);
                 let spender = recent.max_by_key(|spender| spender.spent).map(|spender| &spender.names);
-                self.unqueued.push(self.audience.usage_limit(limit, threshold, spender, now));
+                self.unqueued.push(self.event_builder.usage_limit(limit, threshold, spender, now));
             }
         }
     }
 
-    /// A round can overrun without writing a line.
+    /// Finds the rounds that have lasted too long. This goes by the clock, since a hung round writes no line.
     pub(in crate::guard) fn note_overruns(&mut self, clock: &Clock) {
         let Some(minutes) = self.thresholds.endless_round.count() else { return };
         for round in self.rounds_at_work.values().flatten() {
@@ -142,7 +150,7 @@ impl Notifier {
         self.outboxes.iter().any(|outbox| !outbox.is_empty() && !outbox.has_sender())
     }
 
-    /// A restart loses nothing that is this recent.
+    /// Work before this time is history, and sends nothing.
     fn since(&self, now: Time) -> Time {
         self.began.max(now - RECENT)
     }

@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Event;
+use super::{Event, Message};
 use crate::{
     base::{Lock, private_file, private_folder, remove_older},
     guard::orders::{read, write},
@@ -45,9 +45,9 @@ pub struct Outbox {
 #[derive(Default, Serialize, Deserialize)]
 struct Queue {
     entries: Vec<Entry>,
-    /// Those that found the queue full.
+    /// How many events were dropped because the queue was full.
     omitted: usize,
-    /// What may have reached the target. It is sent again unchanged, so that the receiver can tell.
+    /// The message that may have reached the target. It is sent again unchanged, so that the receiver can spot a repeat.
     under_way: Option<Batch>,
 }
 
@@ -57,7 +57,7 @@ struct Entry {
     event: Event,
 }
 
-/// The start of the queue, which makes one message.
+/// How much of the queue, from its start, makes up one message.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Batch {
     events: usize,
@@ -116,8 +116,8 @@ impl Outbox {
         })
     }
 
-    /// The events of the next message and the number of those omitted, if it is time for one.
-    pub fn begin(&self, now: Time, is_in_a_hurry: bool) -> Result<Option<(Vec<Event>, usize)>> {
+    /// The next message, if it is time for one. It stays in the queue until [`Outbox::finish`].
+    pub fn begin(&self, now: Time, is_in_a_hurry: bool) -> Result<Option<Message>> {
         let is_ready = |queue: Queue| is_in_a_hurry || queue.under_way.is_some() || self.is_due(&queue, now);
         // A damaged file is replaced below.
         if self.is_empty() || !read(&self.folder.join(QUEUE)).is_none_or(is_ready) {
@@ -127,7 +127,7 @@ impl Outbox {
             let whole = Batch { events: queue.entries.len(), omitted: queue.omitted };
             let batch = *queue.under_way.get_or_insert(whole);
             let events: Vec<Event> = queue.entries.iter().take(batch.events).map(|entry| entry.event.clone()).collect();
-            Ok((!events.is_empty()).then_some((events, batch.omitted)))
+            Ok((!events.is_empty()).then(|| Message::of(events, batch.omitted)))
         })
     }
 

@@ -68,7 +68,7 @@ fn run(mut command: Command, input: &str) -> Result<(), Failure> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut attempt = || -> io::Result<Result<(), Failure>> {
-        // Files, since a pipe can block on a program that reads nothing or leaves a child behind.
+        // Files stand in for pipes, which would block on a program that reads nothing or leaves a child behind.
         let (mut stdin, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind())?;
         let mut child = command.stdin(stdin).stdout(Stdio::null()).stderr(stderr.try_clone()?).spawn()?;

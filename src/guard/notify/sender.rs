@@ -24,13 +24,13 @@ pub enum Target {
 
 #[derive(Debug)]
 pub struct Failure {
-    /// It never holds the webhook's address.
+    /// Never holds the webhook's address.
     pub why: String,
     pub may_have_arrived: bool,
     pub retry_after: Option<Duration>,
 }
 
-/// It blocks while it sends, so each belongs on a thread of its own.
+/// Sending blocks, so each sender needs a thread of its own.
 pub struct Sender {
     target: Target,
     outbox: Outbox,
@@ -42,7 +42,8 @@ pub struct Sender {
 }
 
 impl Target {
-    /// Its key in the config. Its queue goes by this, so events wait for an address that was mistyped.
+    /// The target's key in the config. The queue is named after this and not the address, so that waiting events are
+    /// sent once a mistyped address has been corrected.
     pub fn name(&self) -> &'static str {
         match self {
             Target::Desktop => "desktop",
@@ -61,9 +62,16 @@ impl Target {
 }
 
 impl Failure {
-    /// The message has not arrived.
+    /// A failure after which the message has certainly not arrived.
     pub(super) fn certain(why: String) -> Failure {
         Failure { why, may_have_arrived: false, retry_after: None }
+    }
+}
+
+/// An error of the queue's own.
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        Failure::certain(format!("{error:#}"))
     }
 }
 
@@ -97,13 +105,14 @@ impl Sender {
         self.attempt(now, false);
     }
 
-    /// Goes on until the queue is empty, and says whether it is. `is_in_a_hurry` waits for no storm to pass.
+    /// Goes on until the queue is empty, and says whether it is. With `is_in_a_hurry`, it does not wait to gather events.
     pub fn drain(&mut self, patience: Duration, is_in_a_hurry: bool) -> bool {
         let began = Instant::now();
         while !self.outbox.is_empty() && began.elapsed() < patience {
             self.attempt(Time::now(), is_in_a_hurry);
             if self.outbox.is_empty() {
-                // A process that queues an event from now on starts a sender of its own. The loop sees earlier ones.
+                // Unlock before the loop's last test, so that no event is stranded: a process that queues one later
+                // sees no sender, and starts its own.
                 self.lock = None;
             } else {
                 thread::sleep(Sender::TICK / 2);
@@ -121,7 +130,7 @@ impl Sender {
             return;
         }
         let began = Instant::now();
-        match self.send_next(now, is_in_a_hurry).unwrap_or_else(|error| Err(Failure::certain(format!("{error:#}")))) {
+        match self.send_next(now, is_in_a_hurry) {
             Ok(false) => {}
             Ok(true) => {
                 self.backoff = Backoff::default();
@@ -139,16 +148,16 @@ impl Sender {
         }
     }
 
-    /// Says whether a message was sent. The outer error is the queue's, and the inner one the target's.
-    fn send_next(&self, now: Time, is_in_a_hurry: bool) -> Result<Result<bool, Failure>> {
-        let Some((events, omitted)) = self.outbox.begin(now, is_in_a_hurry)? else { return Ok(Ok(false)) };
-        let outcome = self.target.send(&Message::of(events, omitted));
+    /// Says whether a message was sent.
+    fn send_next(&self, now: Time, is_in_a_hurry: bool) -> Result<bool, Failure> {
+        let Some(message) = self.outbox.begin(now, is_in_a_hurry)? else { return Ok(false) };
+        let outcome = self.target.send(&message);
         match &outcome {
             // A crash before this line sends the same message again.
             Ok(()) => self.outbox.finish(now)?,
             Err(failure) if !failure.may_have_arrived => self.outbox.take_back()?,
             Err(_) => {}
         }
-        Ok(outcome.map(|()| true))
+        outcome.map(|()| true)
     }
 }

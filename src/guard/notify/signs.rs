@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::{
     Thresholds,
-    event::{Sign, largest},
+    event::{Reading, Sign, largest},
 };
 use crate::{
-    guard::{Amount, breach::MINUTE},
+    guard::{Amount, budgets::breach::MINUTE},
     model::{
         text::counted,
         tree::{Owner, Party, Tree, Turn},
@@ -27,8 +27,14 @@ pub struct Findings {
     pub signs: Vec<Sign>,
     /// The rounds at work, each with its start. They become signs by the clock alone, without a new line.
     pub rounds_at_work: Vec<RoundAtWork>,
-    /// For each session at work, who has spent most in the last five minutes, and what the session has.
-    pub spenders: Vec<(Party, Money)>,
+    /// One for each session at work.
+    pub spenders: Vec<RecentSpend>,
+}
+
+/// What a session has spent in the last five minutes, and who spent most of it.
+pub struct RecentSpend {
+    pub party: Party,
+    pub spent: Money,
 }
 
 pub struct RoundAtWork {
@@ -45,7 +51,7 @@ struct Search<'a> {
     found: Findings,
 }
 
-/// Work whose last line lies before `since` shows none.
+/// Work whose last line lies before `since` is left out.
 pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time, now: Time) -> Findings {
     let mut search = Search { tree, thresholds, content, since, now, found: Findings::default() };
     for owner in tree.owners().filter(|&owner| tree.work(owner).busy) {
@@ -68,23 +74,24 @@ pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time
 }
 
 impl Search<'_> {
-    /// What a runaway below it has spent is left out, so that one runaway is one event.
+    /// Rounds below `owner` that are runaways themselves are left out, or all their ancestors would be reported too.
     fn spend(&mut self, owner: Owner) -> Option<()> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.spend.usd()?);
         let below = work.started.iter().map(|&round| tree.rounds[round].work.tree_cost);
         let own = work.tree_cost - below.filter(|&cost| cost > limit).sum();
         (own > limit).then_some(())?;
         let unit = if let Owner::Turn(_) = owner { "turn" } else { "round" };
-        let deed = format!("has spent {} in one {unit} and is still running", work.tree_cost);
-        self.add("spend", work.key, tree.party(owner), [work.tree_cost, limit].map(Amount::Usd), deed)
+        let behaviour = format!("has spent {} in one {unit} and is still running", work.tree_cost);
+        self.add("spend", work.key, tree.party(owner), dollars(work.tree_cost, limit), behaviour)
     }
 
     fn repeated_tool_call(&mut self, owner: Owner) -> Option<()> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.repeated_tool_call.count()?);
         let repeats = tree.repeated_tool_calls(work);
         let tool = tree.tools[work.tools.clone()].last().filter(|_| repeats >= limit)?;
-        let deed = format!("has made the same {} call {repeats} times in a row", self.content.tool(tool.name.as_str()));
-        self.add("repeated_tool_call", work.key, tree.party(owner), [repeats, limit].map(Amount::Count), deed)
+        let behaviour =
+            format!("has made the same {} call {repeats} times in a row", self.content.tool(tool.name.as_str()));
+        self.add("repeated_tool_call", work.key, tree.party(owner), counts(repeats, limit), behaviour)
     }
 
     /// The main conversation is left out: it may be waiting for its user.
@@ -92,8 +99,8 @@ impl Search<'_> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.endless_round.count()?);
         let is_waiting = work.started.iter().any(|&round| tree.rounds[round].work.busy);
         (matches!(owner, Owner::Round(_)) && !(is_waiting && work.ended().is_some())).then_some(())?;
-        let deed = format!("has been in one round for over {}", format::duration(MINUTE * limit as u32));
-        let sign = sign("endless_round", work.key, tree.party(owner), [limit; 2].map(Amount::Count), deed);
+        let behaviour = format!("has been in one round for over {}", format::duration(MINUTE * limit as u32));
+        let sign = sign("endless_round", work.key, tree.party(owner), counts(limit, limit), behaviour);
         self.found.rounds_at_work.push(RoundAtWork { start: work.start, sign });
         Some(())
     }
@@ -106,11 +113,11 @@ impl Search<'_> {
             calls.for_each(|call| *shares.entry(tree.party(owner)).or_default() += call.cost);
         }
         let (spent, spender) = (shares.values().copied().sum(), largest(shares));
-        self.found.spenders.extend(spender.map(|party| (party, spent)));
+        self.found.spenders.extend(spender.map(|party| RecentSpend { party, spent }));
         let limit = self.thresholds.session_burn.usd()?;
         (spent > limit).then_some(())?;
-        let deed = format!("spent {spent} in five minutes");
-        self.add_for_session("session_burn", turn, spender?, [spent, limit].map(Amount::Usd), deed)
+        let behaviour = format!("spent {spent} in five minutes");
+        self.add_for_session("session_burn", turn, spender?, dollars(spent, limit), behaviour)
     }
 
     fn spawn_burst(&mut self, turn: &Turn) -> Option<()> {
@@ -121,16 +128,16 @@ impl Search<'_> {
             *shares.entry(round.started_by).or_default() += 1;
         }
         let count = Some(shares.values().sum()).filter(|&count| count > limit)?;
-        let deed = format!("spawned {count} agents in one minute");
-        self.add_for_session("spawn_burst", turn, largest(shares)?, [count, limit].map(Amount::Count), deed)
+        let behaviour = format!("spawned {count} agents in one minute");
+        self.add_for_session("spawn_burst", turn, largest(shares)?, counts(count, limit), behaviour)
     }
 
     fn depth(&mut self, turn: &Turn) -> Option<()> {
         let (tree, limit) = (self.tree, self.thresholds.depth.count()?);
         let running = tree.agents.iter().enumerate().filter(|(_, agent)| agent.session == turn.session && agent.busy);
         let (index, agent) = running.max_by_key(|(_, agent)| agent.depth).filter(|(_, agent)| agent.depth > limit)?;
-        let deed = format!("has agents nested {} deep", agent.depth);
-        self.add_for_session("depth", turn, Party::Agent(index), [agent.depth, limit].map(Amount::Count), deed)
+        let behaviour = format!("has agents nested {} deep", agent.depth);
+        self.add_for_session("depth", turn, Party::Agent(index), counts(agent.depth, limit), behaviour)
     }
 
     fn ping_pong(&mut self) -> Option<()> {
@@ -147,9 +154,9 @@ impl Search<'_> {
             sent.retain(|_, count| *count >= PING_PONG_MESSAGES);
             if let Some(to) = largest(sent) {
                 let to = self.content.agent_id(tree.id_of(to));
-                let deed = format!("was woken {wakes} times in five minutes and keeps writing to {to}");
+                let behaviour = format!("was woken {wakes} times in five minutes and keeps writing to {to}");
                 let key = tree.turns[last.turn].work.key.with(&agent.id);
-                self.add("ping_pong", key, Party::Agent(index), [wakes, limit].map(Amount::Count), deed);
+                self.add("ping_pong", key, Party::Agent(index), counts(wakes, limit), behaviour);
             }
         }
         Some(())
@@ -157,20 +164,25 @@ impl Search<'_> {
 
     fn lost_messages(&mut self) -> Option<()> {
         let (tree, limit) = (self.tree, self.thresholds.lost_messages.count()?);
-        let mut lost: Map<(usize, Party), usize> = Map::default();
-        for message in tree.messages.iter().filter(|message| !message.delivered && message.time >= self.since) {
-            *lost.entry((tree.turn_of(message.sent_in), message.from)).or_default() += 1;
+        #[derive(PartialEq, Eq, Hash)]
+        struct SenderInTurn {
+            turn: usize,
+            sender: Party,
         }
-        for ((turn, sender), count) in lost.into_iter().filter(|&(_, count)| count >= limit) {
-            let deed = format!("sent {} that reached nobody", counted(count as u64, "message"));
+        let mut lost: Map<SenderInTurn, usize> = Map::default();
+        for message in tree.messages.iter().filter(|message| !message.delivered && message.time >= self.since) {
+            *lost.entry(SenderInTurn { turn: tree.turn_of(message.sent_in), sender: message.from }).or_default() += 1;
+        }
+        for (SenderInTurn { turn, sender }, count) in lost.into_iter().filter(|&(_, count)| count >= limit) {
+            let behaviour = format!("sent {} that reached nobody", counted(count as u64, "message"));
             let key = tree.turns[turn].work.key.with(tree.id_of(sender));
-            self.add("lost_messages", key, sender, [count, limit].map(Amount::Count), deed);
+            self.add("lost_messages", key, sender, counts(count, limit), behaviour);
         }
         Some(())
     }
 
-    fn add(&mut self, rule: &'static str, key: Key, party: Party, figures: [Amount; 2], deed: String) -> Option<()> {
-        self.found.signs.push(sign(rule, key, party, figures, deed));
+    fn add(&mut self, rule: &'static str, key: Key, party: Party, reading: Reading, behaviour: String) -> Option<()> {
+        self.found.signs.push(sign(rule, key, party, reading, behaviour));
         Some(())
     }
 
@@ -179,14 +191,22 @@ impl Search<'_> {
         rule: &'static str,
         turn: &Turn,
         party: Party,
-        figures: [Amount; 2],
-        deed: String,
+        reading: Reading,
+        behaviour: String,
     ) -> Option<()> {
-        self.found.signs.push(Sign { is_of_session: true, ..sign(rule, turn.work.key, party, figures, deed) });
+        self.found.signs.push(Sign { is_of_session: true, ..sign(rule, turn.work.key, party, reading, behaviour) });
         Some(())
     }
 }
 
-fn sign(rule: &'static str, key: Key, party: Party, [figure, threshold]: [Amount; 2], deed: String) -> Sign {
-    Sign { key, rule, party, is_of_session: false, figure, threshold, deed }
+fn sign(rule: &'static str, key: Key, party: Party, reading: Reading, behaviour: String) -> Sign {
+    Sign { key, rule, party, is_of_session: false, reading, behaviour }
+}
+
+fn counts(figure: usize, threshold: usize) -> Reading {
+    Reading { figure: Amount::Count(figure), threshold: Amount::Count(threshold) }
+}
+
+fn dollars(figure: Money, threshold: Money) -> Reading {
+    Reading { figure: Amount::Usd(figure), threshold: Amount::Usd(threshold) }
 }

@@ -21,7 +21,7 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// A refusal lasts until the user mends the address, so it is tried seldom.
 const AFTER_REFUSAL: Duration = Duration::from_secs(5 * 60);
-/// In bytes, which are never fewer than the characters that Discord counts.
+/// Discord's limit is in characters. Counting bytes errs on the safe side.
 const LONGEST_FOR_DISCORD: usize = 2000;
 /// ntfy turns a longer message into an attachment.
 const LONGEST_FOR_NTFY: usize = 4000;

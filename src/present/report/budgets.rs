@@ -12,7 +12,7 @@ use super::{
     output::{Block, Table},
 };
 use crate::{
-    guard::{Action, Amount, Hindsight, PastTrip, Rule, Subject},
+    guard::{Action, Amount, Backtest, PastTrip, Rule, Subject},
     model::{
         text::{counted, listed, plain},
         units::Set,
@@ -76,35 +76,35 @@ struct LimitRow {
 }
 
 pub fn look_back(report: &Report) -> Result<Vec<Block>> {
-    let hindsight = hindsight(report)?;
-    let mut trips: Vec<TripRow> = hindsight.trips.iter().map(TripRow::new).collect();
+    let backtest = backtest(report)?;
+    let mut trips: Vec<TripRow> = backtest.trips.iter().map(TripRow::new).collect();
     if report.request.is_for_programs() {
         trips.truncate(report.request.rows(ROWS));
         return Ok(vec![trips_table(report, &trips)]);
     }
     if trips.is_empty() {
         let verdict = Block::Paragraph("No budget would have tripped in these sessions.".into());
-        return Ok([verdict].into_iter().chain(caveats(report, &hindsight)).collect());
+        return Ok([verdict].into_iter().chain(caveats(report, &backtest)).collect());
     }
-    let (times, after) = (counted(trips.len() as u64, "time"), report.cost_of(hindsight.agents_after));
+    let (times, after) = (counted(trips.len() as u64, "time"), report.cost_of(backtest.agents_after));
     let bill = report.cost(report.bill(), report.is_incomplete());
     let mut verdict = format!("The budgets would have tripped {times}. Of {bill}, agents spent {after} after a stop.");
-    if hindsight.trips.iter().any(|trip| trip.breach.action == Action::Halt) {
-        verdict += &format!(" Main conversations spent {} after a halt.", report.cost_of(hindsight.main_after_halt));
+    if backtest.trips.iter().any(|trip| trip.breach.action == Action::Halt) {
+        verdict += &format!(" Main conversations spent {} after a halt.", report.cost_of(backtest.main_after_halt));
     }
     let (limits, most) = (limits_table(report, &trips), report.request.rows(ROWS));
     let more = (trips.len() > most).then(|| format!("These are the {most} costliest; `--top all` lists all."));
     trips.sort_by_key(|trip| std::cmp::Reverse(trip.spent_after_usd.0 + trip.main_spent_after_usd.0));
     trips.truncate(most);
     let blocks = [Block::Paragraph(verdict), limits, trips_table(report, &trips)];
-    Ok(blocks.into_iter().chain(more.map(Block::Paragraph)).chain(caveats(report, &hindsight)).collect())
+    Ok(blocks.into_iter().chain(more.map(Block::Paragraph)).chain(caveats(report, &backtest)).collect())
 }
 
 /// What these budgets cannot stop, and what a look back cannot tell.
-fn caveats(report: &Report, hindsight: &Hindsight) -> impl Iterator<Item = Block> {
+fn caveats(report: &Report, backtest: &Backtest) -> impl Iterator<Item = Block> {
     let (budgets, mut caveats) = (&report.budgets, Vec::new());
-    if hindsight.main_after_stop.calls > 0 {
-        let spent = report.cost_of(hindsight.main_after_stop);
+    if backtest.main_after_stop.calls > 0 {
+        let spent = report.cost_of(backtest.main_after_stop);
         caveats
             .push(format!("A `stop` cannot end a main conversation, and those spent {spent} after one. `halt` can."));
     } else if budgets.all_limits().all(|limit| limit.action != Action::Halt) {
@@ -122,7 +122,7 @@ fn caveats(report: &Report, hindsight: &Hindsight) -> impl Iterator<Item = Block
     caveats.into_iter().map(Block::Paragraph)
 }
 
-fn hindsight(report: &Report) -> Result<Hindsight> {
+fn backtest(report: &Report) -> Result<Backtest> {
     let budgets = &report.budgets;
     ensure!(
         !budgets.is_empty(),
@@ -135,7 +135,7 @@ fn hindsight(report: &Report) -> Result<Hindsight> {
     if !unused.is_empty() {
         warn!("[budgets.agent_types] names {unused}, and no such agent ran; check its spelling and capitals");
     }
-    Hindsight::of(report.history, &report.sessions, budgets)
+    Backtest::of(report.history, &report.sessions, budgets)
 }
 
 fn limits_table(report: &Report, trips: &[TripRow]) -> Block {

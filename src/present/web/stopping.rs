@@ -13,7 +13,7 @@ use super::{
     failure::{Answer, Failure, blocking},
 };
 use crate::{
-    guard::{Ban, Order, Reach, Scope},
+    guard::{Ban, Order, PluginStatus, Scope},
     model::units::{Str, Time},
 };
 
@@ -43,13 +43,13 @@ impl StandingOrder {
         if orders.is_empty() {
             return Vec::new();
         }
-        let reach = Reach::of_session(&site.orders, &site.settings.homes, session);
+        let plugin = PluginStatus::of_session(&site.orders, &site.settings.homes, session);
         let each = orders.into_iter().map(|Order { target, reason, now, .. }| StandingOrder {
             target,
             reason,
             now,
-            futile: matches!(reach, Reach::Absent(_)),
-            warning: reach.warning(now),
+            futile: matches!(plugin, PluginStatus::Absent(_)),
+            warning: plugin.warning(now),
         });
         each.collect()
     }

@@ -18,22 +18,22 @@ use crate::{
     store::FamilyId,
 };
 
-/// In the sums, a call that lies past several trips counts once.
+/// What the budgets would have done. In the sums, a call that came after several trips counts once.
 #[derive(Default)]
-pub struct Hindsight {
+pub struct Backtest {
     /// Oldest first.
     pub trips: Vec<PastTrip>,
-    /// By the agents that a stop or a halt would have ended or prevented.
+    /// Spent by the agents that a stop or a halt would have ended or prevented.
     pub agents_after: Spend,
-    /// By main conversations that a halt would have ended.
+    /// Spent by main conversations that a halt would have ended.
     pub main_after_halt: Spend,
-    /// By main conversations after a stop, which would have let them go on.
+    /// Spent by main conversations after a stop, which would have let them go on.
     pub main_after_stop: Spend,
 }
 
 pub struct PastTrip {
     pub breach: Breach,
-    /// For a budget over all sessions, the first that worked past it.
+    /// For a budget over all sessions, the first session that worked after it was passed.
     pub session: Str,
     pub project: Str,
     pub turn: Option<usize>,
@@ -54,9 +54,9 @@ pub struct SpentAfter {
     pub main: Spend,
 }
 
-impl Hindsight {
+impl Backtest {
     /// The trips of these sessions within the history's window.
-    pub fn of(history: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Hindsight> {
+    pub fn of(history: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Backtest> {
         let window = history.context.window;
         // What was spent before the window counts towards a limit too.
         let whole =
@@ -68,9 +68,9 @@ impl Hindsight {
             let mut found = breaches(tree, budgets);
             found.extend(crossings.iter().flat_map(|crossing| crossing.in_sessions(tree)));
             found.retain(|breach| ids.contains(&*tree.sessions[breach.session].id) && window.contains(breach.time));
-            Hindsight::of_tree(tree, found)
+            Backtest::of_tree(tree, found)
         };
-        let (mut all, mut by_cause) = (Hindsight::default(), Map::<Key, PastTrip>::default());
+        let (mut all, mut by_cause) = (Backtest::default(), Map::<Key, PastTrip>::default());
         whole.digest(families(sessions), digest, |_, some| {
             all.agents_after += some.agents_after;
             all.main_after_halt += some.main_after_halt;
@@ -88,13 +88,13 @@ impl Hindsight {
         Ok(all)
     }
 
-    fn of_tree(tree: &Tree, found: Vec<Breach>) -> Hindsight {
+    fn of_tree(tree: &Tree, found: Vec<Breach>) -> Backtest {
         let with = |action| found.iter().filter(move |breach| breach.action == action);
         let stops = with(Action::Stop).chain(with(Action::Halt));
         let agents: Set<usize> = stops.flat_map(|breach| breach.calls_after(tree)).collect();
         let [stopped, halted] = [Action::Stop, Action::Halt]
             .map(|action| with(action).flat_map(|breach| breach.main_calls_after(tree)).collect::<Set<usize>>());
-        Hindsight {
+        Backtest {
             agents_after: spend(tree, agents),
             main_after_stop: spend(tree, stopped.difference(&halted).copied()),
             main_after_halt: spend(tree, halted),
@@ -131,7 +131,7 @@ impl PastTrip {
 }
 
 impl Crossing {
-    /// Its breach in each session that made the crossing call, or a later one within the period.
+    /// One breach for each session that made the crossing call, or a later one within the period.
     fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
         let until = self.breach.subject.until().unwrap_or(Time::NEVER);
         if tree.sessions.iter().all(|session| session.end < self.time || session.start >= until) {
@@ -156,7 +156,7 @@ impl AddAssign for SpentAfter {
     }
 }
 
-/// Every session counts towards these budgets, also those that the report leaves out.
+/// Where the period budgets were passed. Every session counts towards them, also those that the report leaves out.
 fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Vec<Crossing>> {
     let Some(first) = sessions.iter().map(|session| session.start).min().filter(|_| budgets.has_periods()) else {
         return Ok(Vec::new());
@@ -175,7 +175,7 @@ fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> R
     Ok(crossings(payments, budgets, &zone))
 }
 
-/// In the order of their first sessions.
+/// The sessions' families, each once, in the order of their first sessions.
 fn families(sessions: &[Summary]) -> Vec<FamilyId> {
     let mut seen = BTreeSet::new();
     sessions.iter().map(|session| session.family).filter(|&family| seen.insert(family)).collect()

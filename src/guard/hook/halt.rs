@@ -1,12 +1,15 @@
 //! What the hook answers a main conversation that is halted.
 
-use super::{Ban, Order};
-use crate::{base::PROGRAM, claude::HookAnswer};
+use crate::{
+    base::PROGRAM,
+    claude::HookAnswer,
+    guard::{Ban, Order},
+};
 
 pub struct Halt(pub Order);
 
 impl Halt {
-    /// Before a tool. The turn can only be ended once all of the response's tools have been answered.
+    /// Denies a tool. The turn itself can only be ended after all of the response's tools have been answered.
     pub fn deny(self) -> HookAnswer {
         HookAnswer::Deny { to_model: format!("This turn is being ended: {}.", self.0.reason), to_user: None }
     }
@@ -24,7 +27,7 @@ impl Halt {
         format!("Halted by {PROGRAM}: {}. {}", self.0.reason, self.how_to_go_on())
     }
 
-    /// The user's prompt always goes through, with word of what will happen to it.
+    /// The user's prompt always goes through, with a note that its turn will be ended.
     pub fn remind(self) -> HookAnswer {
         let reason = &self.0.reason;
         HookAnswer::Tell {

@@ -1,4 +1,4 @@
-//! What one call of the hook leaves for later ones, beside the orders.
+//! The state that one call of the hook leaves for later calls: counts of responses, and notices of stopped agents.
 //!
 //! ```text
 //! strikes/ID/AGENT.PLACED   a byte for each response of an agent under the stop order on ID
@@ -9,26 +9,23 @@ use std::{fs, io::Write, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Order, Orders,
-    orders::{is_file_name, read, write},
-};
+use super::{Order, Orders, is_file_name, read, write};
 use crate::{
     base::{private_file, private_folder},
     model::units::Str,
 };
 
 #[derive(Serialize, Deserialize)]
-pub struct News {
+pub struct StopNotice {
     pub agent: Str,
     pub order: Order,
-    /// If not, the news is for the user alone.
+    /// If false, only the user is told, and not the listening model.
     pub is_for_parent: bool,
 }
 
 impl Orders {
-    /// Counts a response, and gives their number so far.
-    pub(super) fn strike(&self, order: &Order, agent: &str) -> Option<u64> {
+    /// Counts a response that `agent` made under the order, and returns how many there have been.
+    pub(crate) fn strike(&self, order: &Order, agent: &str) -> Option<u64> {
         let folder = self.marks("strikes", &order.target).filter(|_| is_file_name(agent))?;
         private_folder(&folder).ok()?;
         let path = folder.join(format!("{agent}.{}", order.placed.0));
@@ -37,19 +34,19 @@ impl Orders {
         Some(file.metadata().ok()?.len())
     }
 
-    /// Strikes that stay behind do no harm: a later order has files of its own.
-    pub(super) fn forget_strikes(&self, order: &Order) {
+    /// A failure is ignored: a later order counts in files of its own.
+    pub(crate) fn forget_strikes(&self, order: &Order) {
         let _ = self.marks("strikes", &order.target).map(fs::remove_dir_all);
     }
 
-    pub(super) fn leave_news(&self, listener: &str, news: &News) -> Option<()> {
-        let folder = self.marks("news", listener).filter(|_| is_file_name(&news.agent))?;
+    pub(crate) fn leave_notice(&self, listener: &str, notice: &StopNotice) -> Option<()> {
+        let folder = self.marks("news", listener).filter(|_| is_file_name(&notice.agent))?;
         private_folder(&folder).ok()?;
-        write(&folder.join(&*news.agent), news).ok()
+        write(&folder.join(&*notice.agent), notice).ok()
     }
 
-    /// Each piece is given once.
-    pub(super) fn take_news(&self, listener: &str) -> Vec<News> {
+    /// Each notice is returned once, and then deleted.
+    pub(crate) fn take_notices(&self, listener: &str) -> Vec<StopNotice> {
         let files = self.marks("news", listener).into_iter().flat_map(fs::read_dir).flatten().flatten();
         let whole = files.filter(|file| file.file_name().to_str().is_some_and(is_file_name));
         whole.filter_map(|file| read(&file.path()).filter(|_| fs::remove_file(file.path()).is_ok())).collect()

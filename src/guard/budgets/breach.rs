@@ -1,4 +1,4 @@
-//! Where a tree went past its budgets. `serve` acts on this, and `report --budgets` looks back on it.
+//! Finds where a tree went past its budgets. The enforcer acts on these breaches, and `report --budgets` lists them.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -13,9 +13,9 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct Breach {
-    /// The same however often the tree is built.
+    /// Identifies the breach, however often and by whichever process the tree is built.
     pub key: Key,
-    /// `key`, except that all the sessions past one shared budget have the same.
+    /// Equal to `key`, except under a shared budget: there all sessions' breaches have one cause.
     pub cause: Key,
     pub rule: Rule,
     pub action: Action,
@@ -26,9 +26,9 @@ pub struct Breach {
     pub limit: Amount,
     /// The first figure past the limit.
     pub reached: Amount,
-    /// Of the call, spawn or round that went past the limit.
+    /// The time of the call, spawn or round that went past the limit.
     pub time: Time,
-    /// When it last went further.
+    /// The time of the latest work that counts towards it.
     pub latest: Time,
     /// The rounds that a stop ends, or that a ban on spawns prevents, with all that they started.
     pub rounds: Vec<usize>,
@@ -60,18 +60,27 @@ pub enum Subject {
     },
 }
 
-/// Oldest first. The tree must cover all of its time.
+/// Oldest first. The tree must not be cut to a time window, since earlier spend counts towards a limit.
 pub fn breaches(tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
-    let mut search = Search { tree, budgets, found: Vec::new() };
-    // A round within another of its own agent has the same limit, and passes it later.
+    breaches_except(tree, budgets, &|_, _, _| false)
+}
+
+/// Given a breach's key, subject and action, says whether the caller has no more use for it.
+pub type IsSettled<'a> = &'a dyn Fn(Key, Subject, Action) -> bool;
+
+/// Leaves out the settled breaches in dollars, since working one out takes a look at each of its calls.
+pub fn breaches_except(tree: &Tree, budgets: &Budgets, is_settled: IsSettled) -> Vec<Breach> {
+    let mut search = Search { tree, budgets, is_settled, found: Vec::new() };
+    // A round that lies within another round of the same agent has the same limit, so the outer one passes it first.
     for (index, round) in tree.rounds.iter().enumerate().filter(|(_, round)| round.outermost) {
         search.dollars(Rule::RoundUsd, Subject::Round(index), tree.turns[round.turn].session, &[Owner::Round(index)]);
     }
     (0..tree.agents.len()).for_each(|agent| search.rounds(agent));
+    let counts_spawns = budgets.has(Rule::SpawnsPerTurn) || budgets.has(Rule::SpawnsPerMinute);
     let mut turns_by_session = vec![Vec::new(); tree.sessions.len()];
     let mut spawns_by_session = vec![Vec::new(); tree.sessions.len()];
     for (index, turn) in tree.turns.iter().enumerate() {
-        let spawns = spawns(tree, &turn.rounds);
+        let spawns = if counts_spawns { spawns(tree, &turn.rounds) } else { Vec::new() };
         search.dollars(Rule::TurnUsd, Subject::Turn(index), turn.session, &[Owner::Turn(index)]);
         search.spawns_per_turn(index, &spawns);
         turns_by_session[turn.session].push(Owner::Turn(index));
@@ -104,12 +113,12 @@ pub fn denied_spawn(tree: &Tree, session: usize, rule: Rule, limit: Limit, time:
         Rule::SpawnsPerTurn => (Subject::Turn(turn), tree.turns[turn].work.key),
         _ => (Subject::Session, Key::of(&tree.sessions[session].id).and(time.0 as u64)),
     };
-    let passing =
-        Passing { reached: Amount::Count(allowed + 1), time, latest: time, rounds: Vec::new(), turns: vec![turn] };
-    Some(passing.breach(key, rule, limit, subject, session))
+    let excess =
+        Excess { reached: Amount::Count(allowed + 1), time, latest: time, rounds: Vec::new(), turns: vec![turn] };
+    Some(excess.breach(key, rule, limit, subject, session))
 }
 
-/// Readings of one window can differ a little on when it resets.
+/// Identifies one span of a usage limit. The reset is rounded, since readings of it differ a little.
 pub fn window_key(window: LimitWindow, resets: Time) -> Key {
     Key::of(window.name()).and((resets.seconds() / 600.0).round() as u64)
 }
@@ -123,7 +132,11 @@ impl SharedBreach {
         key_of(subject, self.rule, self.limit)
     }
 
-    /// Its breach in each session that has made a call. Each has a key of its own, so that it can be lifted alone.
+    pub fn key_in(&self, session: &str) -> Key {
+        self.cause().with(session)
+    }
+
+    /// One breach for each session that has made a call. Each has its own key, so that its orders can be lifted alone.
     pub fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
         let in_session = |session: usize| {
             let turns: Vec<usize> = (0..tree.turns.len()).filter(|&turn| tree.turns[turn].session == session).collect();
@@ -132,7 +145,7 @@ impl SharedBreach {
             let last_calls = owners.filter_map(|owner| tree.calls_of(tree.work(owner)).next_back());
             let last = last_calls.max_by_key(|call| call.end)?;
             Some(Breach {
-                key: self.cause().with(&tree.sessions[session].id),
+                key: self.key_in(&tree.sessions[session].id),
                 cause: self.cause(),
                 rule: self.rule,
                 action: self.limit.action,
@@ -152,12 +165,12 @@ impl SharedBreach {
 }
 
 impl Breach {
-    /// The calls that its rounds made afterwards, by their place in the tree.
+    /// The indexes of the calls that its rounds made after the breach.
     pub fn calls_after<'t>(&'t self, tree: &'t Tree) -> impl Iterator<Item = usize> + 't {
         self.after(tree, self.rounds.iter().flat_map(|&round| tree.rounds[round].work.calls.clone()))
     }
 
-    /// The same for the main conversation, in its turns.
+    /// The indexes of the calls that the main conversation made in its turns after the breach.
     pub fn main_calls_after<'t>(&'t self, tree: &'t Tree) -> impl Iterator<Item = usize> + 't {
         self.after(tree, self.turns.iter().flat_map(|&turn| tree.turns[turn].work.calls.clone()))
     }
@@ -177,6 +190,15 @@ impl Subject {
         }
     }
 
+    fn key(self, tree: &Tree, session: usize) -> Key {
+        match self {
+            Subject::Round(round) => tree.rounds[round].work.key,
+            Subject::Agent(agent) => Key::of(&tree.agents[agent].id),
+            Subject::Turn(turn) => tree.turns[turn].work.key,
+            _ => Key::of(&tree.sessions[session].id),
+        }
+    }
+
     /// When a shared budget begins anew.
     pub fn until(self) -> Option<Time> {
         match self {
@@ -190,11 +212,12 @@ impl Subject {
 struct Search<'a> {
     tree: &'a Tree,
     budgets: &'a Budgets,
+    is_settled: IsSettled<'a>,
     found: Vec<Breach>,
 }
 
-/// A [`Breach`]'s figures.
-struct Passing {
+/// The part of a [`Breach`] that depends on which rule was broken.
+struct Excess {
     reached: Amount,
     time: Time,
     latest: Time,
@@ -204,10 +227,13 @@ struct Passing {
 
 impl Search<'_> {
     fn dollars(&mut self, rule: Rule, subject: Subject, session: usize, roots: &[Owner]) {
-        let tree = self.tree;
+        let Search { tree, is_settled, .. } = *self;
         let total: Money = roots.iter().map(|&root| tree.work(root).tree_cost).sum();
         self.check(rule, subject, session, |limit| {
-            (Amount::Usd(total) > limit).then_some(())?;
+            let key = || key_of(subject.key(tree, session), rule, limit);
+            if Amount::Usd(total) <= limit.amount || is_settled(key(), subject, limit.action) {
+                return None;
+            }
             let rounds = with_all_started(tree, roots.iter().copied());
             let turns = roots.iter().copied().filter(|root| matches!(root, Owner::Turn(_)));
             let owners = turns.chain(rounds.iter().copied().map(Owner::Round));
@@ -216,20 +242,20 @@ impl Search<'_> {
             let mut spent = Money::ZERO;
             let past = calls.iter().find(|call| {
                 spent += call.cost;
-                Amount::Usd(spent) > limit
+                Amount::Usd(spent) > limit.amount
             })?;
             let latest = calls.iter().map(|call| call.end).max()?;
             let turns = roots.iter().map(|&root| tree.turn_of(root)).collect();
-            Some(Passing { reached: Amount::Usd(spent), time: past.time, latest, rounds, turns })
+            Some(Excess { reached: Amount::Usd(spent), time: past.time, latest, rounds, turns })
         });
     }
 
     fn rounds(&mut self, index: usize) {
         let (tree, agent) = (self.tree, &self.tree.agents[index]);
         self.check(Rule::RoundsPerAgent, Subject::Agent(index), agent.session, |limit| {
-            let (allowed, extra) = past_count(&agent.rounds, limit)?;
-            Some(Passing {
-                reached: Amount::Count(allowed + 1),
+            let extra = past_count(&agent.rounds, limit.amount)?;
+            Some(Excess {
+                reached: Amount::Count(agent.rounds.len() - extra.len() + 1),
                 time: tree.rounds[extra[0]].work.start,
                 latest: tree.last_round(agent).work.end,
                 rounds: with_all_started(tree, extra.iter().copied().map(Owner::Round)),
@@ -241,8 +267,8 @@ impl Search<'_> {
     fn spawns_per_turn(&mut self, turn: usize, spawns: &[usize]) {
         let tree = self.tree;
         self.check(Rule::SpawnsPerTurn, Subject::Turn(turn), tree.turns[turn].session, |limit| {
-            let (allowed, extra) = past_count(spawns, limit)?;
-            Some(Passing::spawns(tree, allowed + 1, extra))
+            let extra = past_count(spawns, limit.amount)?;
+            Some(Excess::spawns(tree, spawns.len() - extra.len() + 1, extra))
         });
     }
 
@@ -259,44 +285,37 @@ impl Search<'_> {
                     continue;
                 }
                 let end = spawns.partition_point(|round| start(round) < time + MINUTE);
-                let passing = Passing::spawns(tree, recent, &spawns[next..end]);
-                self.add(Rule::SpawnsPerMinute, limit, Subject::Session, session, passing);
+                let excess = Excess::spawns(tree, recent, &spawns[next..end]);
+                self.add(Rule::SpawnsPerMinute, limit, Subject::Session, session, excess);
                 next = end;
             }
         }
     }
 
-    fn check(&mut self, rule: Rule, subject: Subject, session: usize, past: impl Fn(Amount) -> Option<Passing>) {
+    fn check(&mut self, rule: Rule, subject: Subject, session: usize, past: impl Fn(Limit) -> Option<Excess>) {
         for limit in self.budgets.limits(rule, subject.agent(self.tree).map(|agent| &*agent.agent_type)) {
-            if let Some(passing) = past(limit.amount) {
-                self.add(rule, limit, subject, session, passing);
+            if let Some(excess) = past(limit) {
+                self.add(rule, limit, subject, session, excess);
             }
         }
     }
 
-    fn add(&mut self, rule: Rule, limit: Limit, subject: Subject, session: usize, past: Passing) {
-        let tree = self.tree;
-        let of_session = Key::of(&tree.sessions[session].id);
-        let key = match subject {
-            Subject::Round(round) => tree.rounds[round].work.key,
-            Subject::Agent(agent) => Key::of(&tree.agents[agent].id),
-            Subject::Turn(turn) => tree.turns[turn].work.key,
-            // Breaches lie a minute apart. A burst's files are read in any order, which moves `time` a little.
-            Subject::Session if rule == Rule::SpawnsPerMinute => {
-                let same = |other: &&Breach| (other.rule, other.action, other.session) == (rule, limit.action, session);
-                of_session.and(self.found.iter().filter(same).count() as u64)
-            }
-            _ => of_session,
-        };
+    fn add(&mut self, rule: Rule, limit: Limit, subject: Subject, session: usize, past: Excess) {
+        let mut key = subject.key(self.tree, session);
+        if rule == Rule::SpawnsPerMinute {
+            // A session can have several, so they are numbered. Their times would not do as keys: a burst's files are
+            // read in any order, which moves `time` a little.
+            let same = |other: &&Breach| (other.rule, other.action, other.session) == (rule, limit.action, session);
+            key = key.and(self.found.iter().filter(same).count() as u64);
+        }
         self.found.push(past.breach(key, rule, limit, subject, session));
     }
 }
 
-impl Passing {
-    /// `key` is the subject's.
-    fn breach(self, key: Key, rule: Rule, limit: Limit, subject: Subject, session: usize) -> Breach {
-        let (key, Limit { action, amount: limit, is_instant }) = (key_of(key, rule, limit), limit);
-        let Passing { reached, time, latest, rounds, turns } = self;
+impl Excess {
+    fn breach(self, subject_key: Key, rule: Rule, limit: Limit, subject: Subject, session: usize) -> Breach {
+        let (key, Limit { action, amount: limit, is_instant }) = (key_of(subject_key, rule, limit), limit);
+        let Excess { reached, time, latest, rounds, turns } = self;
         Breach {
             key,
             cause: key,
@@ -315,9 +334,9 @@ impl Passing {
     }
 
     /// The first of `extra` went past the limit, and a ban would have prevented the others.
-    fn spawns(tree: &Tree, reached: usize, extra: &[usize]) -> Passing {
+    fn spawns(tree: &Tree, reached: usize, extra: &[usize]) -> Excess {
         let start = |round: usize| tree.rounds[round].work.start;
-        Passing {
+        Excess {
             reached: Amount::Count(reached),
             time: start(extra[0]),
             latest: start(extra[extra.len() - 1]),
@@ -336,13 +355,13 @@ fn turns_of(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
     rounds.iter().map(|&round| tree.rounds[round].turn).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// How many the limit allows and those past it, if there are any.
-fn past_count(all: &[usize], limit: Amount) -> Option<(usize, &[usize])> {
+/// The rounds beyond the number that `limit` allows. `None` if there are none.
+fn past_count(all: &[usize], limit: Amount) -> Option<&[usize]> {
     let Amount::Count(allowed) = limit else { return None };
-    all.get(allowed..).filter(|extra| !extra.is_empty()).map(|extra| (allowed, extra))
+    all.get(allowed..).filter(|extra| !extra.is_empty())
 }
 
-/// Those of `rounds` with which an agent began, oldest first.
+/// The first rounds of agents among `rounds`, oldest first.
 fn spawns(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
     let is_spawn = |&round: &usize| tree.rounds[round].is_spawn();
     let mut spawns: Vec<usize> = rounds.iter().copied().filter(is_spawn).collect();
@@ -350,7 +369,7 @@ fn spawns(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
     spawns
 }
 
-/// The rounds at and below `roots`, each once, and each before those that it started.
+/// The rounds at and below `roots`, each once. A round comes before the rounds that it started.
 fn with_all_started(tree: &Tree, roots: impl Iterator<Item = Owner>) -> Vec<usize> {
     let mut rounds = BTreeSet::new();
     let mut pending: Vec<Owner> = roots.collect();

@@ -21,18 +21,18 @@ pub const VARIABLE: &str = "CLAUDE_AGENT_EXPORTER_RUN";
 pub const FLAG: &str = "--of-run";
 const LOCK: &str = "run";
 
-pub struct Roster(PathBuf);
+pub struct SessionList(PathBuf);
 
-impl Roster {
+impl SessionList {
     /// With the lock that says that `run` enforces the budgets.
-    pub fn create(folder: &Path) -> io::Result<(Roster, Lock)> {
+    pub fn create(folder: &Path) -> io::Result<(SessionList, Lock)> {
         private_folder(&folder.join("sessions"))?;
-        Ok((Roster(folder.to_owned()), Lock::wait(folder, LOCK)?))
+        Ok((SessionList(folder.to_owned()), Lock::wait(folder, LOCK)?))
     }
 
     /// That of the `run` above this process.
-    pub fn inherited() -> Option<Roster> {
-        env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| Roster(folder.into()))
+    pub fn inherited() -> Option<SessionList> {
+        env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| SessionList(folder.into()))
     }
 
     pub fn is_enforced(&self) -> bool {

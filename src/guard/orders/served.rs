@@ -6,8 +6,8 @@
 
 use std::path::Path;
 
-use super::{Budgets, Orders};
-use crate::{base::Lock, model::units::Key};
+use super::Orders;
+use crate::{base::Lock, guard::Budgets, model::units::Key};
 
 #[derive(Clone, Copy)]
 pub enum Task<'a> {
@@ -18,7 +18,7 @@ pub enum Task<'a> {
 
 impl Orders {
     /// `None` while another process has the task, or if the lock cannot be made.
-    pub(super) fn claim(&self, task: Task, home: &Path) -> Option<Lock> {
+    pub(crate) fn claim(&self, task: Task, home: &Path) -> Option<Lock> {
         Lock::take(&self.folder.join("served"), &task.lock_name(home)).ok()?
     }
 

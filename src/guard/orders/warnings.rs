@@ -7,10 +7,7 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use super::{
-    Orders,
-    orders::{is_file_name, read, write},
-};
+use super::{Orders, is_file_name, read, write};
 use crate::{
     base::{Lock, private_folder, remove_older},
     model::{
@@ -24,7 +21,7 @@ const KEPT: Duration = Duration::from_secs(35 * 24 * 60 * 60);
 const SHOWN: &str = "shown";
 
 impl Orders {
-    /// Each is given once, to whoever asks first.
+    /// Each warning is returned once, to the hook or the mod, whichever asks first.
     pub fn take_warnings(&self, session: &str) -> Vec<String> {
         let files = self.warnings_of(session).into_iter().flat_map(fs::read_dir).flatten().flatten();
         let waiting = files.filter(|file| file.file_name().to_str().is_some_and(is_file_name)).map(|file| file.path());
@@ -34,8 +31,8 @@ impl Orders {
         warnings
     }
 
-    /// Also those that [`Orders::take_warnings`] has given. Each is given here once.
-    pub(super) fn take_all_warnings(&self, session: &str) -> Vec<String> {
+    /// Includes the warnings that [`Orders::take_warnings`] has returned. Each is returned here once.
+    pub(crate) fn take_all_warnings(&self, session: &str) -> Vec<String> {
         self.take_warnings(session);
         let files = self.warnings_of(session).into_iter().flat_map(fs::read_dir).flatten().flatten();
         // The emptied file still keeps the warning from being left again.
@@ -50,17 +47,17 @@ impl Orders {
         self.leave_warning(session, Key::of(text), &plain(text), now)
     }
 
-    /// The log has the same text, so a warning that cannot be left is not reported.
-    pub(super) fn leave_warning(&self, session: &str, trip: Key, text: &str, now: Time) -> Option<()> {
+    /// A failure is not reported, since the log has the same text.
+    pub(crate) fn leave_warning(&self, session: &str, trip: Key, text: &str, now: Time) -> Option<()> {
         let folder = self.warnings_of(session)?;
         let path = folder.join(trip.to_string());
         let _alone = Lock::wait(&self.folder, "orders").ok()?;
-        // In this sequence, a file that is being renamed is seen under one of its names.
+        // The old name is tested first, so that a file that is being renamed is seen under one of the two.
         if path.exists() || path.with_extension(SHOWN).exists() {
             return None;
         }
         remove_older(folder.parent()?, now - KEPT);
-        // Without this folder the hook would not look.
+        // The hook reads nothing unless `standing` exists.
         private_folder(&self.folder.join("standing")).and_then(|()| private_folder(&folder)).ok()?;
         write(&path, &text).ok()
     }

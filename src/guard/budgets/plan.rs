@@ -1,25 +1,28 @@
-//! Which orders a breach calls for, and which of its orders have served their time.
+//! Which orders a breach calls for, and which of its orders have run out.
 
 use std::{collections::BTreeSet, iter::successors};
 
-use super::{Action, Ban, Breach, Order, Orders, Rule, Scope, Subject, breach::MINUTE};
-use crate::model::{
-    tree::{Agent, Round, Status, Tree, Trigger},
-    units::{Set, Time},
+use super::{Action, Breach, Rule, Subject, breach::MINUTE};
+use crate::{
+    guard::{Ban, Order, Orders, Scope},
+    model::{
+        tree::{Agent, Round, Status, Tree, Trigger},
+        units::{Set, Time},
+    },
 };
 
 /// An order that a breach calls for.
 #[derive(Clone, Copy)]
-pub struct Remedy<'t> {
+pub struct PlannedOrder<'t> {
     pub scope: Scope,
     pub target: &'t str,
     pub ban: Ban,
 }
 
 /// `noticed` is when spawns were first denied for this breach.
-pub fn remedies<'t>(tree: &'t Tree, breach: &Breach, noticed: Time, now: Time) -> Vec<Remedy<'t>> {
-    let on_session = |ban| Remedy { scope: Scope::Session, target: &tree.sessions[breach.session].id, ban };
-    let on_agent = |ban| move |agent: &'t Agent| Remedy { scope: Scope::Agent, target: &agent.id, ban };
+pub fn plan_orders<'t>(tree: &'t Tree, breach: &Breach, noticed: Time, now: Time) -> Vec<PlannedOrder<'t>> {
+    let on_session = |ban| PlannedOrder { scope: Scope::Session, target: &tree.sessions[breach.session].id, ban };
+    let on_agent = |ban| move |agent: &'t Agent| PlannedOrder { scope: Scope::Agent, target: &agent.id, ban };
     if breach.action == Action::Warn {
         return Vec::new();
     }
@@ -48,7 +51,7 @@ pub fn remedies<'t>(tree: &'t Tree, breach: &Breach, noticed: Time, now: Time) -
     }
     if breach.action == Action::Halt && covers_session {
         wanted.push(on_session(Ban::Halt));
-    } else if breach.action == Action::Halt && is_unanswered(tree, breach) {
+    } else if breach.action == Action::Halt && is_working_without_new_prompt(tree, breach) {
         wanted.push(on_session(Ban::HaltUntilPrompt));
     }
     wanted
@@ -78,11 +81,11 @@ pub fn outdated(tree: &Tree, breach: &Breach, orders: &Orders, now: Time) -> Vec
 }
 
 /// Whether one of the breach's turns is still at work, and the user has sent no prompt since it began.
-fn is_unanswered(tree: &Tree, breach: &Breach) -> bool {
+fn is_working_without_new_prompt(tree: &Tree, breach: &Breach) -> bool {
     breach.turns.iter().any(|&turn| tree.turns[turn].work.busy && !has_later_prompt(tree, turn))
 }
 
-/// The agents of the chosen rounds, without those that an order on an ancestor reaches anyway.
+/// The agents of the chosen rounds, except descendants of others among them: an order covers those too.
 fn topmost<'t>(tree: &'t Tree, rounds: &[usize], chosen: impl Fn(&Round) -> bool) -> impl Iterator<Item = &'t Agent> {
     let rounds = rounds.iter().map(|&round| &tree.rounds[round]);
     let agents: BTreeSet<usize> = rounds.filter(|round| chosen(round)).map(|round| round.agent).collect();

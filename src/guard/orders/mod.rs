@@ -9,7 +9,14 @@
 //! ended.json           the orders that ended lately
 //! ```
 //!
-//! Files are replaced as a whole and under a lock, so readers need none. One that cannot be read is no order.
+//! Files are replaced as a whole and under a lock, so readers need none. An unreadable file counts as no order.
+
+mod denials;
+pub(super) mod marks;
+mod served;
+mod signs;
+mod targets;
+mod warnings;
 
 use std::{
     fs,
@@ -20,6 +27,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use served::Task;
+pub use signs::ModSign;
 use tempfile::NamedTempFile;
 
 use crate::{
@@ -31,13 +40,13 @@ use crate::{
     },
 };
 
-/// How long an ended order waits for a store to take it in, and keeps its trip from placing it again.
+/// How long an ended order is kept: for a store to copy it, and so that its trip does not place it again.
 const REMEMBERED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const LONGEST_REASON: usize = 300;
 
 #[derive(Clone, Debug)]
 pub struct Orders {
-    pub(super) folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,12 +97,12 @@ struct Ended {
 }
 
 impl Orders {
-    /// Nothing is made until an order is placed.
+    /// The folder is not created until an order is placed.
     pub fn at(folder: &Path) -> Orders {
         Orders { folder: folder.to_owned() }
     }
 
-    /// If not, the hook need not look for any.
+    /// A quick test that lets the hook skip all other reads.
     pub fn were_ever_placed(&self) -> bool {
         self.folder.join("standing").is_dir()
     }
@@ -117,7 +126,7 @@ impl Orders {
         self.find(agent_id, Ban::Work).is_some()
     }
 
-    /// False if such an order stands already, or if its trip may not place it again.
+    /// Returns false if such an order exists already, or if its trip has placed it before or was lifted.
     pub fn place(&self, order: Order) -> Result<bool> {
         let path = self.path(&order.target, order.ban);
         let path =
@@ -142,7 +151,7 @@ impl Orders {
         self.end(orders, now, true)
     }
 
-    /// What these orders waited for has passed.
+    /// Ends orders that have run out, such as when their turn or their minute is over.
     pub fn retire(&self, orders: &[Order], now: Time) -> Result<()> {
         self.end(orders, now, false)
     }
@@ -152,7 +161,7 @@ impl Orders {
         read(&self.path(target, ban)?)
     }
 
-    /// Oldest first, with those whose time has passed.
+    /// All orders on disk, oldest first, including those that have expired.
     pub fn standing(&self) -> Vec<Order> {
         let paths = fs::read_dir(self.folder.join("standing")).into_iter().flatten().flatten().map(|file| file.path());
         let in_place = |path: PathBuf| {
@@ -165,7 +174,7 @@ impl Orders {
 
     /// The stop orders that stand, and those that were lifted lately.
     pub fn history(&self) -> Vec<StopOrder> {
-        // An order is written down as ended before its file goes, so reading in this sequence misses none.
+        // An order is added to `ended.json` before its file is deleted, so reading the files first misses none.
         let standing = self.standing().into_iter().map(|order| (order.end(), order));
         let all =
             standing.chain(self.ended().into_iter().map(|ended| (ended.time.min(ended.order.end()), ended.order)));
@@ -258,16 +267,16 @@ impl Scope {
 }
 
 /// Ids come from transcripts and hook inputs, and must not lead out of the folder.
-pub(super) fn is_file_name(id: &str) -> bool {
+pub(crate) fn is_file_name(id: &str) -> bool {
     (1..=200).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-@".contains(&byte))
 }
 
-pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
     // Opening a pipe would never end.
     path.is_file().then(|| serde_json::from_slice(&fs::read(path).ok()?).ok())?
 }
 
-pub(super) fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(crate) fn write(path: &Path, value: &impl Serialize) -> Result<()> {
     ensure!(!path.is_dir(), "{} is a folder; remove it", path.display());
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(&serde_json::to_vec(value)?)?;

@@ -1,12 +1,16 @@
-//! Decides what Claude Code's hook answers. Whatever cannot be read or written leads to no answer.
+//! Decides what Claude Code's hook answers. If a file cannot be read or written, there is no answer.
 
-use super::{Ban, Order, Orders, halt::Halt, lineage::Lineage, marks::News};
+mod halt;
+mod lineage;
+
+use self::{halt::Halt, lineage::Lineage};
 use crate::{
     base::PROGRAM,
     claude::{
         HookAnswer, HookEvent, HookInput, Purpose,
         lineage::{is_agent_task, is_in_mid_turn},
     },
+    guard::{Ban, Order, Orders, orders::marks::StopNotice},
     model::{
         text::counted,
         units::{Str, Time},
@@ -82,7 +86,7 @@ impl Hook<'_> {
             );
             return Some(HookAnswer::Deny { to_model, to_user: None });
         }
-        // In a stopped session a new agent would only be stopped in its turn, at a cost.
+        // A stop order denies spawns too: the new agent would be stopped as well, after paying for a response.
         let bans = [Ban::Work, Ban::SpawnsThisTurn, Ban::SpawnsUntil(self.now)];
         let order = bans.into_iter().filter(|_| purpose == Purpose::Spawn).find_map(|ban| self.order(ban))?;
         let span = match order.ban {
@@ -105,39 +109,40 @@ impl Hook<'_> {
         let (agent, order) = (self.caller.agents.first()?, self.order(Ban::Work)?);
         let strikes = self.orders.strike(&order, agent)?;
         if strikes == 1 {
-            self.spread_news(agent, &order);
+            self.leave_notices(agent, &order);
         }
         let allowed = STRIKES + u64::from(purposes == [Purpose::PrepareReport]);
         (strikes >= allowed).then(|| HookAnswer::CutOff(format!("Stopped by {PROGRAM}: {}.", order.reason)))
     }
 
-    /// No hook fires when an agent, a teammate's lead or a workflow hears that one of its agents has ended. So the news
-    /// waits for their next one.
-    fn spread_news(&self, agent: &Str, order: &Order) {
+    /// No hook fires when an agent, a teammate's lead or a workflow hears that one of its agents has ended. So a notice
+    /// is left for their next hook call.
+    fn leave_notices(&self, agent: &Str, order: &Order) {
         let parent = self.caller.agents.get(1);
-        let news = |is_for_parent| News { agent: agent.clone(), order: order.clone(), is_for_parent };
+        let notice = |is_for_parent| StopNotice { agent: agent.clone(), order: order.clone(), is_for_parent };
         if parent.is_none() || order.target == *agent {
-            self.orders.leave_news(&self.caller.session, &news(parent.is_none()));
-            parent.and_then(|parent| self.orders.leave_news(parent, &news(true)));
+            self.orders.leave_notice(&self.caller.session, &notice(parent.is_none()));
+            parent.and_then(|parent| self.orders.leave_notice(parent, &notice(true)));
         }
     }
 
-    /// Claude Code says of a stopped agent that it completed, and drops the reason.
+    /// Tells the parent and the user which agents were stopped and why, since Claude Code reports them as completed.
     fn tell(&self, ended: &[Str]) -> Option<HookAnswer> {
-        let mut all = self.orders.take_news(self.caller.agents.first().unwrap_or(&self.caller.session));
-        all.retain(|news| !ended.contains(&news.agent));
+        let mut all = self.orders.take_notices(self.caller.agents.first().unwrap_or(&self.caller.session));
+        all.retain(|notice| !ended.contains(&notice.agent));
         all.extend(ended.iter().filter(|task| is_agent_task(task)).filter_map(|agent| {
             let order = Lineage::of(Some(agent), self.input, self.orders).order(self.orders, Ban::Work, self.now)?;
-            Some(News { agent: agent.clone(), order, is_for_parent: true })
+            Some(StopNotice { agent: agent.clone(), order, is_for_parent: true })
         }));
         all.sort_by(|one, other| one.agent.cmp(&other.agent));
 
-        let stopped = |news: &News| format!("Agent {} was ordered to stop: {}.", news.agent, news.order.reason);
-        let to_model = listed(all.iter().filter(|news| news.is_for_parent).map(stopped).collect()).map(|list| {
+        let stopped =
+            |notice: &StopNotice| format!("Agent {} was ordered to stop: {}.", notice.agent, notice.order.reason);
+        let to_model = listed(all.iter().filter(|notice| notice.is_for_parent).map(stopped).collect()).map(|list| {
             format!("{list}\nWhatever its status says, a stopped agent's work may be unfinished. Do not start it again unless the user asks.")
         });
         let to_user =
-            listed(all.iter().map(|news| format!("{} {}", stopped(news), news.order.how_to_lift())).collect());
+            listed(all.iter().map(|notice| format!("{} {}", stopped(notice), notice.order.how_to_lift())).collect());
         // Claude Code shows only the main conversation's messages. The mod shows warnings as toasts.
         let shows_warnings = self.caller.agents.is_empty() && !self.orders.has_mod(&self.input.session);
         let warnings = shows_warnings.then(|| self.orders.take_warnings(&self.input.session)).into_iter().flatten();

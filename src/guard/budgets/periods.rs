@@ -19,6 +19,12 @@ pub struct Spending {
     days: BTreeMap<Date, Map<Str, Money>>,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SessionDay {
+    session: usize,
+    midnight: Time,
+}
+
 /// One call, for [`crossings`].
 pub struct Payment {
     pub time: Time,
@@ -32,7 +38,7 @@ pub struct Crossing {
 }
 
 impl Spending {
-    /// The summaries' days must be those of `zone`.
+    /// The summaries must have been split into days in this same `zone`.
     pub fn new(summaries: &[Summary], zone: TimeZone, now: Time) -> Spending {
         let mut spending = Spending { zone, days: BTreeMap::new() };
         let first = spending.date(spending.earliest(now));
@@ -54,11 +60,28 @@ impl Spending {
         for sessions in self.days.values_mut() {
             tree.sessions.iter().for_each(|session| _ = sessions.remove(&session.id));
         }
-        for owner in tree.owners().filter(|&owner| tree.work(owner).end >= earliest) {
-            let session = &tree.sessions[tree.session_of(tree.party(owner))].id;
-            for call in tree.calls_of(tree.work(owner)).filter(|call| call.time >= earliest) {
-                self.add(self.date(call.time), session, call.cost);
+        // This runs for each new line, so it looks at single calls only in work that runs across midnight.
+        let mut day = period(Rule::DayUsd, now, &self.zone);
+        let mut midnight_before = |time: Time| {
+            if !day.contains(time) {
+                day = period(Rule::DayUsd, time, &self.zone);
             }
+            day.since
+        };
+        let mut sums: BTreeMap<SessionDay, Money> = BTreeMap::new();
+        for owner in tree.owners().filter(|&owner| tree.work(owner).end >= earliest) {
+            let (work, session) = (tree.work(owner), tree.session_of(tree.party(owner)));
+            let mut add =
+                |midnight: Time, cost: Money| *sums.entry(SessionDay { session, midnight }).or_default() += cost;
+            let midnight = midnight_before(work.end);
+            if work.start >= midnight {
+                add(midnight, work.spend.cost);
+            } else {
+                tree.calls_of(work).for_each(|call| add(midnight_before(call.time), call.cost));
+            }
+        }
+        for (SessionDay { session, midnight }, cost) in sums.into_iter().filter(|(day, _)| day.midnight >= earliest) {
+            self.add(self.date(midnight), &tree.sessions[session].id, cost);
         }
     }
 

@@ -117,13 +117,13 @@ impl Budgets {
         self.all_limits().next().is_none()
     }
 
-    /// Of every rule and every agent type.
+    /// The limits of every rule and every agent type.
     pub fn all_limits(&self) -> impl Iterator<Item = Limit> {
         let types = self.agent_types().map(Some).chain([None]);
         types.flat_map(move |agent_type| Rule::ALL.into_iter().flat_map(move |rule| self.limits(rule, agent_type)))
     }
 
-    /// Whether the rule has a limit for all agent types.
+    /// Whether the rule has a general limit. Those of single agent types do not count.
     pub fn has(&self, rule: Rule) -> bool {
         self.limits(rule, None).next().is_some()
     }
@@ -223,12 +223,12 @@ impl Rule {
 
     pub const PERIODS: [Rule; 3] = [Rule::DayUsd, Rule::WeekUsd, Rule::MonthUsd];
 
-    /// Whether the main conversation's own calls bring its figure up.
+    /// Whether the main conversation's own calls count towards this budget.
     pub fn counts_main(self) -> bool {
         !matches!(self, Rule::RoundUsd | Rule::SpawnsPerMinute | Rule::SpawnsPerTurn | Rule::RoundsPerAgent)
     }
 
-    /// Its key in the config, and its label.
+    /// The rule's key in the config, and its value in the metrics' label `rule`.
     pub fn name(self) -> &'static str {
         match self {
             Rule::RoundUsd => "round_usd",
@@ -261,7 +261,7 @@ impl Action {
 }
 
 impl Amount {
-    /// Given a share from 0 to 1.
+    /// A percentage, from a share between 0 and 1.
     pub fn share(share: f64) -> Amount {
         Amount::Percent((share * 100.0).round() as u16)
     }

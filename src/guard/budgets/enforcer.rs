@@ -9,13 +9,14 @@ use std::{
 use tracing::warn;
 
 use super::{
-    Action, Amount, Ban, Breach, Budgets, Order, Orders, Reach, Rule, SharedBreach, Spending,
-    breach::breaches,
-    remedy::{Remedy, outdated, remedies},
+    Action, Amount, Breach, Budgets, Rule, SharedBreach, Spending, Subject,
+    breach::breaches_except,
+    plan::{PlannedOrder, outdated, plan_orders},
     wording,
 };
 use crate::{
     engine::ledger::Trip,
+    guard::{Ban, Order, Orders, PluginStatus},
     model::{
         tree::Tree,
         units::{Key, Map, Money, Set, Str, Time},
@@ -30,37 +31,52 @@ pub struct Enforcer {
     budgets: Budgets,
     orders: Orders,
     started: Time,
-    tripped: Map<Key, Tripped>,
+    tripped: Map<Key, TripState>,
     /// `None` where only one session is in view, so that the budgets over all sessions cannot be judged.
     pub spending: Option<Spending>,
     /// The usage limits that are past `limit_percent`.
     pub usage_breaches: Vec<SharedBreach>,
-    /// Claude Code's folders, which tell whether the plugin runs. Empty where it is known to.
+    /// Claude Code's folders, which tell whether the plugin runs. Empty if the caller knows that it does.
     pub homes: Vec<PathBuf>,
 }
 
-/// What came of a breach, as a listener hears it each time that its tree is judged.
+/// What the enforcer did about a breach. A listener is told each time that the breach's tree is checked.
 pub enum Handling<'a> {
-    /// These orders were placed just now. There are none if it only warns, or if they stood already.
-    Placed(&'a [Remedy<'a>]),
+    /// These orders were placed just now. Empty if the budget only warns, or if its orders exist already.
+    Placed(&'a [PlannedOrder<'a>]),
     /// Orders were placed, but nothing in that session will carry them out.
-    Unheard,
+    NoPlugin,
     /// Its orders could not be written.
     Failed,
-    /// Its work lies before the start, so no order is placed.
-    TooLate,
+    /// The work was done before the enforcer started, so no order is placed.
+    BeforeStart,
 }
 
-struct Tripped {
-    /// The breach's time, as first seen.
+/// What the enforcer remembers of a breach between two checks.
+struct TripState {
+    /// The breach's time and figure when it was first found. Those of a shared budget move with each later call.
     time: Time,
     reached: Amount,
+    /// When any process first acted on it.
     noticed: Time,
-    /// The orders that it has had placed, by target and kind.
-    served: Set<(Str, Discriminant<Ban>)>,
+    /// The orders that need not be placed again.
+    handled: Set<OrderSlot>,
     has_failed: bool,
-    /// What the main conversation had spent since, when the log last said so.
+    /// The main conversation's spend after the breach, as last logged.
     main_logged: Money,
+}
+
+/// A target can have one order of each kind.
+#[derive(PartialEq, Eq, Hash)]
+struct OrderSlot {
+    target: Str,
+    kind: Discriminant<Ban>,
+}
+
+impl OrderSlot {
+    fn of(target: &str, ban: Ban) -> OrderSlot {
+        OrderSlot { target: target.into(), kind: mem::discriminant(&ban) }
+    }
 }
 
 impl Enforcer {
@@ -78,11 +94,12 @@ impl Enforcer {
         }
     }
 
+    /// Returns the trips to count. A later call may or may not return the same trip again.
     pub fn enforce(&mut self, tree: &Tree, now: Time) -> Vec<Trip> {
-        self.enforce_telling(tree, now, &mut |_, _| {})
+        self.enforce_with_listener(tree, now, &mut |_, _| {})
     }
 
-    pub fn enforce_telling(
+    pub fn enforce_with_listener(
         &mut self,
         tree: &Tree,
         now: Time,
@@ -99,7 +116,7 @@ impl Enforcer {
             if breach.latest >= since || self.tripped.contains_key(&breach.key) {
                 trips.push(self.act(tree, breach, now, listener));
             } else {
-                listener(&breach, Handling::TooLate);
+                listener(&breach, Handling::BeforeStart);
             }
         }
         trips
@@ -112,7 +129,14 @@ impl Enforcer {
             shared.extend(spending.breaches(&self.budgets, now));
         }
         shared.retain(|breach| breach.subject.until() > Some(now));
-        let mut all = breaches(tree, &self.budgets);
+        let is_settled = |key, subject, action| self.is_settled(tree, key, subject, action, now);
+        shared.retain(|breach| {
+            !tree
+                .sessions
+                .iter()
+                .all(|session| is_settled(breach.key_in(&session.id), breach.subject, breach.limit.action))
+        });
+        let mut all = breaches_except(tree, &self.budgets, &is_settled);
         let mut denied = self.orders.denied_spawns(tree, &self.budgets);
         denied.retain(|breach| all.iter().all(|known| known.key != breach.key));
         all.extend(denied);
@@ -120,38 +144,54 @@ impl Enforcer {
         all
     }
 
+    /// Whether a breach needs no further look. The tree is checked at each new line, so these must cost little.
+    fn is_settled(&self, tree: &Tree, key: Key, subject: Subject, action: Action, now: Time) -> bool {
+        let has_tripped = self.tripped.contains_key(&key);
+        match (action, subject) {
+            // The order that ends the turn outlasts the round or turn that called for it.
+            (Action::Halt, _) => false,
+            (Action::Warn, _) if has_tripped => true,
+            (_, Subject::Round(round)) => {
+                let work = &tree.rounds[round].work;
+                work.closed && (has_tripped || work.tree_end < now - RECENT)
+            }
+            _ => false,
+        }
+    }
+
     fn act(&mut self, tree: &Tree, mut breach: Breach, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Trip {
         let Breach { key, rule, action, .. } = breach;
         let session = &*tree.sessions[breach.session].id;
         let is_new = !self.tripped.contains_key(&key);
-        let tripped = self.tripped.entry(key).or_insert_with(|| Tripped::new(&breach, session, &self.orders, now));
+        let tripped = self.tripped.entry(key).or_insert_with(|| TripState::new(&breach, session, &self.orders, now));
         if breach.subject.until().is_some() {
             (breach.time, breach.reached) = (tripped.time, tripped.reached);
         }
         let reason = wording::reason(tree, &breach, Content::Descriptions);
         let had_failed = tripped.has_failed;
-        let placed = tripped.place(&self.orders, remedies(tree, &breach, tripped.noticed, now), |remedy| Order {
+        let placed = tripped.place(&self.orders, plan_orders(tree, &breach, tripped.noticed, now), |planned| Order {
             trip: Some(key.to_string()),
             now: breach.is_instant,
             until: breach.subject.until(),
-            ..Order::new(remedy.scope, remedy.target, remedy.ban, &reason, now)
+            ..Order::new(planned.scope, planned.target, planned.ban, &reason, now)
         });
-        let may_be_unheard = placed.as_ref().is_ok_and(|placed| !placed.is_empty()) && !self.homes.is_empty();
-        match (placed, may_be_unheard.then(|| Reach::of_session(&self.orders, &self.homes, session))) {
-            (_, Some(Reach::Absent(why))) => {
+        let may_lack_plugin = placed.as_ref().is_ok_and(|placed| !placed.is_empty()) && !self.homes.is_empty();
+        match (placed, may_lack_plugin.then(|| PluginStatus::of_session(&self.orders, &self.homes, session))) {
+            (_, Some(PluginStatus::Absent(why))) => {
                 warn!("{reason}, but nothing will be stopped: {why}");
-                listener(&breach, Handling::Unheard);
+                listener(&breach, Handling::NoPlugin);
             }
             (Ok(placed), _) => {
                 if is_new || !placed.is_empty() {
-                    let news = format!("{reason}: {}", wording::outcome(tree, &breach, &placed, Content::Descriptions));
-                    warn!("{news}");
-                    // A halt speaks for itself in Claude Code, and so does an order that the user has lifted.
+                    let outcome =
+                        format!("{reason}: {}", wording::outcome(tree, &breach, &placed, Content::Descriptions));
+                    warn!("{outcome}");
+                    // The hook shows a halt by itself, and a stop that places no order is nothing new.
                     // The mod tells of a spawn as it denies it.
                     let is_told =
                         matches!(rule, Rule::SpawnsPerTurn | Rule::SpawnsPerMinute) && self.orders.has_mod(session);
                     if action == Action::Warn || (action == Action::Stop && !placed.is_empty() && !is_told) {
-                        self.orders.leave_warning(session, key, &format!("Budget: {news}."), now);
+                        self.orders.leave_warning(session, key, &format!("Budget: {outcome}."), now);
                     }
                 }
                 listener(&breach, Handling::Placed(&placed));
@@ -171,24 +211,24 @@ impl Enforcer {
         let mut passed: Vec<Order> =
             breaches.iter().flat_map(|breach| outdated(tree, breach, &self.orders, now)).collect();
         let mut seen = Set::default();
-        passed.retain(|order| seen.insert((order.target.clone(), mem::discriminant(&order.ban))));
+        passed.retain(|order| seen.insert(OrderSlot::of(&order.target, order.ban)));
         if let Err(error) = self.orders.retire(&passed, now) {
             warn!("cannot end a budget's order: {error:#}");
         }
     }
 }
 
-impl Tripped {
-    fn new(breach: &Breach, session: &str, orders: &Orders, now: Time) -> Tripped {
+impl TripState {
+    fn new(breach: &Breach, session: &str, orders: &Orders, now: Time) -> TripState {
         // Another process, or this one before a restart, may have noticed it first.
         let bans = [Ban::SpawnsThisTurn, Ban::SpawnsUntil(now)].into_iter().filter_map(|ban| orders.find(session, ban));
         let own = bans.filter(|order| order.trip == Some(breach.key.to_string()));
         let noticed = own.map(|order| order.placed).min().unwrap_or(now);
-        Tripped {
+        TripState {
             time: breach.time,
             reached: breach.reached,
             noticed,
-            served: Set::default(),
+            handled: Set::default(),
             has_failed: false,
             main_logged: Money::ZERO,
         }
@@ -198,32 +238,32 @@ impl Tripped {
     fn place<'t>(
         &mut self,
         orders: &Orders,
-        wanted: Vec<Remedy<'t>>,
-        order: impl Fn(&Remedy) -> Order,
-    ) -> anyhow::Result<Vec<Remedy<'t>>> {
+        wanted: Vec<PlannedOrder<'t>>,
+        order: impl Fn(&PlannedOrder) -> Order,
+    ) -> anyhow::Result<Vec<PlannedOrder<'t>>> {
         let (mut placed, mut failure) = (Vec::new(), None);
-        for remedy in wanted {
-            let entry = (Str::from(remedy.target), mem::discriminant(&remedy.ban));
-            if self.served.contains(&entry) {
+        for planned in wanted {
+            let slot = OrderSlot::of(planned.target, planned.ban);
+            if self.handled.contains(&slot) {
                 continue;
             }
-            match orders.place(order(&remedy)) {
-                Ok(true) => placed.push(remedy),
-                // Another trip's order is in its place, and may end sooner.
-                Ok(false) if remedy.ban != Ban::Work && orders.find(remedy.target, remedy.ban).is_some() => continue,
+            match orders.place(order(&planned)) {
+                Ok(true) => placed.push(planned),
+                // Another trip's order holds the slot. It may end sooner than this one, so this is tried again.
+                Ok(false) if planned.ban != Ban::Work && orders.find(planned.target, planned.ban).is_some() => continue,
                 Ok(false) => {}
                 Err(error) => {
                     failure = Some(error);
                     continue;
                 }
             }
-            self.served.insert(entry);
+            self.handled.insert(slot);
         }
         self.has_failed = failure.is_some();
         failure.map_or(Ok(placed), Err)
     }
 
-    /// The log says it once the sum has reached a tenth of the limit, and then each time that it has doubled.
+    /// Logs what the main conversation has spent after the breach: first at a tenth of the limit, then at each doubling.
     fn log_main_spend(&mut self, tree: &Tree, breach: &Breach, reason: &str) {
         let Amount::Usd(limit) = breach.limit else { return };
         if breach.action.stops() && breach.rule.counts_main() {

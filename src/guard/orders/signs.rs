@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Orders, orders::is_file_name};
+use super::{Orders, is_file_name};
 use crate::{
     base::{private_file, private_folder},
     model::units::Time,
@@ -19,7 +19,7 @@ use crate::{
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// The system takes it away when its process ends, however it ends.
+/// A lock that says that the mod runs. The system releases it when its process ends, however that happens.
 pub struct ModSign(#[expect(dead_code, reason = "held for its lock")] File);
 
 impl Orders {
@@ -39,11 +39,11 @@ impl Orders {
     }
 
     /// When the hook was last called in this session.
-    pub(super) fn last_sign(&self, session: &str) -> Option<Time> {
+    pub(crate) fn last_sign(&self, session: &str) -> Option<Time> {
         Some(self.sign(session, "")?.metadata().ok()?.modified().ok()?.into())
     }
 
-    pub(super) fn remove_old_signs(&self, now: Time) {
+    pub(crate) fn remove_old_signs(&self, now: Time) {
         for file in fs::read_dir(self.folder.join("signs")).into_iter().flatten().flatten() {
             let written = file.metadata().and_then(|file| file.modified());
             let is_held = || self.has_mod(file.file_name().to_string_lossy().trim_end_matches(".mod"));

@@ -1,23 +1,23 @@
-//! Spawns that the mod has denied. It keeps a session at its limit, so no transcript shows the limit passed.
+//! Records the spawns that the mod has denied. A denied spawn is in no transcript, and must still trip its budget.
 //!
 //! ```text
-//! denials/SESSION.RULE   when it last denied one
+//! denials/SESSION.RULE   the time of a denial
 //! ```
 
 use std::path::PathBuf;
 
-use super::{
-    Budgets, Orders, Rule,
-    breach::{Breach, MINUTE, denied_spawn},
-    orders::{is_file_name, read, write},
-};
+use super::{Orders, is_file_name, read, write};
 use crate::{
     base::{private_folder, remove_older},
+    guard::{
+        Budgets, Rule,
+        budgets::breach::{Breach, MINUTE, denied_spawn},
+    },
     model::{tree::Tree, units::Time},
 };
 
 impl Orders {
-    /// Whoever enforces the budgets then takes it for a breach of `rule`.
+    /// The enforcer counts the denial as a breach of `rule`.
     pub fn note_denied_spawn(&self, session: &str, rule: Rule, now: Time) -> Option<()> {
         let path = self.denial(session, rule)?;
         // A breach of this rule lasts a minute from its first denial.
@@ -31,7 +31,7 @@ impl Orders {
         write(&path, &now).ok()
     }
 
-    pub(super) fn denied_spawns(&self, tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
+    pub(crate) fn denied_spawns(&self, tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
         let mut found = Vec::new();
         for rule in [Rule::SpawnsPerMinute, Rule::SpawnsPerTurn] {
             let stops = || budgets.limits(rule, None).filter(|limit| limit.action.stops());

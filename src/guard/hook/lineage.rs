@@ -1,17 +1,19 @@
-//! Whose orders reach the caller of a hook, read from Claude Code's own files so that no `serve` is needed.
+//! The ancestors and the session of a hook's caller, whose orders apply to it too. They are read from Claude Code's own
+//! files, so that no `serve` is needed.
 
-use super::{Ban, Order, Orders, Scope, orders::is_file_name};
 use crate::{
     claude::{HookInput, lineage, lineage::Pane},
+    guard::{Ban, Order, Orders, Scope, orders::is_file_name},
     model::units::{Str, Time},
 };
 
-/// It only ends a loop of damaged profiles.
+/// Damaged meta files can name each other as parents, and this ends the loop.
 const DEEPEST: usize = 64;
+
 pub struct Lineage {
     /// The agent, its parent, and so on. Empty for the main conversation.
     pub agents: Vec<Str>,
-    /// That of the main conversation at the top.
+    /// The session of the main conversation at the top. For a teammate in a pane, that is its lead's.
     pub session: Str,
 }
 

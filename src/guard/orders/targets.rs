@@ -8,10 +8,7 @@ use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 
-use super::{
-    Order, Orders, Scope,
-    orders::{is_file_name, read, write},
-};
+use super::{Order, Orders, Scope, is_file_name, read, write};
 use crate::{
     base::private_folder,
     claude::{self, SessionPaths},
@@ -42,14 +39,14 @@ impl Orders {
         Ok(())
     }
 
-    pub(super) fn session_of(&self, order: &Order, homes: &[PathBuf]) -> Option<Str> {
+    pub(crate) fn session_of(&self, order: &Order, homes: &[PathBuf]) -> Option<Str> {
         match order.scope {
             Scope::Session => Some(order.target.clone()),
             Scope::Agent => SessionPaths(&self.find_transcript(order, homes)?).session().map(Str::from),
         }
     }
 
-    /// Notes what it finds, since the search for an agent opens every session's folder.
+    /// The result is cached on disk, since the search for an agent opens every session's folder.
     fn find_transcript(&self, order: &Order, homes: &[PathBuf]) -> Option<PathBuf> {
         let (folder, target) = (self.folder.join("targets"), Some(&*order.target).filter(|id| is_file_name(id))?);
         self.noted_transcript(order).filter(|noted| noted.is_file()).or_else(|| {

@@ -1,7 +1,8 @@
 //! How a breach, and what was done about it, is put in the log, in Claude Code and in notifications.
 
-use super::{Action, Ban, Breach, Rule, Scope, Subject, remedy::Remedy};
+use super::{Action, Breach, Rule, Subject, plan::PlannedOrder};
 use crate::{
+    guard::{Ban, Scope},
     model::tree::Tree,
     view::{
         Content,
@@ -9,7 +10,7 @@ use crate::{
     },
 };
 
-/// It names nothing that a model chose, since the hook hands it to a model.
+/// Says which budget was passed, by whom. It holds no task or other text of a model's, since a model will read it.
 pub fn reason(tree: &Tree, breach: &Breach, content: Content) -> String {
     let session = short(&tree.sessions[breach.session].id);
     let agent = |agent: usize| content.agent_id(&tree.agents[agent].id);
@@ -32,14 +33,14 @@ pub fn reason(tree: &Tree, breach: &Breach, content: Content) -> String {
 }
 
 /// What the orders in `placed` do, and what they leave going.
-pub fn outcome(tree: &Tree, breach: &Breach, placed: &[Remedy], content: Content) -> String {
-    let deeds: Vec<String> = placed.iter().map(|remedy| deed(tree, breach, remedy, content)).collect();
+pub fn outcome(tree: &Tree, breach: &Breach, placed: &[PlannedOrder], content: Content) -> String {
+    let effects: Vec<String> = placed.iter().map(|planned| effect(tree, breach, planned, content)).collect();
     let mut outcome = match breach.action {
         Action::Warn => return "this budget only warns".to_owned(),
-        _ if deeds.is_empty() => "no new order is needed".to_owned(),
-        _ => deeds.join(", "),
+        _ if effects.is_empty() => "no new order is needed".to_owned(),
+        _ => effects.join(", "),
     };
-    if let Some(until) = breach.subject.until().filter(|_| !deeds.is_empty()) {
+    if let Some(until) = breach.subject.until().filter(|_| !effects.is_empty()) {
         outcome += &format!(", until {}", local(until));
     }
     if breach.action == Action::Stop && breach.rule.counts_main() {
@@ -57,15 +58,15 @@ fn period(rule: Rule) -> &'static str {
     }
 }
 
-fn deed(tree: &Tree, breach: &Breach, remedy: &Remedy, content: Content) -> String {
-    let agent = content.agent_id(remedy.target);
+fn effect(tree: &Tree, breach: &Breach, planned: &PlannedOrder, content: Content) -> String {
+    let agent = content.agent_id(planned.target);
     // A shared budget's reason names no session.
     let session = match breach.subject.until() {
-        Some(_) => format!("session {}", short(remedy.target)),
+        Some(_) => format!("session {}", short(planned.target)),
         None => "the session".to_owned(),
     };
     let has_agents = breach.rounds.iter().any(|&round| tree.rounds[round].work.busy);
-    match (remedy.ban, remedy.scope) {
+    match (planned.ban, planned.scope) {
         (Ban::Work, Scope::Agent) => format!("stopping agent {agent}"),
         (Ban::Work, Scope::Session) if has_agents => format!("stopping {session}'s agents"),
         (Ban::Work, Scope::Session) => format!("denying {session}'s spawns (no agent is running)"),

@@ -1,0 +1,17 @@
+//! Budgets: their config, where a tree has passed them, and the orders that follow from that.
+
+mod backtest;
+pub(super) mod breach;
+pub(super) mod enforcer;
+mod options;
+mod periods;
+pub(super) mod plan;
+mod spawn_gate;
+pub(super) mod wording;
+
+pub use backtest::{Backtest, PastTrip};
+pub use breach::{Breach, SharedBreach, Subject, breaches};
+pub use enforcer::Enforcer;
+pub use options::{Action, Amount, Budgets, Limit, Rule};
+pub use periods::Spending;
+pub use spawn_gate::{SpawnGate, Ticket};
