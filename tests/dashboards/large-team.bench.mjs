@@ -58,9 +58,11 @@ async function measure() {
   await prometheus.stop();
   prometheus = await startPrometheus(sandbox, { ruleInterval: '15s', flags });
   for (const last of lastPushes) await pushOneMoreDollar(prometheus, last);
-  await eventually(async () =>
-    assertClose(await month(now()).value('Spend'), spent + DEVELOPERS, 'Spend', TENTH_OF_A_CENT),
-  );
+  await eventually(async () => {
+    assertClose(await month(now()).value('Spend'), spent + DEVELOPERS, 'Spend', TENTH_OF_A_CENT);
+    const causes = Object.values(await month(now()).totals('By cause', 'cause'));
+    assertClose(sum(causes), spent + DEVELOPERS, 'the causes', TENTH_OF_A_CENT);
+  }, 120);
   const { groups } = await prometheus.api('rules');
   const rules = groups.filter(({ name }) => name.startsWith('claude-agent-team')).flatMap((group) => group.rules);
   assert.ok(rules.every(({ health }) => health === 'ok'));
