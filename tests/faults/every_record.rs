@@ -54,7 +54,7 @@ fn rare_lines() -> Story {
     main.on_model("house-model").call().on_model(OPUS).reply(json!({"type": "text", "text": "SECRET"}), Value::Null);
     main.synthetic("API Error", json!({"isApiErrorMessage": true}));
     main.line(json!({"type": "system", "subtype": "informational", "isSidechain": true, "agentId": "a1"}));
-    main.agent("acompact-1").line(json!({"type": "system", "subtype": "informational"}));
+    main.agent("acompact-1").hear("SECRET", json!({}));
     let searcher = story.session();
     searcher.prompt().tool("WebSearch", json!({}), json!({"toolUseResult": {"searchCount": 2}})).answer();
     let agent = searcher.prompt().spawn_and_wait("Explore");

@@ -18,6 +18,34 @@ static WHOLE: LazyLock<(Vec<Write>, Value)> = LazyLock::new(|| {
 
 #[track_caller]
 fn survives(damage: impl Fn(&[Write]) -> Vec<Write>) {
+    assert_eq!(damaged_report(damage), WHOLE.1);
+}
+
+/// Texts of another size take another share of the cost, so the causes are left out.
+#[track_caller]
+fn survives_other_text(text: &str, other: &[u8]) {
+    let each = |write: &Write| Write {
+        bytes: if write.replace { write.bytes.clone() } else { replaced(&write.bytes, text, other) },
+        ..write.clone()
+    };
+    let mut reports = [damaged_report(|writes| writes.iter().map(each).collect()), WHOLE.1.clone()];
+    reports.iter_mut().for_each(remove_causes);
+    assert_eq!(reports[0], reports[1]);
+}
+
+fn remove_causes(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.remove("causes");
+            fields.values_mut().for_each(remove_causes);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_causes),
+        _ => {}
+    }
+}
+
+#[track_caller]
+fn damaged_report(damage: impl Fn(&[Write]) -> Vec<Write>) -> Value {
     let (writes, whole) = &*WHOLE;
     let damaged = damage(writes);
     let same = |one: &Write, other: &Write| (&one.path, &one.bytes) == (&other.path, &other.bytes);
@@ -27,7 +55,7 @@ fn survives(damage: impl Fn(&[Write]) -> Vec<Write>) {
     );
     let report = Rig::holding(&damaged).report(writes.last().unwrap().time + std::time::Duration::from_secs(60));
     assert_eq!(Truth::of_report(&report), Truth::of_report(whole));
-    assert_eq!(report, *whole);
+    report
 }
 
 #[track_caller]
@@ -142,7 +170,7 @@ fn a_cut_record_before_a_whole_one() {
 
 #[test]
 fn half_an_emoji_and_bytes_that_are_no_utf8() {
-    survives_in_lines(|line| replaced(line, "SECRET", b"\\ud83d \xe2\x80\xa8 \xff"));
+    survives_other_text("SECRET", b"\\ud83d \xe2\x80\xa8 \xff");
 }
 
 #[test]
@@ -156,7 +184,7 @@ fn a_copy_made_on_windows() {
 
 #[test]
 fn a_line_far_longer_than_any_buffer() {
-    survives_in_lines(|line| replaced(line, "SECRET prompt", &vec![b'A'; 1 << 20]));
+    survives_other_text("SECRET prompt", &vec![b'A'; 1 << 20]);
 }
 
 #[test]
