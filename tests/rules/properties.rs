@@ -1,12 +1,13 @@
-//! The design's three properties, on generated sessions. `SEEDS=500` tries more of them.
+//! The design's properties, on generated sessions. `SEEDS=500` tries more of them.
 
 use std::{collections::BTreeMap, ops::Range};
 
+use claude_agent_exporter::model::{tree::QUIET, units::Money};
 use fastrand::Rng;
 
 use crate::{
     following::{copied, follow, long_after},
-    support::{Rig, START, Truth, generate},
+    support::{Rig, START, Scrape, Truth, Write, generate},
     traces::assert_whole,
 };
 
@@ -26,6 +27,49 @@ fn following_live_ends_in_the_truth_and_no_counter_falls() {
         let report = Rig::holding(&writes).report(end);
         assert_eq!(Truth::of_report(&report), story.truth());
         assert_eq!(live.report(end), report);
+    }
+}
+
+#[test]
+fn so_does_following_a_large_session_without_a_restart() {
+    for seed in seeds(8).step_by(8) {
+        println!("seed {seed}");
+        let (story, rig, mut last) = (generate(500 + seed, START, 40), Rig::new(), Scrape::default());
+        rig.serve(START, |serving| {
+            for some in story.writes().chunks(37) {
+                rig.write(some);
+                let scrape = serving.scrape(some[some.len() - 1].time);
+                scrape.assert_no_counter_fell_since(&last);
+                last = scrape;
+            }
+            assert_eq!(Truth::of_scrape(&serving.scrape(story.after(60))), story.truth());
+        });
+    }
+}
+
+#[test]
+fn files_that_turn_up_an_hour_late_leave_the_counters_right_but_for_the_excess() {
+    for seed in seeds(8) {
+        println!("seed {seed}");
+        let (story, rig, rng) = (generate(1500 + seed, START, 3), Rig::new(), &mut Rng::with_seed(seed));
+        let mut is_late = BTreeMap::new();
+        let (late, timely): (Vec<Write>, Vec<Write>) = story.writes().into_iter().partition(|write| {
+            let is_agents = write.path.to_string_lossy().contains("agent-");
+            *is_late.entry(write.path.clone()).or_insert_with(|| is_agents && rng.bool())
+        });
+        let before = follow(&rig, &timely, story.after(60), rng);
+        rig.write(&late);
+        let after =
+            rig.serve(story.after(3600), |serving| [3600, 3660].map(|seconds| serving.scrape(story.after(seconds))));
+        after[1].assert_no_counter_fell_since(&before);
+        let (counted, truth) = (Truth::of_scrape(&after[1]), story.truth());
+        let excess = Money::from_usd(after[1].sum("cost_excess_usd", &[]));
+        assert_eq!(
+            (counted.calls, counted.tokens, counted.cost, counted.agents),
+            (truth.calls, truth.tokens, truth.cost, truth.agents)
+        );
+        assert_eq!(counted.unattributed - excess, truth.unattributed);
+        assert_eq!(Truth::of_report(&rig.report(story.after(3660))), truth);
     }
 }
 
@@ -58,7 +102,7 @@ fn a_turns_spans_never_change_once_it_has_closed() {
         // Spans are sent only when the files have stood still for ten seconds.
         for burst in writes.chunk_by(|write, next| next.time.0 - write.time.0 <= 10_000) {
             rig.write(burst);
-            look(burst[burst.len() - 1].time + claude_agent_exporter::model::tree::QUIET);
+            look(burst[burst.len() - 1].time + QUIET);
         }
         assert_eq!(sent.len() as u64, story.truth().turns);
         assert_whole(&rig.spans(story.after(60)), &story.truth());
