@@ -338,6 +338,15 @@ fn the_hook_has_a_trip_sent_without_serve() {
 }
 
 #[test]
+fn a_halt_of_an_idle_session_claims_to_end_no_turn() {
+    let (world, receiver) = (World::new(), Receiver::new());
+    let mut watch = Watch::new(&world, "session_usd = { halt = 0.1 }", &webhook(&receiver));
+    world.calls(MAIN, 2).finish(MAIN);
+    watch.look().pass(1);
+    says(&receiver.one().json()["text"], "(no agent is running), halting the main conversation from its next turn on");
+}
+
+#[test]
 fn the_hook_has_a_runaway_sent_without_serve() {
     let (world, receiver) = (World::new(), Receiver::new());
     world.configure(&format!("[notify]\n{}", webhook(&receiver)));

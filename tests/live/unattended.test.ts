@@ -101,7 +101,8 @@ test("a day's budget adds up the sessions, and halts each new one", async (t) =>
   assert.match(responses.join(), /^3,[34],[12]$/);
   const figures = (pattern: RegExp) => [...serve.output.stderr.matchAll(pattern)].map(([, figure]) => figure);
   const atTrips = figures(/warning: the day's spend reached (\S+)/g);
-  assert.equal(atTrips.length, 2);
+  // The first session has ended, and trips too once its turn closes.
+  assert.ok(atTrips.length >= 2, serve.output.stderr);
   for (const figure of figures(/since the day's spend reached (\S+)/g)) assert.ok(atTrips.includes(figure), figure);
 });
 

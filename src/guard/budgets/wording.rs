@@ -66,6 +66,7 @@ fn effect(tree: &Tree, breach: &Breach, planned: &PlannedOrder, content: Content
         None => "the session".to_owned(),
     };
     let has_agents = breach.rounds.iter().any(|&round| tree.rounds[round].work.busy);
+    let is_idle = breach.turns.iter().all(|&turn| !tree.turns[turn].work.busy);
     match (planned.ban, planned.scope) {
         (Ban::Work, Scope::Agent) => format!("stopping agent {agent}"),
         (Ban::Work, Scope::Session) if has_agents => format!("stopping {session}'s agents"),
@@ -74,6 +75,7 @@ fn effect(tree: &Tree, breach: &Breach, planned: &PlannedOrder, content: Content
         (Ban::SpawnsUntil(_), _) => format!("denying {session}'s spawns"),
         (Ban::SpawnsThisTurn, Scope::Agent) => format!("denying the spawns of agent {agent}"),
         (Ban::SpawnsThisTurn, Scope::Session) => "denying spawns for the rest of the turn".to_owned(),
+        (Ban::Halt, _) if is_idle => "halting the main conversation from its next turn on".to_owned(),
         (Ban::Halt | Ban::HaltUntilPrompt, _) => "ending the main conversation's turn".to_owned(),
     }
 }
