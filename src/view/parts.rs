@@ -21,6 +21,7 @@ use crate::{
 /// What some calls add up to.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Figures {
+    /// Model responses.
     pub calls: u64,
     pub tokens: Tokens,
     pub cost_usd: Usd,
@@ -36,11 +37,15 @@ pub struct Figures {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Session<'t> {
+    /// Claude Code's own id for it.
     pub id: &'t str,
+    /// The repository or folder that it worked in.
     pub project: &'t str,
     /// The name that the user gave it, or else the one that Claude Code made up.
     pub title: Option<&'t str>,
+    /// Its first sign of life.
     pub start: Option<Timestamp>,
+    /// Its last sign of life.
     pub end: Option<Timestamp>,
     /// Of its main conversation and its agents.
     pub cost_usd: Usd,
@@ -50,7 +55,9 @@ pub struct Session<'t> {
     pub incomplete: bool,
     /// They add up to `cost_usd`.
     pub causes: Vec<CauseCost<'t>>,
+    /// Its main conversation alone.
     pub main: Figures,
+    /// All of its agents together.
     pub agents: Figures,
     /// Claude Code has written its own total, which it does when the session is left.
     pub settled: bool,
@@ -64,7 +71,9 @@ pub struct Session<'t> {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Definition<'t> {
+    /// The name in its definition.
     pub r#type: &'t str,
+    /// Where its definition lives.
     pub origin: Origin,
 }
 
@@ -72,6 +81,7 @@ pub struct Definition<'t> {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Work<'t> {
     pub id: Id,
+    /// Why it began.
     pub trigger: Trigger,
     pub start: Timestamp,
     /// Its own last sign of life.
@@ -96,6 +106,7 @@ pub struct Work<'t> {
     pub context_tokens: u64,
     /// Of its last call.
     pub model: Option<&'t str>,
+    /// How many it made itself.
     pub tool_calls: u64,
     /// It ended because it had used all the turns that it was allowed.
     pub at_turn_limit: bool,
@@ -114,7 +125,9 @@ pub struct Stretch {
 pub struct Turn<'t> {
     #[serde(flatten)]
     pub work: Work<'t>,
+    /// Its session's id.
     pub session: &'t str,
+    /// From 1 within its session.
     pub number: usize,
     /// It is `running` for as long as anything that it set off is.
     pub status: Status,
@@ -126,37 +139,46 @@ pub struct Turn<'t> {
     pub previous: Option<Id>,
     /// The pull request that it worked towards.
     pub pull_request: Option<&'t str>,
+    /// That of its OpenTelemetry trace.
     pub trace_id: String,
 }
 
 /// One execution of a subagent.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Agent<'t> {
+    /// Claude Code's own id for it.
     pub id: &'t str,
+    /// The id of the session that started it.
     pub session: &'t str,
     /// An agent's id, or `main`.
     pub parent: &'t str,
     /// 1 for the main conversation's own agents.
     pub depth: usize,
+    /// The name in its definition.
     pub r#type: &'t str,
+    /// Where its definition lives.
     pub origin: Origin,
     /// The name that others address it by.
     pub name: Option<&'t str>,
     /// Its task, in a few words.
     pub description: Option<&'t str>,
+    /// The name of the workflow that started it.
     pub workflow: Option<&'t str>,
     /// The id of its workflow's run.
     pub workflow_run: Option<&'t str>,
+    /// Its phase in that workflow.
     pub phase: Option<&'t str>,
     /// That of its last round.
     pub status: Status,
     /// It, or something that it started, is running.
     pub busy: bool,
+    /// It is running, and has been ordered to stop.
     pub stop_requested: bool,
     /// Its transcript is absent. It is known only from what its parent was told, and its calls are not counted.
     pub absent: bool,
     /// Of its latest call.
     pub model: Option<&'t str>,
+    /// The size of its latest call's input.
     pub context_tokens: u64,
     /// How often it called each tool.
     pub tools: BTreeMap<&'t str, u64>,
@@ -166,6 +188,7 @@ pub struct Agent<'t> {
     pub tree_cost_usd: Usd,
     /// `tree_cost_usd` is known to be too low.
     pub tree_incomplete: bool,
+    /// Oldest first.
     pub rounds: Vec<Round<'t>>,
 }
 
@@ -174,7 +197,9 @@ pub struct Agent<'t> {
 pub struct Round<'t> {
     #[serde(flatten)]
     pub work: Work<'t>,
+    /// From 1 within its agent.
     pub number: usize,
+    /// The id of the turn that it belongs to.
     pub turn: Id,
     /// The turn or round within whose tree it lies.
     pub parent: Id,
@@ -182,6 +207,7 @@ pub struct Round<'t> {
     pub started_by: &'t str,
     /// The tool call that started it.
     pub tool_call: Option<Id>,
+    /// How it ended, or `running`.
     pub status: Status,
     /// It is running, and has been ordered to stop.
     pub stop_requested: bool,
@@ -205,6 +231,7 @@ pub struct Workflow<'t> {
 pub struct Message<'t> {
     /// That of its tool call.
     pub id: Id,
+    /// The id of the sender's session.
     pub session: &'t str,
     pub time: Timestamp,
     /// An agent's id, or `main`.
@@ -215,9 +242,11 @@ pub struct Message<'t> {
     pub address: Option<&'t str>,
     /// Set if it went to the main conversation of another session.
     pub to_session: Option<&'t str>,
+    /// False if it was lost.
     pub delivered: bool,
     /// A turn or a round.
     pub sent_in: Id,
+    /// The turn or round that read it.
     pub received_in: Option<Id>,
 }
 

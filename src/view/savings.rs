@@ -18,11 +18,14 @@ named!(SavingKind { HourCache = "hour_cache", FiveMinuteCache = "five_minute_cac
 /// An estimate, worked out on the calls that were really made.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Saving<'t> {
+    /// What sort of change it is.
     pub kind: SavingKind,
     /// For a cheaper model, whose calls it is about: an agent type, or `(main)`.
     pub agent_type: Option<&'t str>,
+    /// The change, in words.
     pub change: String,
     pub saving_usd: Usd,
+    /// What the estimate takes for granted.
     pub assumption: &'static str,
     /// The setting or habit that gets it.
     pub how: String,

@@ -54,6 +54,10 @@ impl Schema {
         let words: Vec<String> = words.filter_map(Value::as_str).map(|word| format!("`{word}`")).collect();
         let name = match schema["type"].as_str().or(schema["type"][0].as_str()) {
             _ if !words.is_empty() => words.join(", "),
+            _ if schema["properties"].is_object() && named.name.is_empty() => {
+                let fields: Vec<String> = self.fields(schema).iter().map(|field| format!("`{}`", field.name)).collect();
+                format!("{{{}}}", fields.join(", "))
+            }
             _ if schema["properties"].is_object() => of_object(named),
             Some("array") => format!("list of {}", self.name(&schema["items"], of_object)),
             Some("object") => format!("{} by name", self.name(&schema["additionalProperties"], of_object)),

@@ -167,6 +167,11 @@ impl ContextStack {
         };
         split.old_rate = rate(old, at_read_rate.min(old));
         split.new_rate = rate(new, (at_read_rate - old).clamp(0.0, new));
+        // It is the compaction's doing that the setup is written to the cache again, so the compaction pays for that.
+        if counts.cache_write > 0 && new > 0.0 && call.input.as_ref().is_some_and(|input| input.after_compaction) {
+            split.new_rate += (split.old_rate - read_rate).max(0.0) * old / new;
+            split.old_rate = split.old_rate.min(read_rate);
+        }
 
         let old = self.layers.iter().map(|layer| (&layer.source, layer.tokens * split.old_rate));
         let parts = old.chain(split.new.iter().map(|new| (&new.source, new.tokens * split.new_rate)));

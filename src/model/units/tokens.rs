@@ -11,9 +11,13 @@ use super::Money;
 /// Token counts. `input` leaves out the cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
+    /// Neither read from the cache nor written to it.
     pub input: u64,
+    /// Thinking included.
     pub output: u64,
+    /// Input that was read from the cache.
     pub cache_read: u64,
+    /// Input that was written to the cache.
     pub cache_write: u64,
 }
 

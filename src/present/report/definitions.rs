@@ -20,6 +20,7 @@ pub struct DefinitionRow<'r> {
     definition: Definition<'r>,
     /// How many agents of this type ran.
     agents: u64,
+    /// How many rounds those agents worked.
     rounds: u64,
     /// When one last worked. Null if none ever ran.
     last: Option<Timestamp>,
@@ -30,6 +31,7 @@ pub struct DefinitionRow<'r> {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 struct Definition<'r> {
+    /// The name in its definition.
     r#type: &'r str,
     /// `builtin`, `plugin`, `project`, `user` or `custom`.
     origin: &'static str,

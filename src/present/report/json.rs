@@ -43,8 +43,11 @@ struct Document<'r> {
     models: Vec<Model<'r>>,
     /// Oldest first.
     sessions: Vec<Session<'r>>,
+    /// Those of one session stand oldest first.
     turns: Vec<Turn<'r>>,
+    /// Each with its rounds. A parent comes before its children.
     agents: Vec<Agent<'r>>,
+    /// Delivered or lost.
     messages: Vec<Message<'r>>,
     /// With `--by`.
     groups: Vec<GroupRow<'r>>,
@@ -80,6 +83,7 @@ struct Document<'r> {
     limit_agent_types: Vec<SpenderRow>,
 }
 
+/// The calls of every session in the report.
 #[derive(Serialize, JsonSchema)]
 struct Totals {
     #[serde(flatten)]
@@ -88,8 +92,10 @@ struct Totals {
     unattributed_cost_usd: Usd,
 }
 
+/// The calls of one model, or its advice to others.
 #[derive(Serialize, JsonSchema)]
 struct Model<'r> {
+    /// Its id, without a date or a gateway's prefix.
     model: &'r str,
     #[serde(flatten)]
     figures: Figures,

@@ -168,7 +168,8 @@ impl<'a> Report<'a> {
         if matches!(self.selection.only, Some(Only::Agent(_))) && !self.request.names_a_report() {
             blocks.push(Block::Paragraph("Add `--why` to see what its own cost bought.".into()));
         }
-        blocks.extend(notes::explain(&blocks));
+        let width = self.presentation.width.filter(|_| request.format() == Format::Text);
+        blocks.extend(notes::explain(&output::as_text(&blocks, width)));
         if self.is_overview() && request.format() == Format::Text {
             blocks.push(overview::next_steps());
         }

@@ -18,8 +18,9 @@ const TERMS: [(&str, &str); 5] = [
     ("no transcript", "the agent's file is absent, so only what its parent was told is known, and not its cost."),
 ];
 
-pub fn explain(blocks: &[Block]) -> Option<Block> {
-    let used = TERMS.iter().filter(|(term, _)| blocks.iter().any(|block| block.shows(term)));
+pub fn explain(text: &str) -> Option<Block> {
+    let words = text.to_lowercase().replace('\n', " ");
+    let used = TERMS.iter().filter(|(term, _)| words.contains(term));
     let lines: Vec<String> = used.map(|(term, meaning)| format!("{term}: {meaning}")).collect();
     (!lines.is_empty()).then(|| Block::Paragraph(lines.join("\n")))
 }

@@ -9,28 +9,34 @@ use crate::base::When;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Request {
-    /// Show what the money bought, and what would have cost less
+    /// Show why it cost that, and what would cost less
     #[arg(long, conflicts_with_all = ["definitions", "budgets", "limits"])]
     pub why: bool,
     /// Group the cost, by one key or several
     #[arg(long, value_name = "KEYS", value_delimiter = ',', ignore_case = true, conflicts_with = "definitions")]
     pub by: Vec<By>,
-    /// List the installed agents, with how often and how lately each ran
+    /// List the installed agents, used or not
     #[arg(long)]
     pub definitions: bool,
-    /// Show what the config's budgets would have stopped
+    /// Show what your budgets would have stopped
     #[arg(long, conflicts_with_all = ["by", "definitions"])]
     pub budgets: bool,
-    /// Show a subscription's usage limits, and who spent in them
+    /// Show a subscription's usage limits
     #[arg(long, conflicts_with_all = ["by", "definitions", "budgets"])]
     pub limits: bool,
-    /// Only this session, drawn as a tree: its id, the start of it, or `last`
+    /// Only this session, or `last`
+    ///
+    /// The start of its id is enough. Without a flag that names another report, it is drawn as a tree.
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// Only this agent: its id, or the start of it
+    /// Only this agent
+    ///
+    /// The start of its id is enough.
     #[arg(long, value_name = "ID", conflicts_with_all = ["agent_type", "definitions", "budgets", "limits"])]
     pub agent: Option<String>,
-    /// Only agents of this type, with how their runs went; or `main`
+    /// Only agents of this type, and how their runs went
+    ///
+    /// `main` stands for the main conversations.
     #[arg(long, value_name = "NAME", conflicts_with_all = ["definitions", "budgets", "limits"])]
     pub agent_type: Option<String>,
     /// Only this project
@@ -39,7 +45,7 @@ pub struct Request {
     /// Only up to then; a day, week or month counts whole
     #[arg(long, value_name = "WHEN")]
     pub until: Option<When>,
-    /// Order the rows of --by by
+    /// Order the groups by
     #[arg(long, value_name = "COLUMN", ignore_case = true)]
     pub sort: Option<Sort>,
     /// Show only the first N rows of each list, or `all`
@@ -51,10 +57,12 @@ pub struct Request {
     /// Short for --format json
     #[arg(long)]
     pub json: bool,
-    /// Only the table of this name, for a CSV of a report that has several
+    /// Only the table of this name, as for a CSV
     #[arg(long, value_name = "NAME")]
     pub table: Option<String>,
-    /// Exit with 3 if the cost is over this many dollars, and with 4 if it cannot be trusted
+    /// Fail if the cost is over this, or cannot be trusted
+    ///
+    /// The exit code is then 3, or 4.
     #[arg(long, value_name = "USD")]
     pub fail_over: Option<Ceiling>,
 }

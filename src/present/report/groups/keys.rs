@@ -17,25 +17,41 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum By {
+    /// The repository or folder
     Project,
+    /// With its title
     Session,
+    /// One prompt, with the agents that it started
     Turn,
+    /// The name of an agent's definition
     #[value(alias = "agent_type")]
     AgentType,
+    /// One agent's own calls
     Agent,
+    /// The model that answered
     Model,
+    /// The git branch
     Branch,
+    /// The pull request that a turn worked towards
     #[value(alias = "pull-request")]
     Pr,
+    /// The skill on whose behalf a call was made
     Skill,
+    /// What put the paid tokens there
     Cause,
+    /// The MCP server whose results were paid for
     #[value(alias = "mcp_server", alias = "mcp")]
     McpServer,
+    /// Input, output, cache read, cache write and fees
     #[value(alias = "token_type", alias = "token")]
     TokenType,
+    /// In local time
     Hour,
+    /// In local time
     Day,
+    /// From Monday, in local time
     Week,
+    /// In local time
     Month,
 }
 

@@ -68,12 +68,13 @@ pub fn table(report: &Report) -> Result<Vec<Block>> {
     let calls = |row: &GroupRow| if row.calls == 0 { String::new() } else { row.calls.to_string() };
     let tokens = |row: &GroupRow, count| if row.tokens.total() == 0 { String::new() } else { format::tokens(count) };
     let mut table = grouped.columns(report, &rows).figure("calls", calls);
-    if request.by.contains(&By::TokenType) {
-        table = table.figure("tokens", |row| tokens(row, row.tokens.total()));
-    } else {
+    table = table.figure("tokens", |row| tokens(row, row.tokens.total()));
+    if !request.by.contains(&By::TokenType) {
+        table = table.optional();
         for (kind, heading) in ["input", "output", "cache read", "cache write"].into_iter().enumerate() {
-            table = table.figure(heading, |row| tokens(row, row.tokens.by_kind()[kind].1)).optional();
+            table = table.figure(heading, |row| tokens(row, row.tokens.by_kind()[kind].1));
         }
+        table = table.optional_together(4);
     }
     let advice =
         (grouped.is_cut && request.top.is_none()).then(|| Block::Paragraph("`--top all` shows every row.".into()));

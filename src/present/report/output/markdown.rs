@@ -7,9 +7,9 @@ use super::{
 
 pub fn render(blocks: &[Block]) -> String {
     let parts = blocks.iter().map(|block| match block {
-        Block::Heading(text) => format!("### {}", prose(text)),
+        Block::Heading(text) => format!("### {}", prose(text, span)),
         // Two spaces keep a line break.
-        Block::Paragraph(text) => text.lines().map(prose).collect::<Vec<_>>().join("  \n"),
+        Block::Paragraph(text) => text.lines().map(|line| prose(line, span)).collect::<Vec<_>>().join("  \n"),
         Block::Table(table) => grid(table),
     });
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
@@ -27,17 +27,21 @@ fn grid(table: &Table) -> String {
     let rule = line(&|column| if column.kind == Kind::Figure { "--:" } else { "---" }.to_owned());
     let rows = (0..table.records.len()).map(|row| {
         line(&|column| match column.kind {
-            Kind::Text | Kind::Path | Kind::Note | Kind::Id => code(&column.cells[row]),
+            Kind::Text | Kind::Path | Kind::Id => code(&column.cells[row]),
+            Kind::Note => prose(&column.cells[row], code),
             Kind::Word | Kind::Figure => escaped(&column.cells[row]),
         })
     });
     [headings, rule].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
 }
 
-/// What stands between backticks is a code span already.
-fn prose(line: &str) -> String {
-    let parts = line.split('`').enumerate().map(|(at, part)| if at % 2 == 0 { escaped(part) } else { part.to_owned() });
-    parts.collect::<Vec<_>>().join("`")
+/// What stands between backticks becomes a code span.
+fn prose(line: &str, span: fn(&str) -> String) -> String {
+    line.split('`').enumerate().map(|(at, part)| if at % 2 == 0 { escaped(part) } else { span(part) }).collect()
+}
+
+fn span(text: &str) -> String {
+    format!("`{text}`")
 }
 
 /// Two dollar signs would enclose a formula.

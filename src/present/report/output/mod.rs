@@ -39,22 +39,16 @@ impl Block {
     pub fn table(&self) -> Option<&Table> {
         if let Block::Table(table) = self { Some(table) } else { None }
     }
-
-    /// Whether a reader would see this text in it, in any case.
-    pub fn shows(&self, text: &str) -> bool {
-        let holds = |shown: &str| shown.to_lowercase().contains(text);
-        match self {
-            Block::Heading(shown) | Block::Paragraph(shown) => holds(shown),
-            Block::Table(table) => {
-                table.columns.iter().any(|column| holds(column.heading) || column.cells.iter().any(|cell| holds(cell)))
-            }
-        }
-    }
 }
 
 /// A user's text, made fit to stand in a paragraph.
 pub fn quoted(text: &str) -> String {
     format!("`{}`", plain(text).replace('`', "'"))
+}
+
+/// What a reader sees of them in a terminal of this width.
+pub fn as_text(blocks: &[Block], width: Option<usize>) -> String {
+    text::render(blocks, width)
 }
 
 pub fn write_text(blocks: &[Block], presentation: &Presentation, out: &mut dyn Write) -> Result<()> {

@@ -20,6 +20,8 @@ pub(super) struct Column {
     pub kind: Kind,
     /// A narrow terminal leaves it out.
     pub is_optional: bool,
+    /// Leaving it out also leaves out the column before it.
+    pub needs_previous: bool,
     pub cells: Vec<String>,
 }
 
@@ -29,7 +31,7 @@ pub(super) enum Kind {
     Text,
     /// Users' text whose end tells as much as its start, so that it is cut in the middle.
     Path,
-    /// Text that a terminal shows on lines of its own, below its row.
+    /// Our own words, with users' text between backticks. A terminal shows them on lines of their own, below the row.
     Note,
     /// An id, which is of use only whole.
     Id,
@@ -91,8 +93,16 @@ impl<Row> TableBuilder<'_, Row> {
     }
 
     /// Lets a narrow terminal leave out the column just added. Such columns go from the right.
-    pub fn optional(mut self) -> Self {
-        self.table.columns.last_mut().into_iter().for_each(|column| column.is_optional = true);
+    pub fn optional(self) -> Self {
+        self.optional_together(1)
+    }
+
+    /// The same for the last few columns, which are shown all or not at all.
+    pub fn optional_together(mut self, count: usize) -> Self {
+        let first = self.table.columns.len() - count;
+        for (at, column) in self.table.columns[first..].iter_mut().enumerate() {
+            (column.is_optional, column.needs_previous) = (true, at > 0);
+        }
         self
     }
 
@@ -102,7 +112,7 @@ impl<Row> TableBuilder<'_, Row> {
 
     fn column(mut self, heading: &'static str, kind: Kind, cell: impl Fn(&Row) -> String) -> Self {
         let cells = self.rows.iter().map(|row| plain(&cell(row)).into_owned()).collect();
-        self.table.columns.push(Column { heading, kind, is_optional: false, cells });
+        self.table.columns.push(Column { heading, kind, is_optional: false, needs_previous: false, cells });
         self
     }
 }

@@ -38,6 +38,8 @@ fn wrapping(width: Option<usize>) -> textwrap::Options<'static> {
 struct Sized<'t> {
     column: &'t Column,
     width: usize,
+    /// For figures that line up at their decimal points, the most that follows one.
+    decimals: Option<usize>,
 }
 
 fn fitted(table: &Table, available: usize) -> String {
@@ -46,7 +48,8 @@ fn fitted(table: &Table, available: usize) -> String {
     while total_width(&columns, READABLE_TEXT) > available
         && let Some(last) = columns.iter().rposition(|sized| sized.column.is_optional)
     {
-        columns.remove(last);
+        let first = columns[..=last].iter().rposition(|sized| !sized.column.needs_previous).unwrap_or(last);
+        columns.drain(first..=last);
     }
     let fits = |&text_width: &usize| total_width(&columns, text_width) <= available;
     let text_width = (SHORTEST_TEXT..=LONGEST_TEXT).rev().find(fits).unwrap_or(SHORTEST_TEXT);
@@ -69,8 +72,16 @@ fn fitted(table: &Table, available: usize) -> String {
 }
 
 fn natural_size(column: &Column) -> Sized<'_> {
-    let widths = column.cells.iter().map(|cell| measure_text_width(cell));
-    Sized { column, width: widths.fold(column.heading.len(), usize::max) }
+    let figures = column.cells.iter().filter(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+    let decimals = figures.map(|cell| after_point(cell)).try_fold(0, |most, own| Some(own?.max(most)));
+    let sized = Sized { column, width: 0, decimals: decimals.filter(|_| column.kind == Kind::Figure) };
+    let widths = column.cells.iter().map(|cell| measure_text_width(&sized.lined_up(cell)));
+    Sized { width: widths.fold(column.heading.len(), usize::max), ..sized }
+}
+
+/// `None` unless the figure has exactly one decimal point.
+fn after_point(figure: &str) -> Option<usize> {
+    figure.split_once('.').filter(|(_, rest)| !rest.contains('.')).map(|(_, rest)| rest.len())
 }
 
 fn total_width(columns: &[Sized], text_width: usize) -> usize {
@@ -82,7 +93,13 @@ impl Sized<'_> {
         if matches!(self.column.kind, Kind::Text | Kind::Path) { self.width.min(text_width) } else { self.width }
     }
 
+    fn lined_up(&self, cell: &str) -> String {
+        let lacking = self.decimals.zip(after_point(cell)).map_or(0, |(most, own)| most.saturating_sub(own));
+        format!("{cell}{:lacking$}", "")
+    }
+
     fn pad(&self, cell: &str, text_width: usize) -> String {
+        let cell = &self.lined_up(cell);
         let alignment = if self.column.kind == Kind::Figure { Alignment::Right } else { Alignment::Left };
         let width = self.width_with(text_width);
         let cell = match self.column.kind {

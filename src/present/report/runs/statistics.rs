@@ -11,11 +11,13 @@ use crate::{
     view::Usd,
 };
 
-/// Runs that still go on are in none of the spreads, and runs without a transcript only in that of the duration.
+/// `p95` is the smallest value that 95% of the runs do not exceed. It and `median` are null if no run counts: runs that
+/// still go on count for none of them, and runs without a transcript only for the duration.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Statistics {
     /// A run is one agent, with all of its rounds. It has the status of its last round.
     pub runs: u64,
+    /// The runs with this status, as in the next three fields.
     running: u64,
     pub failed: u64,
     stopped: u64,
@@ -24,6 +26,7 @@ pub struct Statistics {
     absent: u64,
     /// From 0 to 1, of the runs that have ended.
     failed_share: Option<f64>,
+    /// Of a run's own calls.
     pub cost_usd: Spread<Usd>,
     /// One of the costs in `cost_usd` is known to be too low.
     pub incomplete: bool,
@@ -33,24 +36,26 @@ pub struct Statistics {
     pub tree_incomplete: bool,
     /// Without the time between a run's rounds.
     pub duration_seconds: Spread<f64>,
+    /// A run's own model responses.
     pub calls: Spread<f64>,
     /// The input of a run's largest call.
     pub context_tokens: Spread<f64>,
 }
 
 #[derive(Default, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Spread")]
+#[schemars(inline)]
 pub struct Spread<T> {
-    /// Null if no run counts.
     median: Option<T>,
-    /// The smallest value that 95% of the runs do not exceed.
     p95: Option<T>,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct FailingTool<'r> {
+    /// Its name.
     pub tool: &'r str,
+    /// How often the runs used it.
     pub calls: u64,
+    /// How many of those ended in an error.
     pub failed: u64,
 }
 

@@ -19,7 +19,7 @@ use crate::{
     },
     present::report::{
         Report, format,
-        output::{Block, Table},
+        output::{Block, Table, quoted},
     },
     store::DefinitionEdit,
     view::{Reader, Timestamp},
@@ -38,7 +38,9 @@ pub struct VersionRow<'r> {
     last_run: Timestamp,
     #[serde(flatten)]
     statistics: Statistics,
+    /// Those of its runs' latest calls.
     models: BTreeSet<&'r str>,
+    /// Those with the most failures first.
     failing_tools: Vec<FailingTool<'r>>,
 }
 
@@ -61,7 +63,10 @@ pub fn section(report: &Report, runs: &[Run]) -> Result<Vec<Block>> {
     rows.drain(..rows.len().saturating_sub(report.request.rows(USUAL_ROWS)));
     let table = Table::of("versions", &rows).figure("#", |row| row.version.to_string());
     let table = figures(report, table, |row| &row.statistics).note("", remarks).note("failing", |row| {
-        listed(row.failing_tools.iter().map(|tool| format!("{} {} of {}", tool.tool, tool.failed, tool.calls)), NAMED)
+        listed(
+            row.failing_tools.iter().map(|tool| format!("{} {} of {}", quoted(tool.tool), tool.failed, tool.calls)),
+            NAMED,
+        )
     });
     Ok(Block::section("Before and after each change of its definition", table.finish()))
 }
@@ -111,6 +116,6 @@ fn edit_in_force<'e>(run: &Run, edits: &'e [DefinitionEdit]) -> Option<&'e Defin
 fn remarks(row: &VersionRow) -> String {
     let (first, last) = (format::local(row.first_run.0), format::local(row.last_run.0));
     let when = if first == last { first } else { format!("{first} to {last}") };
-    let parts = [when, listed(&row.models, NAMED), row.statistics.remarks()];
+    let parts = [when, listed(row.models.iter().map(|model| quoted(model)), NAMED), row.statistics.remarks()];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }

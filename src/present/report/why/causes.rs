@@ -32,6 +32,7 @@ pub struct CauseRow<'w> {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct ServerRow<'w> {
+    /// Its name, without `mcp__`.
     server: &'w str,
     /// What its tools' results cost while they stayed in the context. Its tools' definitions are part of `setup`.
     cost_usd: Usd,
@@ -41,7 +42,9 @@ pub struct ServerRow<'w> {
 
 pub fn table(report: &Report, causes: &[CauseCost]) -> Block {
     let mut rows = rows(report, causes);
-    let most = report.request.rows(USUAL_ROWS);
+    // Causes below half a percent are not worth a line each.
+    let large = rows.iter().filter(|row| row.part.cost_usd.0.usd() >= report.bill().usd() / 200.0).count();
+    let most = report.request.rows(if large + 1 == rows.len() { rows.len() } else { large }.min(USUAL_ROWS));
     let rest = rows.split_off(most.min(rows.len()));
     if !report.request.is_for_programs() {
         if !rest.is_empty() {

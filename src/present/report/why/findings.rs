@@ -22,7 +22,7 @@ pub type ResultRow<'w> = Finding<'w, CostlyResult<'w>>;
 pub type MissRow<'w> = Finding<'w, CacheMiss<'w>>;
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(inline)]
+#[schemars(rename = "{T}Row")]
 pub struct Finding<'w, T> {
     #[serde(flatten)]
     found: T,
@@ -53,10 +53,13 @@ pub fn results<'w>(report: &'w Report, mut results: Vec<CostlyResult<'w>>) -> Re
     let table = Table::like("costly_results", &rows, &Finding::new(report, "", "", blank))
         .figure("cost", |row| report.cost(row.found.cost_usd.0, row.incomplete))
         .figure("tokens", |row| format::tokens(row.found.tokens))
-        .figure("read again", |row| format!("by {}", counted(row.found.read_again, "call")))
+        .figure("read again", |row| match row.found.read_again {
+            0 => "never".into(),
+            calls => format!("by {}", counted(calls, "call")),
+        })
         .text("tool", |row| row.found.tool.into())
         .path("file or command", shown_subject);
-    Ok(with_place(report, table))
+    Ok(with_place(report, &rows, table))
 }
 
 pub fn misses<'w>(report: &'w Report, mut misses: Vec<CacheMiss<'w>>) -> Block {
@@ -79,7 +82,7 @@ pub fn misses<'w>(report: &'w Report, mut misses: Vec<CacheMiss<'w>>) -> Block {
         .word("why", |row| reason(&row.found))
         .word("when", |row| format::local(row.found.time.0))
         .optional();
-    with_place(report, table)
+    with_place(report, &rows, table)
 }
 
 pub fn misses_heading(why: &Why) -> String {
@@ -94,13 +97,14 @@ impl<'w, T> Finding<'w, T> {
 }
 
 /// Adds the columns that say where to look: what `--session` and `--agent` take, and the session's name.
-fn with_place<T>(report: &Report, table: TableBuilder<Finding<T>>) -> Block {
+fn with_place<T>(report: &Report, rows: &[Finding<T>], table: TableBuilder<Finding<T>>) -> Block {
+    let has_agents = rows.iter().any(|row| row.agent != "main");
     let among_others = |row: &Finding<T>, cell: &dyn Fn(&Summary) -> String| {
         row.session.filter(|_| report.sessions.len() > 1).map(cell).unwrap_or_default()
     };
     table
         .id("session", |row| among_others(row, &|session| format::short(&session.id).into()))
-        .id("agent", |row| format::short(row.agent).into())
+        .id("agent", |row| if has_agents { format::short(row.agent) } else { "" }.into())
         .optional()
         .text("title", |row| among_others(row, &|session| report.title(session)))
         .optional()

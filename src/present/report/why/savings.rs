@@ -8,7 +8,8 @@ use crate::{
     view::{Saving, SavingKind, Usd},
 };
 
-const USUAL_ROWS: usize = 5;
+/// There is one for each type of agent and each model, and they must not crowd out the other kinds.
+const USUAL_CHEAPER_MODELS: usize = 2;
 
 pub fn table(report: &Report, savings: &[Saving]) -> Block {
     let blank = Saving {
@@ -19,7 +20,11 @@ pub fn table(report: &Report, savings: &[Saving]) -> Block {
         assumption: "",
         how: String::new(),
     };
-    Table::like("savings", &savings[..report.request.rows(USUAL_ROWS).min(savings.len())], &blank)
+    let mut cheaper_models = 0..report.request.rows(USUAL_CHEAPER_MODELS);
+    let shown =
+        savings.iter().filter(|saving| saving.kind != SavingKind::CheaperModel || cheaper_models.next().is_some());
+    let shown: Vec<&Saving> = shown.take(report.request.rows(usize::MAX)).collect();
+    Table::like("savings", &shown, &blank)
         .figure("saves", |saving| report.cost(saving.saving_usd.0, false))
         .text("change", |saving| saving.change.clone())
         .note("assumes", |saving| saving.assumption.into())
