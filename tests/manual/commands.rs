@@ -178,7 +178,7 @@ impl Shell {
         let mut command = Command::new(self.programs.path().join("sh"));
         command.args(["-c", line]).env_clear().current_dir(self.home.path()).stdin(Stdio::null());
         command.envs([("HOME", self.home.path()), ("TMPDIR", self.home.path()), ("PATH", self.programs.path())]);
-        command.envs([("TZ", "UTC"), ("COLUMNS", "100"), ("CLAUDE_AGENT_EXPORTER_WEB_LISTEN_ADDRESS", "127.0.0.1:0")]);
+        command.envs([("TZ", "UTC"), ("COLUMNS", "100")]);
         command
     }
 
@@ -188,12 +188,17 @@ impl Shell {
         let mut output = String::new();
         reader.read_to_string(&mut output).unwrap();
         let output = output.replace(self.home.path().to_str().unwrap(), "/home/dev").replace('\u{feff}', "");
+        let output = output.replace(self.programs.path().to_str().unwrap(), "/usr/local/bin");
         Outcome { succeeded: child.wait().unwrap().success(), output }
     }
 
     /// Runs a server until it has logged an address.
     fn start(&self, line: &str) -> Outcome {
-        let mut child = self.command(&format!("exec {line}")).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .command(&format!("exec {line} --web.listen-address 127.0.0.1:0"))
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut output = String::new();
         let succeeded = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok).any(|line| {
             output += &format!("{line}\n");

@@ -45,7 +45,7 @@ fn the_json_has_the_causes_the_costliest_things_and_the_savings() {
 
     let result = &report["costly_results"][0];
     assert_eq!((&result["tokens"], &result["read_again"]), (&json!(40_000), &json!(2)));
-    assert_eq!(result["subject"], "/home/dev/shop/src/big.rs");
+    assert_eq!(result["subject"], "src/big.rs");
     assert_near(&result["cost_usd"], read);
     assert_eq!(report["cache_misses"].as_array().unwrap().len(), 1);
     assert_near(&report["cache_misses"][0]["cost_usd"], miss);
@@ -67,7 +67,7 @@ fn the_text_names_the_file_and_the_pause_and_fits_the_terminal() {
 
     std::fs::remove_file(rig.claude_dir().join(main.path())).unwrap();
     let text = run(&rig, "--why");
-    assert!(text.contains("$0.2160") && text.contains("transcript is gone") && !text.contains("big.rs"), "{text}");
+    assert!(text.contains("$0.2160") && text.contains("not on record") && !text.contains("big.rs"), "{text}");
 }
 
 #[test]

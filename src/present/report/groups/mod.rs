@@ -20,7 +20,7 @@ use super::{
     output::{Block, Table, TableBuilder},
 };
 use crate::{
-    model::units::{Map, Str, Tokens},
+    model::units::{Map, Set, Str, Tokens},
     view::Usd,
 };
 
@@ -135,11 +135,15 @@ impl Grouped {
         }
     }
 
-    fn title(&self, report: &Report, row: &GroupRow) -> String {
-        let id = self.fields.all.iter().zip(row.named.values).find(|(field, _)| field.name == "session");
-        let id = id.and_then(|(_, id)| id.as_ref()).filter(|_| !report.request.is_for_programs());
-        let session = id.and_then(|id| report.sessions.iter().find(|session| session.id == id));
-        session.map(|session| report.title(session)).unwrap_or_default()
+    fn session<'g>(&self, row: &GroupRow<'g>) -> Option<&'g str> {
+        row.named.values[self.fields.all.iter().position(|field| field.name == "session")?].as_deref()
+    }
+
+    /// By session. One can take reading a transcript, so each is worked out once, and only for the rows that are shown.
+    fn titles<'s>(&self, report: &'s Report, rows: &[GroupRow]) -> Map<&'s str, String> {
+        let shown: Set<&str> = rows.iter().filter_map(|row| self.session(row)).collect();
+        let sessions = report.sessions.iter().filter(|session| shown.contains(&*session.id));
+        sessions.map(|session| (&*session.id, report.title(session))).collect()
     }
 
     /// The table's left part, which says what each row is.
@@ -152,7 +156,9 @@ impl Grouped {
             table = match field.style {
                 Style::Hidden => table,
                 Style::Text if field.name == "title" => {
-                    table.text(field.heading, |row| self.title(report, row)).optional()
+                    let titles = self.titles(report, rows);
+                    let title = |row: &GroupRow| self.session(row).and_then(|id| titles.get(id)).cloned();
+                    table.text(field.heading, |row| title(row).unwrap_or_default()).optional()
                 }
                 Style::Text => table.text(field.heading, cell),
                 Style::Id => table.id(field.heading, cell),

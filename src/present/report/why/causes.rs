@@ -51,8 +51,11 @@ pub fn table(report: &Report, causes: &[CauseCost]) -> Block {
             let cost = rest.iter().map(|row| row.part.cost_usd.0).sum();
             rows.push(CauseRow::extra(format!("({} more)", rest.len()), cost, rest.iter().any(|row| row.incomplete)));
         }
-        let unattributed = report.sessions.iter().map(|session| session.unattributed).sum();
-        rows.extend((unattributed > Money::ZERO).then(|| CauseRow::extra(UNATTRIBUTED.into(), unattributed, false)));
+        let left: Spend =
+            report.shares().filter(|share| share.agent_type == UNATTRIBUTED).map(|share| share.spend).sum();
+        if left.cost > Money::ZERO || left.is_incomplete() {
+            rows.push(CauseRow::extra(UNATTRIBUTED.into(), left.cost, left.is_incomplete()));
+        }
     }
     draw(report, &rows)
 }

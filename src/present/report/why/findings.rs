@@ -1,19 +1,16 @@
 //! The single tool results and cache misses that cost most.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     engine::history::Summary,
-    model::{causes::Why, fact::MissReason, text::counted, tree::Detail, units::Key},
+    model::{causes::Why, fact::MissReason, text::counted, units::Key},
     present::report::{
         Report, format,
         output::{Block, Table, TableBuilder},
     },
-    view::{CacheMiss, CostlyResult, Id, Reader, Timestamp, Usd, excerpt},
+    view::{CacheMiss, CostlyResult, Id, Timestamp, Usd},
 };
 
 const USUAL_ROWS: usize = 5;
@@ -34,11 +31,10 @@ pub struct Finding<'w, T> {
     agent: &'w str,
 }
 
-pub fn results<'w>(report: &'w Report, mut results: Vec<CostlyResult<'w>>) -> Result<Block> {
+pub fn results<'w>(report: &'w Report, mut results: Vec<CostlyResult<'w>>) -> Block {
     results.truncate(report.request.rows(USUAL_ROWS));
-    let mut rows: Vec<ResultRow> =
+    let rows: Vec<ResultRow> =
         results.into_iter().map(|result| Finding::new(report, result.session, result.agent, result)).collect();
-    read_subjects(report, &mut rows)?;
     let blank = CostlyResult {
         session: "",
         agent: "",
@@ -58,8 +54,8 @@ pub fn results<'w>(report: &'w Report, mut results: Vec<CostlyResult<'w>>) -> Re
             calls => format!("by {}", counted(calls, "call")),
         })
         .text("tool", |row| row.found.tool.into())
-        .path("file or command", shown_subject);
-    Ok(with_place(report, &rows, table))
+        .path("file or command", |row| row.found.subject.as_deref().unwrap_or("(not on record)").into());
+    with_place(report, &rows, table)
 }
 
 pub fn misses<'w>(report: &'w Report, mut misses: Vec<CacheMiss<'w>>) -> Block {
@@ -109,28 +105,6 @@ fn with_place<T>(report: &Report, rows: &[Finding<T>], table: TableBuilder<Findi
         .text("title", |row| among_others(row, &|session| report.title(session)))
         .optional()
         .finish()
-}
-
-/// The store holds no file names or commands, so they come from the transcripts, where those still exist.
-fn read_subjects(report: &Report, rows: &mut [ResultRow]) -> Result<()> {
-    let families: BTreeSet<_> = rows.iter().filter_map(|row| Some(row.session?.family)).collect();
-    let mut reader = Reader::new(report.history.store);
-    for family in families {
-        let tree = report.history.tree(family, Detail::Full)?;
-        for row in rows.iter_mut().filter(|row| row.session.is_some_and(|session| session.family == family)) {
-            let tool = tree.tools.iter().find(|tool| tool.key == row.found.tool_call.0);
-            row.found.subject = tool.and_then(|tool| reader.input(tool)).map(|input| excerpt(&input.gist));
-        }
-    }
-    Ok(())
-}
-
-/// A file within the session's folder is named from there on.
-fn shown_subject(row: &ResultRow) -> String {
-    let Some(subject) = &row.found.subject else { return "(the transcript is gone)".into() };
-    let directory = row.session.and_then(|session| session.directory.as_deref());
-    let within = directory.and_then(|directory| subject.strip_prefix(directory)?.strip_prefix(['/', '\\']));
-    within.unwrap_or(subject).into()
 }
 
 fn reason(miss: &CacheMiss) -> String {

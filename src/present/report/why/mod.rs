@@ -16,10 +16,10 @@ use crate::{model, view::Why};
 pub fn explain(report: &Report) -> Result<Vec<Block>> {
     let mut sum = model::causes::Why::default();
     report.sessions.iter().for_each(|session| sum.add(&session.why));
-    let why = Why::of(&sum);
+    let why = Why::of(&sum).with_subjects(report.history.store)?;
     let sections = [
         Block::section("What the money bought", causes::table(report, &why.causes)),
-        Block::section("Costliest tool results", findings::results(report, why.costly_results)?),
+        Block::section("Costliest tool results", findings::results(report, why.costly_results)),
         Block::section(findings::misses_heading(&sum), findings::misses(report, why.cache_misses)),
         Block::section("By type of token", token_types::table(report, &why.token_costs)),
         Block::section("By MCP server, for its tools' results", causes::servers(report, &why.causes)),
