@@ -121,13 +121,17 @@ impl Bench {
     fn report(&self, name: &str, folder: &Path) -> Result<()> {
         let runs = medians(|| {
             let state = self.empty("state");
-            (0..2).map(|_| run(exporter(folder, &state).arg("report"))).collect()
+            [&[][..], &[], &["--why"]]
+                .iter()
+                .map(|flags| run(exporter(folder, &state).arg("report").args(*flags)))
+                .collect()
         })?;
         let (bytes, first, again) = (size_of(folder) as f64, runs[0], runs[1]);
         let (speed, store) = (bytes / 1e9 / first.seconds, size_of(&self.scratch.path().join("state")) as f64);
         println!("{name}, {:.2} GB:", bytes / 1e9);
         println!("  first report  {:.3} s  {:.0} MiB  {speed:.2} GB/s", first.seconds, first.peak_mib);
         println!("  report again  {:.3} s  {:.0} MiB", again.seconds, again.peak_mib);
+        println!("  report --why  {:.3} s  {:.0} MiB", runs[2].seconds, runs[2].peak_mib);
         println!("  store         {:.1} MiB, {:.2}% of the transcripts", store / MIB, 100.0 * store / bytes);
         Ok(())
     }

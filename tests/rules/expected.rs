@@ -10,7 +10,11 @@ pub fn assert_as_expected(report: &Value, expected: &Value) {
     for (key, wanted) in
         expected.as_object().unwrap().iter().filter(|(key, _)| !["about", "claude_code"].contains(&&***key))
     {
-        let wanted = if key == "messages" { sorted(list(wanted).to_vec()) } else { wanted.clone() };
+        let wanted = match &**key {
+            "messages" => sorted(list(wanted).to_vec()),
+            "causes" => with_tolerance(wanted, &report["totals"]["cost_usd"]),
+            _ => wanted.clone(),
+        };
         compare(key, &wanted, &restated[key], &mut faults);
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -43,9 +47,35 @@ fn in_the_scripts_terms(report: &Value, expected: &Value) -> Value {
     let totals = &report["totals"];
     json!({
         "totals": totals, "agents": agents, "turns": turns, "turns_by_session": by_session,
+        "causes": causes(report),
         "messages": sorted(list(&report["messages"]).iter().map(message).collect()),
         "billed_cost_usd": totals["cost_usd"].as_f64().unwrap() + totals["unattributed_cost_usd"].as_f64().unwrap(),
     })
+}
+
+/// The scripted model cannot tell prompts from reminders, nor what changed in a context.
+fn causes(report: &Value) -> Value {
+    let mut sums = json!({});
+    for part in list(&report["sessions"]).iter().flat_map(|session| list(&session["causes"])) {
+        let name = match (part["cause"].as_str().unwrap(), part["detail"].as_str()) {
+            ("prompts" | "reminders", _) => "text".to_owned(),
+            ("cache_miss", Some(reason)) if !["idle", "model"].contains(&reason) => "cache_miss:changed".to_owned(),
+            (cause, Some(detail)) => format!("{cause}:{detail}"),
+            (cause, None) => cause.to_owned(),
+        };
+        add(&mut sums[name], &part["cost_usd"]);
+    }
+    sums
+}
+
+/// Output and misses are known from token counts. The other causes are estimated from sizes, to 1% of the whole cost.
+fn with_tolerance(causes: &Value, whole: &Value) -> Value {
+    let ranges = causes.as_object().unwrap().iter().map(|(name, usd)| {
+        let is_exact = name == "output" || name.starts_with("cache_miss");
+        let (usd, slack) = (usd.as_f64().unwrap(), if is_exact { 1e-5 } else { whole.as_f64().unwrap() / 100.0 });
+        (name.clone(), json!({"between": [usd - slack, usd + slack]}))
+    });
+    Value::Object(ranges.collect())
 }
 
 /// The figures of each prompt, the prompt's number for each turn, and the numbers in each session.
