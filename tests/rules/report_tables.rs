@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::ValueEnum;
-use claude_agent_exporter::present::report::By;
+use claude_agent_exporter::{app::commands::documented, present::report::By};
 use serde_json::{Value, json};
 
 use crate::{
@@ -158,6 +158,7 @@ fn a_flag_without_effect_is_taken_with_a_warning() {
     assert!(run(&rig, "--user me --max-series 5").contains("warning: --user, --max-series have no effect on `report`"));
     assert!(!run(&rig, "--user me --format csv").contains("warning"));
     assert!(run(&rig, "--since 1m").contains("1m means 1 minute ago"));
+    assert!(run(&rig, "--sort calls").contains("warning: --sort has no effect without --by"));
     let help = run(&rig, "--help");
     assert!(help.lines().count() < 50 && !help.contains("--otlp") && help.contains("Examples:"), "{help}");
 }
@@ -188,4 +189,13 @@ fn the_overview_from_cached_sums_equals_the_one_from_every_session() {
     sessions[1].prompt().answer().prompt().answer();
     write(41);
     assert_equal("");
+}
+
+#[test]
+fn each_commands_help_but_that_of_serve_fits_about_one_screen() {
+    let rig = Rig::new();
+    for command in documented().get_subcommands().map(clap::Command::get_name).filter(|&name| name != "serve") {
+        let help = String::from_utf8(rig.command().args([command, "--help"]).output().unwrap().stdout).unwrap();
+        assert!(help.lines().count() <= 55 && help.contains("Examples:"), "{help}");
+    }
 }

@@ -166,5 +166,5 @@ fn an_agent_without_a_transcript_is_listed_and_marks_every_cost_that_lacks_it() 
     let runs = &json(&rig, "--agent-type Explore")["runs"][0];
     assert_eq!((&runs["absent"], &runs["cost_usd"]["median"]), (&json!(1), &Value::Null));
     let doctor = String::from_utf8(rig.command().arg("doctor").output().unwrap().stdout).unwrap();
-    assert!(doctor.contains("transcript is absent for 1 agent") && doctor.contains(agent.id()), "{doctor}");
+    assert!(doctor.contains("transcript is absent for 1 agent") && doctor.contains(&agent.id()[..8]), "{doctor}");
 }

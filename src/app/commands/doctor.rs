@@ -2,7 +2,7 @@
 //! pasted into a bug report.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     io::{Write, stdout},
     process::ExitCode,
 };
@@ -23,7 +23,7 @@ use crate::{
     model::{
         text::{counted, listed, plain},
         tree::Tree,
-        units::{Money, Spend},
+        units::{Money, Spend, Str},
     },
     present::report::format,
     store,
@@ -31,6 +31,7 @@ use crate::{
 
 /// How many sessions or agents a finding lists.
 const MOST_LISTED: usize = 20;
+const AGENTS_IN_A_LINE: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Level {
@@ -169,22 +170,26 @@ impl Findings {
     fn absent_agents(&mut self, history: &History, sessions: &[Summary]) -> Result<()> {
         let affected = sessions.iter().filter(|session| session.spend.absent_rounds > 0);
         let families: BTreeSet<_> = affected.map(|session| session.family).collect();
-        let name_absent = |tree: &Tree| -> Vec<String> {
+        let name_absent = |tree: &Tree| -> Vec<(Str, Str)> {
             let absent = tree.agents.iter().filter(|agent| tree.is_absent(agent));
-            absent
-                .map(|agent| format!("{} (session {})", agent.id, format::short(&tree.sessions[agent.session].id)))
-                .collect()
+            absent.map(|agent| (tree.sessions[agent.session].id.clone(), agent.id.clone())).collect()
         };
-        let mut absent = Vec::new();
-        history.digest(families.into_iter().collect(), name_absent, |_, names| {
-            absent.extend(names);
+        let mut by_session: BTreeMap<Str, Vec<Str>> = BTreeMap::new();
+        history.digest(families.into_iter().collect(), name_absent, |_, absent| {
+            absent.into_iter().for_each(|(session, agent)| by_session.entry(session).or_default().push(agent));
             Ok(())
         })?;
-        match absent.len() as u64 {
+        let lines = by_session.iter().map(|(session, agents)| {
+            let ids = listed(agents.iter().map(|agent| format::short(agent)), AGENTS_IN_A_LINE);
+            format!("\nin session {}: {ids}", format::short(session))
+        });
+        let more = by_session.len().checked_sub(MOST_LISTED + 1).map(|more| format!("\nand in {} more", more + 1));
+        let lines: String = lines.take(MOST_LISTED).chain(more).collect();
+        match by_session.values().map(Vec::len).sum::<usize>() as u64 {
             0 => self.add(Level::Ok, "every agent has its transcript"),
             count => self.add(Level::Warning, format!(
-                "the transcript is absent for {}, whose calls are therefore not counted: {}. If you copied a session, also copy the folder of the same name beside it",
-                counted(count, "agent"), listed(&absent, MOST_LISTED)
+                "the transcript is absent for {}, whose calls are therefore not counted. If you copied a session, also copy the folder of the same name beside it{lines}",
+                counted(count, "agent")
             )),
         }
         Ok(())

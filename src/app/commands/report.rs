@@ -36,6 +36,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
     };
     ensure!(window.since < window.until, "--since ({}) is not before --until ({})", window.since, window.until);
     request.until.and_then(|until| until.minutes_warning("--until")).inspect(|warning| warn!("{warning}"));
+    request.idle_flags().for_each(|warning| warn!("{warning}"));
     settings.folders.problems().iter().for_each(|problem| warn!("{problem}"));
     let mut access = Access::to_look(settings)?;
     access.insists = request.fail_over.is_some();

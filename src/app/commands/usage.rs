@@ -239,7 +239,23 @@ pub fn brief(command: Command) -> Command {
         let takes_values = flag.get_action().takes_values();
         flag.help(help.trim().to_owned()).long_help(None).hide_env(true).hide_possible_values(takes_values)
     };
-    command.long_about(None).max_term_width(120).mut_args(shorten).mut_subcommands(brief)
+    without_rare_flags(command).long_about(None).max_term_width(120).mut_args(shorten).mut_subcommands(brief)
+}
+
+/// The flags that tune sending would fill a screen by themselves, so only `serve` lists them.
+fn without_rare_flags(command: Command) -> Command {
+    let is_rare = |flag: &Arg| {
+        let name = flag.get_long().and_then(|long| long.strip_prefix("otlp-"));
+        !flag.is_hide_set() && name.is_some_and(|name| !["endpoint", "metrics-endpoint", "from-env"].contains(&name))
+    };
+    if command.get_name() == "serve" || command.get_arguments().filter(|flag| is_rare(flag)).count() < 2 {
+        return command;
+    }
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let note = "It also takes the flags for headers, TLS, the protocol and a proxy that `serve --help` lists.";
+    command
+        .mut_args(|flag| if is_rare(&flag) { flag.hide(true) } else { flag })
+        .after_help(format!("{note}\n\n{examples}"))
 }
 
 /// A warning for the shared flags on the command line that its command does not use.

@@ -45,7 +45,7 @@ fn scope(report: &Report) -> String {
     let only = match &report.selection.only {
         None => String::new(),
         Some(Only::Agent(id)) => format!("\nOnly the agent {}, without those that it started", quoted(id)),
-        Some(Only::Types(_)) => match report.selection.agent_types() {
+        Some(Only::Types(_)) => match report.selection.agent_types().unwrap_or_default() {
             [] => "\nOnly main conversations".into(),
             [name, ..] => format!("\nOnly agents of the type {}, without those that they started", quoted(name)),
         },

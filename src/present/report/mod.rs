@@ -177,7 +177,7 @@ impl<'a> Report<'a> {
     }
 
     fn is_about_runs(&self) -> bool {
-        !self.request.names_a_report() && !self.selection.agent_types().is_empty()
+        !self.request.names_a_report() && self.selection.agent_types().is_some()
     }
 
     fn is_tree(&self) -> bool {

@@ -95,6 +95,13 @@ impl Request {
         if self.json { Format::Json } else { self.format.unwrap_or(Format::Text) }
     }
 
+    /// Warnings about flags that do nothing beside the others.
+    pub fn idle_flags(&self) -> impl Iterator<Item = &'static str> {
+        let sort = self.sort.filter(|_| self.by.is_empty()).map(|_| "--sort has no effect without --by");
+        let is_json = self.format() == Format::Json;
+        sort.into_iter().chain((is_json && self.table.is_some()).then_some("--table has no effect on JSON"))
+    }
+
     /// Whether a program reads the output, and not a person.
     pub fn is_for_programs(&self) -> bool {
         matches!(self.format(), Format::Json | Format::Csv)

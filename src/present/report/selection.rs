@@ -53,10 +53,10 @@ impl Selection {
     }
 
     /// Those that `--agent-type` names, unless it names the main conversation.
-    pub fn agent_types(&self) -> &[String] {
+    pub fn agent_types(&self) -> Option<&[String]> {
         match &self.only {
-            Some(Only::Types(names)) if *names != [MAIN] => names,
-            _ => &[],
+            Some(Only::Types(names)) if *names != [MAIN] => Some(names),
+            _ => None,
         }
     }
 }
