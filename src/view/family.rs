@@ -41,10 +41,12 @@ impl<'t> Family<'t> {
             let rounds = agent.rounds.iter().filter(|&&round| is_new(&snapshot.rounds[round]));
             Agent::with_rounds(tree, agent, tree.last_round(agent), rounds.map(|&round| &tree.rounds[round]))
         });
+        let mut sessions: Vec<_> = tree.sessions.iter().collect();
+        sessions.sort_by_key(|session| (session.start, &session.id));
         Family {
             version: snapshot.version,
             whole: known.is_none(),
-            sessions: tree.sessions.iter().map(|session| Session::of(session, &snapshot.definitions)).collect(),
+            sessions: sessions.into_iter().map(|session| Session::of(session, &snapshot.definitions)).collect(),
             turns: new(&snapshot.turns).into_iter().map(|turn| Turn::of(tree, &tree.turns[turn])).collect(),
             agents: agents.collect(),
             messages: new(&snapshot.messages).into_iter().map(|sent| Message::of(tree, &tree.messages[sent])).collect(),

@@ -146,3 +146,22 @@ fn a_file_that_is_a_moment_late_is_not_absent() {
     assert_eq!((early.agents.len(), late.agents.len()), (0, 1));
     assert!(early.changes_at <= Some(main.story.after(2)));
 }
+
+#[test]
+fn a_teammate_that_turns_up_under_another_id_counts_once() {
+    let main = prompted();
+    let tool = main.begin_tool("Agent", json!({"subagent_type": "Explore", "name": "bob", "prompt": "SECRET task"}));
+    let teammate = main.agent("a1111111111111111");
+    teammate.hear("SECRET task", json!({"parentUuid": null}));
+    main.result(&tool, json!({"toolUseResult": {"status": "teammate_spawned", "agent_id": "bob@team"}}));
+    teammate.answer();
+    main.answer().leave();
+    let ((own, agents), rig) = (parted(&main), Rig::new());
+    rig.serve(START, |serving| {
+        for (writes, seconds) in [(own, 0), (agents, 3600)] {
+            rig.write(&writes);
+            let scrapes = [seconds, seconds + 60].map(|seconds| serving.scrape(main.story.after(seconds)));
+            assert_eq!(["spawns_total", "rounds_total"].map(|name| scrapes[1].sum(name, &[])), [1.0, 1.0]);
+        }
+    });
+}

@@ -150,3 +150,22 @@ fn a_new_alias_books_the_remainder_no_second_time() {
     assert_eq!(remainder_with(&alias(HAIKU)), (200.0, 0.005));
     assert_eq!(remainder_with(&alias(OPUS)), (200.0, 0.01));
 }
+
+#[test]
+fn a_call_that_was_booked_before_its_counts_were_replaced_counts_once() {
+    let main = prompted();
+    main.line(reply("msg_1", None, None, Usage { input: 400, output: 1, ..Usage::CENT }.json()));
+    main.line(reply("msg_1", None, Some("end_turn"), Usage::CENT.json()));
+    let counted = followed_slowly(&main);
+    assert_eq!((counted.calls, counted.tokens), (1, Usage::CENT));
+}
+
+#[test]
+fn a_remainder_stays_one_past_the_cap_on_series() {
+    let main = prompted();
+    main.answer().on_model(HAIKU).side_call().leave();
+    let mut rig = Rig::holding(&main.story.writes());
+    rig.settings.options.metrics.max_series = Some(1);
+    let scrapes = rig.serve(START, |serving| [0, 60].map(|seconds| serving.scrape(main.story.after(seconds))));
+    assert_eq!(Truth::of_scrape(&scrapes[1]), main.story.truth());
+}

@@ -96,3 +96,22 @@ fn a_budget_that_was_passed_before_the_start_trips_on_the_next_call() {
         assert_eq!(serving.scrape(story.now()).sum("budget_trips_total", &[]), 2.0);
     });
 }
+
+#[test]
+fn the_depth_falls_when_a_late_tool_call_moves_an_agent_up() {
+    let (story, rig) = (Story::new(), Rig::new());
+    let main = story.session();
+    let first = main.prompt().spawn("Explore");
+    rig.write(&story.new_writes());
+    let second = main.spawn("Plan");
+    let (own, parents): (Vec<Write>, Vec<Write>) =
+        story.new_writes().into_iter().partition(|write| write.path != main.path());
+    rig.serve(story.now(), |serving| {
+        rig.write(&own);
+        let profile = format!(r#"{{"agentType":"Plan","parentAgentId":"{}"}}"#, first.id());
+        rig.put(rig.claude_dir().join(second.profile_path()), profile);
+        assert_eq!(serving.scrape(story.now()).values("session_depth", &[]), [2.0]);
+        rig.write(&parents);
+        assert_eq!(serving.scrape(story.now()).values("session_depth", &[]), [1.0]);
+    });
+}

@@ -135,7 +135,7 @@ impl Accounts {
         let labels = labels
             .iter()
             .zip(book.label_names())
-            .map(|(&label, name)| if is_full && is_free(name) { OTHER } else { label });
+            .map(|(&label, name)| if is_full && is_free(name) && label != UNATTRIBUTED { OTHER } else { label });
         let labels: Vec<Str> = labels.map(Str::from).collect();
         let known = self.index.get(&key(book, &labels)).copied();
         known.unwrap_or_else(|| self.push(Account { book, labels, amounts: Amounts::default(), first: Time::NEVER }))

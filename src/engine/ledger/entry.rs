@@ -122,10 +122,12 @@ impl<'a> Entry<'a> {
         // whose a compaction is may show only afterwards.
         let is_final = call.finish.is_some() && !call.repaired && !call.counts.is_blank() && !call.compaction;
         let certainty = Certainty::of(is_final && is_known(tree, party));
+        let was_booked_early = self.booked.amounts(call.first_key.and(Book::Spend as u64)) != Amounts::default();
+        let call_key = if was_booked_early { call.first_key } else { call.key };
         // Format 1 booked an advisor's cost with its caller's.
         let mut paid_ahead = Money::ZERO;
         for (number, (model, part)) in call.by_model().enumerate() {
-            let key = if number == 0 { call.key } else { call.key.with("advisor").and(number as u64) };
+            let key = if number == 0 { call_key } else { call_key.with("advisor").and(number as u64) };
             let labels = [self.project(party), tree.type_of(party), tree.origin_of(party), model];
             self.raise(
                 key,
@@ -145,10 +147,10 @@ impl<'a> Entry<'a> {
         if let Some(miss) = &call.miss
             && (call.finish.is_some() || is_closed)
         {
-            self.count(call.key, call.time, certainty, Book::CacheMisses, &[miss.reason.name()]);
+            self.count(call_key, call.time, certainty, Book::CacheMisses, &[miss.reason.name()]);
         }
         if call.partial && is_closed {
-            self.count(call.key, call.time, Certainty::Unsure, Book::PartialCalls, &[&call.model]);
+            self.count(call_key, call.time, Certainty::Unsure, Book::PartialCalls, &[&call.model]);
         }
     }
 
@@ -180,17 +182,26 @@ impl<'a> Entry<'a> {
         let (tree, work, party) = (self.tree, &round.work, Party::Agent(round.agent));
         let (agent, project) = (&tree.agents[round.agent], self.project(party));
         let is_present = round.reported.is_none();
-        if round.is_spawn() {
+        // An absent agent can turn up under another id, but the tool call that started it stays the same.
+        let spawned_by = round.tool.filter(|_| round.is_spawn()).map(|tool| tree.tools[tool].key);
+        let [spawn_mark, round_mark] =
+            ["absent spawn", "absent round"].map(|what| spawned_by.map(|key| key.with(what)));
+        let spawn_labels = [project, tree.type_of(round.started_by), &agent.agent_type];
+        if round.is_spawn() && !spawn_mark.is_some_and(|mark| self.booked.is_counted(mark)) {
             let certainty = Certainty::of(
                 is_present && is_known(tree, party) && is_known(tree, round.started_by) && round.tool.is_some(),
             );
             // Not the round's key, which changes if a compaction is read before the agent's own file.
-            let labels = [project, tree.type_of(round.started_by), &agent.agent_type];
-            self.count(Key::of(&agent.id), work.start, certainty, Book::Spawns, &labels);
+            self.count(Key::of(&agent.id), work.start, certainty, Book::Spawns, &spawn_labels);
+            if !is_present && self.booked.is_counted(Key::of(&agent.id).and(Book::Spawns as u64)) {
+                self.leave_mark(spawn_mark, work.start, &spawn_labels);
+            }
         }
         let has_ended = work.closed || round.number < agent.rounds.len();
         let is_counted = |key: Key| self.booked.is_counted(key.and(Book::Durations as u64));
-        if !has_ended || is_counted(work.key) || is_counted(Round::key_while_absent(&agent.id, round.number)) {
+        let was_counted_while_absent = is_counted(Round::key_while_absent(&agent.id, round.number))
+            || round_mark.is_some_and(|mark| self.booked.is_counted(mark));
+        if !has_ended || is_counted(work.key) || was_counted_while_absent {
             return;
         }
         // While a file is still on its way, one round can pass for several that no tool call started.
@@ -209,6 +220,16 @@ impl<'a> Entry<'a> {
             &labels,
             [1, millis, 0, 0, 0, 0],
         );
+        if !is_present && self.booked.is_counted(work.key.and(Book::Durations as u64)) {
+            self.leave_mark(round_mark, work.end, &spawn_labels);
+        }
+    }
+
+    /// A booking of nothing, which only records that something has been counted under another key.
+    fn leave_mark(&mut self, mark: Option<Key>, time: Time, spawn_labels: &[&str]) {
+        if let Some(key) = mark {
+            self.add(key, time, Certainty::Sure, Book::Spawns, spawn_labels, Amounts::default());
+        }
     }
 
     fn message(&mut self, message: &Message) {

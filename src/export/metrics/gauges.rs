@@ -254,7 +254,7 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
         "The session's agents that are at work, or wait for work that they started.",
         &|one| one.running_agents as f64,
     );
-    gauge("session_depth", "How deep the session's agents are nested.", &|one| one.depth as f64);
+    gauge("session_depth", "How deep the session's agents are nested.", &|one| one.depth() as f64);
     gauge("session_recent_cost_usd", "The session's cost in the last 5 minutes.", &recent_cost);
     gauge("session_recent_spawns", "The agents that the session started in the last minute.", &recent_spawns);
     gauge("session_recent_cache_misses", "The session's cache misses in the last hour, with its agents'.", &|one| {

@@ -7,7 +7,7 @@ use std::{
 
 use super::NONE;
 use crate::model::{
-    tree::{CallIndex, MAIN, Message, Owner, Party, Session, Tree, UNKNOWN},
+    tree::{AgentIndex, CallIndex, MAIN, Message, Owner, Party, Session, Tree, UNKNOWN},
     units::{Map, Money, Name, Str, Time},
 };
 
@@ -91,10 +91,11 @@ pub struct LiveSession {
     pub cost: Money,
     pub cost_incomplete: bool,
     pub running_agents: usize,
-    pub depth: usize,
     pub costs: Map<CallIndex, RecentCall>,
     /// Each with its extra cost.
     pub misses: Map<CallIndex, RecentCall>,
+    /// Of each of its agents, by the agent's index.
+    depths: Map<AgentIndex, usize>,
     /// By the agent's id.
     pub spawns: Map<Str, Time>,
     pub installed: Vec<(Str, &'static str)>,
@@ -151,11 +152,12 @@ impl Live {
                 session.misses.remove(&index);
                 session.misses.extend(call.miss.as_ref().map(|miss| at_end(miss.premium)));
             }
-            if let Some(agent) =
-                tree.round(owner).filter(|round| round.is_spawn()).map(|round| &tree.agents[round.agent])
-            {
-                session.depth = session.depth.max(agent.depth);
+            if let Some(round) = tree.round(owner).filter(|round| round.is_spawn()) {
+                let agent = &tree.agents[round.agent];
                 session.spawns.extend((work.start >= recent).then(|| (agent.id.clone(), work.start)));
+                // A late link can give an agent's index to one of another session.
+                self.sessions.iter_mut().for_each(|session| _ = session.depths.remove(&round.agent));
+                self.sessions[agent.session].depths.insert(round.agent, agent.depth);
             }
             parties.insert(party);
         }
@@ -195,6 +197,12 @@ impl Live {
             Some(known) => *known = instance,
             None => self.instances.push(instance),
         }
+    }
+}
+
+impl LiveSession {
+    pub fn depth(&self) -> usize {
+        self.depths.values().copied().max().unwrap_or(0)
     }
 }
 

@@ -13,6 +13,8 @@ use crate::model::{
 #[derive(Clone, Debug)]
 pub struct Call {
     pub key: Key,
+    /// Without a request id the key holds the input counts, so it changes when a finished line replaces those.
+    pub first_key: Key,
     pub model: Name,
     pub start: Time,
     /// Of its first line: the moment at which it is counted.

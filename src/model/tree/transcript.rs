@@ -85,6 +85,8 @@ pub enum MarkKind {
 #[derive(Debug)]
 pub struct CallRecord {
     pub key: Key,
+    /// That of its first line.
+    pub first_key: Key,
     pub request: Key,
     /// The key of the call before it in its file.
     pub follows: Option<Key>,
@@ -290,6 +292,7 @@ impl CallRecord {
     pub fn new(key: Key, model: Name, start: Time, at: Moment) -> CallRecord {
         CallRecord {
             key,
+            first_key: key,
             request: Key::default(),
             follows: None,
             model,

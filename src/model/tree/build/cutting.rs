@@ -273,6 +273,7 @@ impl<'a> Cutter<'a> {
         let usage = self.conversations.usage(call);
         self.tree.calls.of_mut(self.conversation).push(Call {
             key: call.key,
+            first_key: call.first_key,
             model: call.model.clone(),
             start: call.start,
             time: call.at.time,
