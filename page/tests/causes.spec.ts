@@ -16,7 +16,7 @@ test('the context has a bar for each call, and a click on a layer opens its resu
   await expect(context.locator('.keys li').first()).toHaveText('Read results 40K');
 
   const { width = 0, height = 0 } = (await chart.boundingBox()) ?? {};
-  await chart.click({ position: { x: (width * 2.5) / 12, y: height / 3 } });
+  await chart.click({ position: { x: (width * 2.5) / 7, y: height / 3 } });
   await expect(chart).toHaveAttribute('aria-valuenow', '3');
   await expect(context.locator('summary')).toContainText('huge.log');
   await expect(context.locator('pre')).toContainText('The log begins.');

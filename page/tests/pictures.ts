@@ -11,6 +11,7 @@ test("the manual's pictures", async ({ page, exporter }) => {
   await page.goto(await exporter.start('demo'));
   await partsOf(page).list.first().click();
   await page.getByRole('slider').waitFor();
+  await page.mouse.move(0, 0);
   await page.screenshot({ path: `${MANUAL}/page.png` });
   await page.setViewportSize({ width: 1040, height: 900 });
   await page.goto(`${new URL(page.url()).origin}/#/spending?days=7`);

@@ -1,20 +1,17 @@
 //! Sessions, turns, agents, rounds and messages, in figures. They hold no prompt, answer or message.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CauseCost;
-use super::{Id, Timestamp, Usd};
+use super::{Id, Stretch, Timestamp, Usd};
 use crate::{
     engine::history::Summary,
     model::{
         tree::{self, Definitions, Origin, Party, Status, Tree, Trigger},
-        units::{Spend, Str, Time, Tokens},
+        units::{Spend, Str, Tokens},
     },
 };
 
@@ -92,9 +89,9 @@ pub struct Work<'t> {
     pub busy: bool,
     /// It will never change again.
     pub closed: bool,
-    /// When it worked, without the waits between.
+    /// When it worked, without the waits between. Past 100, those that lie closest are joined.
     pub stretches: Vec<Stretch>,
-    /// The spans of a minute or more without a call, such as a wait for a permission or for a long command.
+    /// The 100 longest spans of a minute or more without a call, such as a wait for a permission or a long command.
     pub pauses: Vec<Stretch>,
     #[serde(flatten)]
     pub figures: Figures,
@@ -112,12 +109,6 @@ pub struct Work<'t> {
     pub at_turn_limit: bool,
     /// The tool calls that have no result.
     pub pending_tool_calls: u64,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Stretch {
-    pub start: Timestamp,
-    pub end: Timestamp,
 }
 
 /// One prompt and all that it sets off. Its own figures are the main conversation's.
@@ -328,7 +319,6 @@ fn installed<'t>(
 
 impl<'t> Work<'t> {
     fn of(tree: &'t Tree, work: &tree::Work) -> Work<'t> {
-        let stretch = |(start, end)| Stretch { start: Timestamp(start), end: Timestamp(end) };
         Work {
             id: Id(work.key),
             trigger: work.trigger,
@@ -338,8 +328,8 @@ impl<'t> Work<'t> {
             busy: work.busy,
             closed: work.closed,
             at_turn_limit: work.at_turn_limit,
-            stretches: work.stretches.iter().copied().map(stretch).collect(),
-            pauses: pauses(tree, work).map(stretch).collect(),
+            stretches: Stretch::worked(&work.stretches),
+            pauses: Stretch::pauses(tree, work),
             figures: work.spend.into(),
             tree_cost_usd: Usd(work.tree_cost),
             tree_incomplete: work.tree_incomplete,
@@ -349,12 +339,6 @@ impl<'t> Work<'t> {
             pending_tool_calls: tree.tools_of(work).filter(|tool| tool.outcome.is_none()).count() as u64,
         }
     }
-}
-
-fn pauses(tree: &Tree, work: &tree::Work) -> impl Iterator<Item = (Time, Time)> {
-    let ends = [work.start].into_iter().chain(tree.calls_of(work).map(|call| call.end));
-    let starts = tree.calls_of(work).map(|call| call.start).chain([work.end]);
-    ends.zip(starts).filter(|&(end, next)| next.since(end) >= Duration::from_secs(60))
 }
 
 impl<'t> Turn<'t> {

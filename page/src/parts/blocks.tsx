@@ -205,11 +205,11 @@ export function PartyLink({ party }: { party: Party }) {
 }
 
 /** The beginning of a turn's or round's opening, or of a message. */
-export function useExcerpt(of: string): Loaded | undefined {
+export function useExcerpt(of?: string): Loaded | undefined {
   const { excerpts } = useHere();
   const [loaded, setLoaded] = useState<Loaded & { of: string }>();
   useEffect(() => {
-    excerpts.get(of).then((excerpt) => setLoaded({ ...excerpt, of }));
+    if (of) excerpts.get(of).then((excerpt) => setLoaded({ ...excerpt, of }));
   }, [excerpts, of]);
   return loaded?.of === of ? loaded : undefined;
 }

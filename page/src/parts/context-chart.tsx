@@ -9,7 +9,7 @@ import { type Party, sum, type Work, worksOf } from '../model';
 import type { CallContext, ContextLayer } from '../view';
 import { Section } from './blocks';
 import { IconButton } from './icons';
-import { StackedBars } from './stacked-bars';
+import { coloursOf, keyOf, StackedBars } from './stacked-bars';
 import { ToolCallById } from './tool';
 
 /** A longer conversation is shown a part at a time. */
@@ -69,6 +69,7 @@ const layersOf = ({ layers, compaction, context_tokens: tokens }: CallContext): 
 function Chart({ part: { offset, calls } }: { part: Part }) {
   const [chosen, setChosen] = useState<{ call: string; result?: string | null }>();
   const bars = useMemo(() => calls.map((call) => layersOf(call).map((one) => ({ ...one, size: one.tokens }))), [calls]);
+  const colours = useMemo(() => coloursOf(bars), [bars]);
   // Without a choice, the chart follows the latest call.
   const found = calls.findIndex(({ call }) => call === chosen?.call);
   const selected = found < 0 ? calls.length - 1 : found;
@@ -102,19 +103,29 @@ function Chart({ part: { offset, calls } }: { part: Part }) {
           ))}
         </p>
       )}
-      {call && <Layers call={call} name={nameOf(selected)} open={(result) => choose(selected, result)} />}
+      {call && (
+        <Layers call={call} name={nameOf(selected)} colours={colours} open={(result) => choose(selected, result)} />
+      )}
       {found >= 0 && chosen?.result && <ToolCallById key={chosen.result} id={chosen.result} open />}
     </>
   );
 }
 
-function Layers({ call, name, open }: { call: CallContext; name: string; open: (result: string) => void }) {
-  const entry = (layer: ContextLayer, text: string) => {
+interface LayersProps {
+  call: CallContext;
+  name: string;
+  colours: Map<string, string>;
+  open: (result: string) => void;
+}
+
+function Layers({ call, name, colours, open }: LayersProps) {
+  const entry = (layer: ContextLayer, text: string, hint: string) => {
     const { cause, tool_call: result, tokens } = layer;
+    if (tokens === 0) return null;
     return (
-      <li key={`${text}/${result}`} class={`cause-${cause}`} title={CAUSES[cause].hint}>
+      <li key={`${text}/${result}`} class={colours.get(keyOf(layer))} title={CAUSES[cause].hint}>
         {result ? (
-          <button type="button" title="Open the largest of these results" onClick={() => open(result)}>
+          <button type="button" title={hint} onClick={() => open(result)}>
             {text}
           </button>
         ) : (
@@ -140,8 +151,10 @@ function Layers({ call, name, open }: { call: CallContext; name: string; open: (
         </p>
       )}
       <ul class="keys">
-        {largestFirst.map((layer) => layer.tokens > 0 && entry(layer, sourceName(layer)))}
-        {call.new_results.slice(0, MOST_NEW_RESULTS).map((result) => entry(result, `of which new: ${result.detail}`))}
+        {largestFirst.map((layer) => entry(layer, sourceName(layer), 'Open the largest of these results'))}
+        {call.new_results
+          .slice(0, MOST_NEW_RESULTS)
+          .map((result) => entry(result, `New in this call: ${result.detail}`, 'Open this result'))}
       </ul>
     </div>
   );

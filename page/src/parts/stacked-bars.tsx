@@ -6,9 +6,10 @@ import { CAUSE_ORDER, type CauseName } from '../causes';
 import { sum } from '../model';
 
 /** A few bars are no wider than if there were this many. */
-const FEWEST_PLACES = 12;
+const FEWEST_PLACES = 7;
 /** Up to this many bars stand apart. */
 const MOST_SPACED = 100;
+const SHADES = 3;
 const KEY_STEPS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10 };
 
 export interface Layer {
@@ -72,8 +73,8 @@ export function StackedBars<L extends Layer>(props: Props<L>) {
       >
         <i class="chosen" style={{ left: percent(selected), width: percent(1) }} />
         <svg viewBox={`0 -1 ${places} 1`} preserveAspectRatio="none" aria-hidden="true">
-          {paths.map(({ key, cause, shade, path }) => (
-            <path key={key} d={path} class={`cause-${cause} shade-${shade}`} />
+          {paths.map(({ key, colour, path }) => (
+            <path key={key} d={path} class={colour} />
           ))}
         </svg>
         {props.marks?.((bar) => percent(bar + 0.5))}
@@ -86,18 +87,24 @@ export function StackedBars<L extends Layer>(props: Props<L>) {
   );
 }
 
-const keyOf = ({ cause, detail }: Layer) => `${cause}/${detail ?? ''}`;
+export const keyOf = ({ cause, detail }: Omit<Layer, 'size'>): string => `${cause}/${detail ?? ''}`;
 
-/** Layers lie in the same order in every bar. Neighbours of one cause differ in shade. */
-function stack<L extends Layer>(bars: L[][]) {
-  const kinds = [...new Map(bars.flat().map((layer) => [keyOf(layer), layer.cause]))];
-  kinds.sort(([, one], [, other]) => CAUSE_ORDER.indexOf(one) - CAUSE_ORDER.indexOf(other));
-  const paths = new Map(
-    kinds.map(([key, cause], place) => {
-      const shade = (place - kinds.findIndex(([, other]) => other === cause)) % 3;
-      return [key, { key, cause, place, shade, path: '' }];
-    }),
+/** Each kind of layer's classes, by its key, from the bottom up. Those of one cause go by size, and differ in shade. */
+export function coloursOf(bars: Layer[][]): Map<string, string> {
+  const byCause = Map.groupBy(bars.flat(), (layer) => layer.cause);
+  const total = (layers: Layer[]) => sum(layers, (layer) => layer.size);
+  return new Map(
+    CAUSE_ORDER.flatMap((cause) =>
+      [...Map.groupBy(byCause.get(cause) ?? [], keyOf)]
+        .sort(([, one], [, other]) => total(other) - total(one))
+        .map(([key], place) => [key, `cause-${cause} shade-${place % SHADES}`] as const),
+    ),
   );
+}
+
+/** Layers lie in the same order in every bar. */
+function stack<L extends Layer>(bars: L[][]) {
+  const paths = new Map([...coloursOf(bars)].map(([key, colour], place) => [key, { key, colour, place, path: '' }]));
   const placeOf = (layer: L) => paths.get(keyOf(layer))?.place ?? 0;
   const top = Math.max(...bars.map((bar) => sum(bar, (layer) => layer.size))) || 1;
   const gap = bars.length > MOST_SPACED ? 0 : 0.08;

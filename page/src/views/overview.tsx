@@ -3,7 +3,7 @@
 import { useHere } from '../context';
 import { counted, exact, moment, money, ORIGIN_NAMES, ORIGINS, usd } from '../format';
 import { type Agent, billOf, isFailure, lastRound, totalCost } from '../model';
-import { AgentRows, Section, Split, sharesOf, Title, TooLow } from '../parts/blocks';
+import { AgentRows, Section, Split, sharesOf, Title, TooLow, useExcerpt } from '../parts/blocks';
 import { ContextChart } from '../parts/context-chart';
 import { Mark } from '../parts/icons';
 import { Stop } from '../parts/stop';
@@ -76,11 +76,12 @@ export function Overview() {
   const { session, direct } = useHere();
   const { turns, id, project, title, busy, main, agents, incomplete, causes } = session.main;
   const running = session.agents.filter((agent) => agent.busy);
+  const firstPrompt = useExcerpt(title ? undefined : turns[0]?.id);
   return (
     <>
       <Title
         kind={`Session ${id.slice(0, 8)}${turns[0] ? ` · ${moment(turns[0].start)}` : ''}`}
-        name={title ?? project}
+        name={title ?? (firstPrompt?.text || project)}
       />
       {incomplete && <TooLow of={[main, agents]} models={session.unpricedModels} />}
       {turns.length > 0 && (
