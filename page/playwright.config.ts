@@ -6,7 +6,7 @@ const installed = (program: string) => execSync(`command -v ${program}`, { encod
 export default defineConfig({
   testDir: 'tests',
   testMatch: process.env.PICTURES ? 'pictures.ts' : '*.spec.ts',
-  workers: 1,
+  workers: 2,
   forbidOnly: true,
   reporter: 'list',
   timeout: 150_000,
@@ -17,6 +17,8 @@ export default defineConfig({
     {
       // A stock Firefox, over WebDriver BiDi. From 1.65, Playwright sends a command that Firefox 153 does not know.
       name: 'firefox',
+      // The accessibility check is slow here, and its other half sees the same views.
+      grepInvert: /light and 1440/,
       use: {
         browserName: 'firefox',
         channel: 'moz-firefox',

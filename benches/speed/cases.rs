@@ -20,7 +20,7 @@ use crate::{
 
 type Case = fn(&Bench) -> Result<()>;
 
-const CASES: [(&str, Case); 11] = [
+const CASES: [(&str, Case); 12] = [
     ("report", Bench::first_read),
     ("large", |bench| bench.report("large", &bench.large()?)),
     ("shapes", Bench::shapes),
@@ -29,6 +29,7 @@ const CASES: [(&str, Case); 11] = [
     ("export", Bench::export),
     ("agents", Bench::many_agents),
     ("viewers", Bench::viewers),
+    ("search", |bench| bench.search(&bench.small()?)),
     ("statusline", Bench::statusline),
     ("sessions", Bench::many_sessions),
     ("projects", Bench::many_folders),

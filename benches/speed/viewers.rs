@@ -10,7 +10,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -63,21 +63,43 @@ impl Bench {
         print_against("serve's memory", serve.resident_mib()?, 80.0, "MiB");
         Ok(())
     }
+
+    /// The first search reads every prompt, and a later one has them in memory.
+    pub fn search(&self, folder: &Path) -> Result<()> {
+        let state = self.empty("state");
+        let serve = Server::serve(&[folder], &state)?;
+        let get = getter(&serve, &state)?;
+        thread::sleep(SETTLING);
+        get("v1/sessions".to_owned())?;
+        println!("the page's search on the small folder:");
+        for name in ["the first", "a later one"] {
+            let began = Instant::now();
+            get("v1/sessions?search=nowhere-to-be-found".to_owned())?;
+            print_against(name, began.elapsed().as_secs_f64(), 1.0, "s");
+        }
+        Ok(())
+    }
 }
 
-/// Follows a session, or the list of all, until `serve` ends.
-fn open_page(serve: &Server, state_dir: &Path, session: Option<String>) -> Result<Received> {
+/// Asks for a path under `/api/`, and gives the answer with its size.
+fn getter(serve: &Server, state_dir: &Path) -> Result<impl Fn(String) -> Result<(Value, usize)> + use<>> {
     let authorization = format!("Bearer {}", fs::read_to_string(state_dir.join("page-token"))?.trim());
-    let (api, received) = (serve.url("/api"), Received::default());
-    let (http, counter) = (ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build()), received.clone());
-    let get = move |path: String| -> Result<(Value, usize)> {
+    let (api, http) = (serve.url("/api"), ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build()));
+    Ok(move |path: String| -> Result<(Value, usize)> {
         let mut answer = http.get(format!("{api}/{path}")).header("authorization", &authorization).call()?;
         let body = answer.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
         Ok((serde_json::from_slice(&body)?, body.len()))
-    };
+    })
+}
+
+/// Follows a session's overview, or the list of all, until `serve` ends.
+fn open_page(serve: &Server, state_dir: &Path, session: Option<String>) -> Result<Received> {
+    let (get, received) = (getter(serve, state_dir)?, Received::default());
+    let counter = received.clone();
     thread::spawn(move || -> Result<()> {
         let of_session = session.as_ref().map(|id| format!("&session={id}")).unwrap_or_default();
         let (mut tag, mut version) = (String::new(), None);
+        let (mut charted_calls, mut chart_is_due) = (0, Instant::now());
         loop {
             let (state, _) = get(format!("page/state?known={tag}{of_session}"))?;
             tag = state["tag"].as_str().context("no tag")?.to_owned();
@@ -89,6 +111,13 @@ fn open_page(serve: &Server, state_dir: &Path, session: Option<String>) -> Resul
                 })?;
                 version = answer["version"].as_u64().or(state["version"].as_u64());
                 counter.add(bytes);
+                // The page waits half a millisecond for each call before it asks for the chart of the context again.
+                let calls = answer["sessions"][0]["main"]["calls"].as_u64().filter(|_| chart_is_due <= Instant::now());
+                if let Some((id, calls)) = session.as_ref().zip(calls) {
+                    let offset = u64::saturating_sub(charted_calls, 2).max(calls.saturating_sub(300));
+                    counter.add(get(format!("v1/sessions/{id}/agents/main/context?offset={offset}&limit=300"))?.1);
+                    (charted_calls, chart_is_due) = (calls, Instant::now() + Duration::from_millis(calls / 2));
+                }
             }
             thread::sleep(BETWEEN_ANSWERS);
         }

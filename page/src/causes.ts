@@ -30,10 +30,19 @@ export const MISS_REASONS: Record<MissReason, string> = {
   changed: 'something in the context changed',
 };
 
+const SHORT_REASONS: Record<MissReason, string> = {
+  idle: 'idle',
+  model: 'new model',
+  tools: 'new tools',
+  system: 'system prompt',
+  messages: 'messages',
+  changed: 'other change',
+};
+
 export function sourceName({ cause, detail }: { cause: CauseName; detail?: string | null }): string {
   if (!detail) return CAUSES[cause].name;
   if (cause === 'tools') return `${detail} results`;
-  return `${CAUSES[cause].name}: ${MISS_REASONS[detail as MissReason] ?? detail}`;
+  return `${CAUSES[cause].name} (${SHORT_REASONS[detail as MissReason] ?? detail})`;
 }
 
 export const missName = (miss: CacheMiss): string =>

@@ -25,7 +25,7 @@ export function setCurrency(chosen: Currency): void {
 export function usd(dollars: number): string {
   const amount = dollars * currency.rate;
   if (amount > 0 && amount < 0.0005) return `<${currency.symbol}0.001`;
-  return `${currency.symbol}${(amount > 0 && amount < 0.1 ? mills : cents)(amount)}`;
+  return `${currency.symbol}${(amount > 0 && amount < 0.0995 ? mills : cents)(amount)}`;
 }
 
 /** Stands behind a cost that is known to be too low, as in the terminal. */

@@ -71,7 +71,7 @@ test('the front view has each day by cause, and leads to the miss and the large 
   await page.getByRole('link', { name: '7 days' }).click();
   await expect(heading).toHaveText('$0.14');
   await expect(region('By day and cause')).toContainText('Cache misses $0.058');
-  await expect(region('Causes').getByRole('listitem').first()).toHaveText(/Read results\$0\.058|had expired\$0\.058/);
+  await expect(region('Causes').getByRole('listitem').first()).toHaveText(/Read results\$0\.058|\(idle\)\$0\.058/);
   await expect(region('What would have cost less')).toContainText(/one-hour cache.*promptCacheTtl/);
   await expect(region('Costliest results').getByRole('listitem').first()).toContainText(
     /Read huge\.log: 40K tokens, read again by 2 calls.*Find the fault\./,

@@ -355,7 +355,7 @@ export interface Round {
    */
   partial_calls: number;
   /**
-   * The spans of a minute or more without a call, such as a wait for a permission or for a long command.
+   * The 100 longest spans of a minute or more without a call, such as a wait for a permission or a long command.
    */
   pauses: Stretch[];
   /**
@@ -376,7 +376,7 @@ export interface Round {
    */
   stop_requested: boolean;
   /**
-   * When it worked, without the waits between.
+   * When it worked, without the waits between. Past 100, those that lie closest are joined.
    */
   stretches: Stretch[];
   tokens: Tokens;
@@ -619,7 +619,7 @@ export interface Turn {
    */
   partial_calls: number;
   /**
-   * The spans of a minute or more without a call, such as a wait for a permission or for a long command.
+   * The 100 longest spans of a minute or more without a call, such as a wait for a permission or a long command.
    */
   pauses: Stretch[];
   /**
@@ -644,7 +644,7 @@ export interface Turn {
    */
   status: 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
   /**
-   * When it worked, without the waits between.
+   * When it worked, without the waits between. Past 100, those that lie closest are joined.
    */
   stretches: Stretch[];
   tokens: Tokens;

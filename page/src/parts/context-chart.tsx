@@ -1,7 +1,7 @@
 // What filled a conversation's context: a bar for each call, stacked by cause.
 
 import { useMemo, useState } from 'preact/hooks';
-import { request, sessionPath, useLoader } from '../api';
+import { request, sessionPath, useLoader, useThrottled } from '../api';
 import { CAUSES, MISS_REASONS, sourceName } from '../causes';
 import { useHere } from '../context';
 import { clock, compact, exact, usd } from '../format';
@@ -16,6 +16,8 @@ import { ToolCallById } from './tool';
 const MOST_BARS = 300;
 /** The usage of the latest calls can still change, so they are asked for again. */
 const UNSETTLED = 2;
+/** In milliseconds. Each answer goes over the whole conversation, so a long one is asked for less often. */
+const REFRESH_PER_CALL = 0.5;
 const MOST_NEW_RESULTS = 3;
 
 interface Part {
@@ -29,7 +31,8 @@ function usePart(of: Party | Work, total: number, end?: number) {
   const subject = { main: 'agents/main', agent: `agents/${encodeURIComponent(of.id)}` }[of.kind as string];
   const path = `${sessionPath(useHere().session.main.id)}/${subject ?? `work/${of.id}`}/context`;
   const last = end ?? total;
-  const version = [last, of.kind === 'main' ? of.main.cost_usd : of.cost_usd].join();
+  const state = [last, of.kind === 'main' ? of.main.cost_usd : of.cost_usd].join();
+  const version = useThrottled(state, total * REFRESH_PER_CALL);
   return useLoader<Part>(`${path}#${end}`, end ?? version, async (signal, earlier) => {
     const offset = Math.max(0, last - MOST_BARS);
     const isUseful = earlier && earlier.offset <= offset && earlier.offset + earlier.calls.length <= last;

@@ -1,5 +1,6 @@
 // Why something cost what it did: its causes, and what would have cost less.
 
+import type { ComponentChild } from 'preact';
 import { CAUSES, type CauseName, sourceName } from '../causes';
 import { usd } from '../format';
 import { sum } from '../model';
@@ -34,6 +35,15 @@ export function CauseBars({ causes, first }: { causes: CausePart[]; first: numbe
   return (
     <Paged items={sorted} first={first}>
       {(shown) => <ul class="bars causes">{shown.map(row)}</ul>}
+    </Paged>
+  );
+}
+
+/** A list of costly results, or of cache misses. */
+export function Findings({ items }: { items: ComponentChild[] }) {
+  return (
+    <Paged items={items} first={5}>
+      {(shown) => <ul class="findings">{shown}</ul>}
     </Paged>
   );
 }

@@ -137,7 +137,7 @@ function Installed({ origin }: { origin: Origin }) {
       <li key={type}>
         {latest ? (
           <a class={`chip ${origin}`} href={direct(latest)} title={`Open the latest run: ${latest.title}`}>
-            {type} <b>{agents.length}</b>
+            {type} <b>{exact(agents.length)}</b>
           </a>
         ) : (
           <span class={`chip unused ${origin}`} title="Never called in this session">

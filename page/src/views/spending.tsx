@@ -6,7 +6,7 @@ import { compact, counted, day, money, TOO_LOW, usd } from '../format';
 import { billOf, sum } from '../model';
 import { Section } from '../parts/blocks';
 import { type Layer, StackedBars } from '../parts/stacked-bars';
-import { ByToken, CauseBars, Savings, withUnattributed } from '../parts/why';
+import { ByToken, CauseBars, Findings, Savings, withUnattributed } from '../parts/why';
 import { href, WHY } from '../trail';
 import type { DayCost, Spending } from '../view';
 import { resultSize } from './why';
@@ -80,11 +80,11 @@ function Figures({ spending, since }: { spending: Spending; since?: string }) {
         <ByToken costs={spending.token_costs} />
         {misses.length > 0 && (
           <Section name="Costliest cache misses">
-            <ul class="findings">
-              {misses.map((miss) =>
+            <Findings
+              items={misses.map((miss) =>
                 finding(miss.call, miss.session, `${missName(miss)}, ${compact(miss.tokens)} tokens`, miss.cost_usd),
               )}
-            </ul>
+            />
           </Section>
         )}
       </div>
@@ -92,12 +92,12 @@ function Figures({ spending, since }: { spending: Spending; since?: string }) {
         <Savings savings={spending.savings} />
         {results.length > 0 && (
           <Section name="Costliest results" aside="For as long as they were in the context">
-            <ul class="findings">
-              {results.map((result) => {
+            <Findings
+              items={results.map((result) => {
                 const name = `${result.tool} ${result.subject ?? ''}`.trim();
                 return finding(result.tool_call, result.session, `${name}: ${resultSize(result)}`, result.cost_usd);
               })}
-            </ul>
+            />
           </Section>
         )}
       </div>

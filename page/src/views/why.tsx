@@ -8,7 +8,7 @@ import { useLive } from '../live';
 import { billOf, nameOf, type Party, worksOf } from '../model';
 import { Section, Title, TooLow } from '../parts/blocks';
 import { ToolCallById } from '../parts/tool';
-import { ByToken, CauseBars, Savings, withUnattributed } from '../parts/why';
+import { ByToken, CauseBars, Findings, Savings, withUnattributed } from '../parts/why';
 import { labelOf, TURNS } from '../trail';
 import type { CacheMiss, CostlyResult, Why } from '../view';
 
@@ -28,24 +28,24 @@ export function WhyView() {
         <CauseBars causes={withUnattributed(causes, unattributed)} first={8} />
       </Section>
       {trouble && <p class="note">{trouble.why}</p>}
-      {data && <Findings why={data} />}
+      {data && <Details why={data} />}
     </>
   );
 }
 
-function Findings({ why }: { why: Why }) {
+function Details({ why }: { why: Why }) {
   const results = why.costly_results.map((result) => <Result key={result.tool_call} result={result} />);
   const misses = why.cache_misses.map((miss) => <Miss key={miss.call} miss={miss} />);
   return (
     <>
       {misses.length > 0 && (
         <Section name="Costliest cache misses">
-          <ul class="findings">{misses}</ul>
+          <Findings items={misses} />
         </Section>
       )}
       {results.length > 0 && (
         <Section name="Costliest results" aside="For as long as they were in the context">
-          <ul class="findings">{results}</ul>
+          <Findings items={results} />
         </Section>
       )}
       <Savings savings={why.savings} />

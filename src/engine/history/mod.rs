@@ -100,13 +100,20 @@ impl<'a> History<'a> {
 
     /// Every session that worked within the window, oldest first.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
-        let (mut cache, mut all) = (SummaryCache::new(self, TimeZone::system())?, Vec::new());
-        for block in blocks(&self.store.all_families()?) {
-            let whole = cache.summaries(block)?;
-            all.extend(self.within_window(whole.families, &cache.zone)?);
-        }
+        let mut all = Vec::new();
+        self.each_in_window(|session| all.push(session))?;
         all.sort_unstable_by(Summary::by_age);
         Ok(all)
+    }
+
+    /// The same sessions in no particular order, with only a few of them in memory at a time.
+    pub fn each_in_window(&self, mut take: impl FnMut(Summary)) -> Result<()> {
+        let mut cache = SummaryCache::new(self, TimeZone::system())?;
+        for block in blocks(&self.store.all_families()?) {
+            let whole = cache.summaries(block)?;
+            self.within_window(whole.families, &cache.zone)?.into_iter().for_each(&mut take);
+        }
+        Ok(())
     }
 
     /// The same figures in far fewer items, for the overview of a long history. The [`COSTLIEST_KEPT`] costliest

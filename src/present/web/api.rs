@@ -114,7 +114,7 @@ async fn spending(State(site): Shared, Query(Period { since, until }): Query<Per
         let (store, mut sum) = (Store::open(state_dir)?, SpendingSum::default());
         let mut history = History::at(&store, prices.clone(), homes, Time::now())?.naming(project_names);
         history.context.window = window;
-        history.summaries()?.iter().for_each(|session| sum.add(session));
+        history.each_in_window(|session| sum.add(&session))?;
         Ok(json(Spending::of(&sum, &store)?))
     })
     .await
