@@ -109,7 +109,7 @@ impl Request {
 
     /// Whether a flag asks for a certain report, in place of the one that suits the filters.
     pub(super) fn names_a_report(&self) -> bool {
-        !self.by.is_empty() || self.why || self.definitions || self.budgets
+        !self.by.is_empty() || self.why || self.definitions || self.budgets || self.limits
     }
 
     /// How many rows a list has. `usual` is for people: a program gets them all.
