@@ -17,7 +17,7 @@ use super::{
     protocol::{Band, Cost, Event, OwnSession, Request, Wanted},
 };
 use crate::{
-    base::PROGRAM,
+    base::{PROGRAM, memory},
     claude::ContextUsage,
     engine::{
         trees::Version,
@@ -30,6 +30,8 @@ use crate::{
 
 /// After an update the thread rests this many times as long as it took, so that a storm cannot take a whole core.
 const REST_FACTOR: u32 = 2;
+/// An update that takes longer has read or sent much.
+const LARGE_UPDATE: Duration = Duration::from_millis(50);
 const LONGEST_REST: Duration = Duration::from_millis(500);
 
 pub struct Feed {
@@ -86,6 +88,9 @@ impl Worker {
             let was_asked = requests.try_iter().map(|request| self.screen.take(request)).count() > 0;
             let started = Instant::now();
             failure = self.update(paths, was_asked).err().map(|error| format!("{error:#}; run `{PROGRAM} doctor`"));
+            if started.elapsed() > LARGE_UPDATE {
+                memory::release();
+            }
             thread::sleep(LONGEST_REST.min(started.elapsed() * REST_FACTOR));
         }
     }
