@@ -34,15 +34,12 @@ export type Event =
       type: 'fault';
     };
 export type LimitWindow = 'five_hour' | 'seven_day';
-export type Origin = 'builtin' | 'plugin' | 'project' | 'user' | 'custom';
-export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
-export type Trigger =
-  'prompt' | 'spawn' | 'message' | 'resume' | 'notification' | 'schedule' | 'compaction' | 'warmup' | 'continuation';
 /**
  * What a part of a call's cost paid for.
  */
 export type Cause =
   'output' | 'setup' | 'answers' | 'tools' | 'prompts' | 'reminders' | 'compaction' | 'cache_miss' | 'fees' | 'unknown';
+export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
 export type BackgroundState = 'running' | 'ended' | 'unknown';
 export type ToolOutcome = 'ok' | 'error';
 /**
@@ -226,7 +223,13 @@ export interface Agent {
    * It, or something that it started, is running.
    */
   busy: boolean;
+  /**
+   * Model responses.
+   */
   calls: number;
+  /**
+   * The size of its latest call's input.
+   */
   context_tokens: number;
   /**
    * US dollars at list price.
@@ -240,6 +243,9 @@ export interface Agent {
    * Its task, in a few words.
    */
   description: string | null;
+  /**
+   * Claude Code's own id for it.
+   */
   id: string;
   /**
    * The cost is known to be too low: a model has no price, a call is partial, or an agent's transcript is absent.
@@ -253,7 +259,10 @@ export interface Agent {
    * The name that others address it by.
    */
   name: string | null;
-  origin: Origin;
+  /**
+   * Where its definition lives.
+   */
+  origin: 'builtin' | 'plugin' | 'project' | 'user' | 'custom';
   /**
    * An agent's id, or `main`.
    */
@@ -262,13 +271,25 @@ export interface Agent {
    * Calls whose final usage never reached the transcript.
    */
   partial_calls: number;
+  /**
+   * Its phase in that workflow.
+   */
   phase: string | null;
+  /**
+   * Oldest first.
+   */
   rounds: Round[];
+  /**
+   * The id of the session that started it.
+   */
   session: string;
   /**
    * That of its last round.
    */
   status: 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
+  /**
+   * It is running, and has been ordered to stop.
+   */
   stop_requested: boolean;
   tokens: Tokens;
   /**
@@ -285,11 +306,17 @@ export interface Agent {
    * `tree_cost_usd` is known to be too low.
    */
   tree_incomplete: boolean;
+  /**
+   * The name in its definition.
+   */
   type: string;
   /**
    * Tokens of models without a price.
    */
   unpriced_tokens: number;
+  /**
+   * The name of the workflow that started it.
+   */
   workflow: string | null;
   /**
    * The id of its workflow's run.
@@ -312,6 +339,9 @@ export interface Round {
    * It, or something that it started, is running.
    */
   busy: boolean;
+  /**
+   * Model responses.
+   */
   calls: number;
   /**
    * It will never change again.
@@ -345,6 +375,9 @@ export interface Round {
    * Of its last call.
    */
   model: string | null;
+  /**
+   * From 1 within its agent.
+   */
   number: number;
   /**
    * The turn or round within whose tree it lies.
@@ -370,7 +403,10 @@ export interface Round {
    * An agent's id, or `main`.
    */
   started_by: string;
-  status: Status;
+  /**
+   * How it ended, or `running`.
+   */
+  status: 'running' | 'completed' | 'failed' | 'stopped' | 'abandoned';
   /**
    * It is running, and has been ordered to stop.
    */
@@ -384,6 +420,9 @@ export interface Round {
    * The tool call that started it.
    */
   tool_call: string | null;
+  /**
+   * How many it made itself.
+   */
   tool_calls: number;
   /**
    * Its own cost and that of all that it started.
@@ -397,9 +436,21 @@ export interface Round {
    * The last sign of life in it or in anything that it started.
    */
   tree_last_active: string;
-  trigger: Trigger;
   /**
-   * Sixteen hex digits.
+   * Why it began.
+   */
+  trigger:
+    | 'prompt'
+    | 'spawn'
+    | 'message'
+    | 'resume'
+    | 'notification'
+    | 'schedule'
+    | 'compaction'
+    | 'warmup'
+    | 'continuation';
+  /**
+   * The id of the turn that it belongs to.
    */
   turn: string;
   /**
@@ -421,9 +472,21 @@ export interface Stretch {
  * Token counts. `input` leaves out the cache.
  */
 export interface Tokens {
+  /**
+   * Input that was read from the cache.
+   */
   cache_read: number;
+  /**
+   * Input that was written to the cache.
+   */
   cache_write: number;
+  /**
+   * Neither read from the cache nor written to it.
+   */
   input: number;
+  /**
+   * Thinking included.
+   */
   output: number;
 }
 /**
@@ -434,6 +497,9 @@ export interface Message {
    * The id or name that the sender gave. Null if it wrote to the main conversation.
    */
   address: string | null;
+  /**
+   * False if it was lost.
+   */
   delivered: boolean;
   /**
    * An agent's id, or `main`.
@@ -444,13 +510,16 @@ export interface Message {
    */
   id: string;
   /**
-   * Sixteen hex digits.
+   * The turn or round that read it.
    */
   received_in: string | null;
   /**
    * A turn or a round.
    */
   sent_in: string;
+  /**
+   * The id of the sender's session.
+   */
   session: string;
   /**
    * RFC 3339 in UTC, with milliseconds.
@@ -480,9 +549,12 @@ export interface Session {
    */
   cost_usd: number;
   /**
-   * RFC 3339 in UTC, with milliseconds.
+   * Its last sign of life.
    */
   end: string | null;
+  /**
+   * Claude Code's own id for it.
+   */
   id: string;
   /**
    * The sum of `cost_usd` and `unattributed_cost_usd` is known to be too low.
@@ -492,7 +564,10 @@ export interface Session {
    * The agent types that it was offered, used or not.
    */
   installed: Definition[];
-  main: Figures;
+  main: Figures1;
+  /**
+   * The repository or folder that it worked in.
+   */
   project: string;
   /**
    * Its agents that are at work, or wait for work that they started.
@@ -503,7 +578,7 @@ export interface Session {
    */
   settled: boolean;
   /**
-   * RFC 3339 in UTC, with milliseconds.
+   * Its first sign of life.
    */
   start: string | null;
   /**
@@ -516,13 +591,16 @@ export interface Session {
   unattributed_cost_usd: number;
 }
 /**
- * What some calls add up to.
+ * All of its agents together.
  */
 export interface Figures {
   /**
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * Model responses.
+   */
   calls: number;
   /**
    * US dollars at list price.
@@ -557,8 +635,44 @@ export interface CauseCost {
   detail: string | null;
 }
 export interface Definition {
-  origin: Origin;
+  /**
+   * Where its definition lives.
+   */
+  origin: 'builtin' | 'plugin' | 'project' | 'user' | 'custom';
+  /**
+   * The name in its definition.
+   */
   type: string;
+}
+/**
+ * Its main conversation alone.
+ */
+export interface Figures1 {
+  /**
+   * Rounds of agents whose transcripts are absent.
+   */
+  absent_rounds: number;
+  /**
+   * Model responses.
+   */
+  calls: number;
+  /**
+   * US dollars at list price.
+   */
+  cost_usd: number;
+  /**
+   * The cost is known to be too low: a model has no price, a call is partial, or an agent's transcript is absent.
+   */
+  incomplete: boolean;
+  /**
+   * Calls whose final usage never reached the transcript.
+   */
+  partial_calls: number;
+  tokens: Tokens;
+  /**
+   * Tokens of models without a price.
+   */
+  unpriced_tokens: number;
 }
 /**
  * One prompt and all that it sets off. Its own figures are the main conversation's.
@@ -576,6 +690,9 @@ export interface Turn {
    * It, or something that it started, is running.
    */
   busy: boolean;
+  /**
+   * Model responses.
+   */
   calls: number;
   /**
    * It will never change again.
@@ -613,6 +730,9 @@ export interface Turn {
    * Of its last call.
    */
   model: string | null;
+  /**
+   * From 1 within its session.
+   */
   number: number;
   /**
    * Calls whose final usage never reached the transcript.
@@ -634,6 +754,9 @@ export interface Turn {
    * The pull request that it worked towards.
    */
   pull_request: string | null;
+  /**
+   * Its session's id.
+   */
   session: string;
   /**
    * RFC 3339 in UTC, with milliseconds.
@@ -648,7 +771,13 @@ export interface Turn {
    */
   stretches: Stretch[];
   tokens: Tokens;
+  /**
+   * How many it made itself.
+   */
   tool_calls: number;
+  /**
+   * That of its OpenTelemetry trace.
+   */
   trace_id: string;
   /**
    * Its own cost and that of all that it started.
@@ -662,7 +791,19 @@ export interface Turn {
    * The last sign of life in it or in anything that it started.
    */
   tree_last_active: string;
-  trigger: Trigger;
+  /**
+   * Why it began.
+   */
+  trigger:
+    | 'prompt'
+    | 'spawn'
+    | 'message'
+    | 'resume'
+    | 'notification'
+    | 'schedule'
+    | 'compaction'
+    | 'warmup'
+    | 'continuation';
   /**
    * Tokens of models without a price.
    */
@@ -907,6 +1048,9 @@ export interface Call {
    * Rounds of agents whose transcripts are absent.
    */
   absent_rounds: number;
+  /**
+   * Model responses.
+   */
   calls: number;
   compaction: boolean;
   /**
