@@ -66,6 +66,8 @@ pub struct Parser<'r> {
     /// Set it to `Some` to have every line listed, also those that give no fact.
     pub lines: Option<Vec<LineId>>,
     dates: Window,
+    /// The room that the first batch gets. Facts are large, and a list that grows copies them all.
+    expected_facts: usize,
     /// Of each kind of fact that line after line repeats, the latest.
     repeated: Vec<FactKind>,
     /// The facts of the line in hand. It is a field only so that its memory is used again.
@@ -96,10 +98,17 @@ impl<'r> Parser<'r> {
             batches: Vec::new(),
             lines: None,
             dates,
+            expected_facts: 0,
             repeated: Vec::new(),
             kinds: Vec::new(),
             is_implausible: false,
         }
+    }
+
+    /// Says how many bytes of lines are about to come.
+    pub fn expect_bytes(&mut self, bytes: u64) {
+        const BYTES_PER_FACT: u64 = 1500;
+        self.expected_facts = (bytes / BYTES_PER_FACT) as usize;
     }
 
     pub fn line(&mut self, offset: u64, bytes: &[u8]) -> Option<Skip> {
@@ -214,7 +223,8 @@ impl<'r> Parser<'r> {
     fn batch(&mut self, session: &str) -> &mut Batch {
         if self.batches.last().is_none_or(|batch| batch.session != session) {
             let Role { agent, run, .. } = self.role.clone();
-            self.batches.push(Batch { session: name(session), agent, run, facts: Vec::new() });
+            let facts = Vec::with_capacity(std::mem::take(&mut self.expected_facts));
+            self.batches.push(Batch { session: name(session), agent, run, facts });
         }
         self.batches.last_mut().expect("one was just added")
     }

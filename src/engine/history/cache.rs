@@ -15,7 +15,7 @@ use crate::{
 
 /// Families are summed up in blocks of this many consecutive ids. That bounds the memory of a pass over all of them,
 /// and the work that a change to one of them causes.
-const BLOCK: FamilyId = 1024;
+const BLOCK: FamilyId = 256;
 
 /// `families` are in the order of their ids.
 pub fn blocks(families: &[Family]) -> impl Iterator<Item = &[Family]> {

@@ -118,6 +118,7 @@ impl Piece<'_> {
     fn lines(&self, role: &Role, reader: &mut LineReader, parsed: &mut Parsed) -> io::Result<Vec<Batch>> {
         let file = File::open(&self.file.path)?;
         let mut parser = Parser::new(role, self.file.changed);
+        parser.expect_bytes(self.range.end - self.range.start);
         parser.lines = parsed.lists_lines.then(Vec::new);
         let mut first = None;
         let read_to = reader.read(&file, self.range.clone(), self.is_first, self.file.len, |line| {

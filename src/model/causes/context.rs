@@ -100,7 +100,10 @@ impl ContextStack {
     /// Takes the conversation's next call.
     pub fn advance(&mut self, call: &Call, prices: &Prices) -> Split {
         let rates = call.rates(prices);
-        let mut split = Split { token_costs: TokenCosts::of(call, &rates), rates, kept: 1.0, ..Split::default() };
+        // Beside the layers, a call mostly has its output, a new result and a reminder.
+        let causes = Causes::with_capacity(self.layers.len() + 4);
+        let mut split =
+            Split { causes, token_costs: TokenCosts::of(call, &rates), rates, kept: 1.0, ..Split::default() };
         let TokenCosts { output, fees, .. } = split.token_costs;
         if call.compaction {
             split.causes.add(&Cause::Compaction.into(), call.cost);

@@ -5,6 +5,8 @@ mod findings;
 mod savings;
 mod token_costs;
 
+use std::cmp::Ordering;
+
 pub use context::{ContextStack, Layer, Miss, NewInput, Split};
 pub use findings::{CacheMiss, CostlyResult, MOST_FINDINGS, Why};
 pub use savings::{CacheTrades, CheaperModel, SETUP_STEP, Savings, Trade};
@@ -56,17 +58,53 @@ impl From<Cause> for Source {
     }
 }
 
+impl Source {
+    /// The same as `cmp`. Details are short and mostly shared, so a call to `memcmp` would cost more than it saves.
+    #[inline]
+    fn order(&self, other: &Source) -> Ordering {
+        self.cause.cmp(&other.cause).then_with(|| match (&self.detail, &other.detail) {
+            (Some(own), Some(other)) if Name::ptr_eq(own, other) => Ordering::Equal,
+            (Some(own), Some(other)) => own.bytes().cmp(other.bytes()),
+            (own, other) => own.is_some().cmp(&other.is_some()),
+        })
+    }
+}
+
 impl Causes {
+    pub fn with_capacity(parts: usize) -> Causes {
+        Causes(Vec::with_capacity(parts))
+    }
+
     pub fn add(&mut self, source: &Source, cost: Money) {
-        match self.0.binary_search_by(|(known, _)| known.cmp(source)) {
-            Ok(known) => self.0[known].1 += cost,
-            Err(place) if cost > Money::ZERO => self.0.insert(place, (source.clone(), cost)),
-            Err(_) => {}
-        }
+        self.add_from(0, source, cost);
     }
 
     pub fn add_all(&mut self, other: &Causes) {
-        other.iter().for_each(|(source, cost)| self.add(source, cost));
+        if self.0.is_empty() {
+            return self.0.clone_from(&other.0);
+        }
+        // Both lists are sorted, and mostly have the same sources.
+        let mut next = 0;
+        for (source, cost) in other.iter() {
+            next = match self.0.get_mut(next).filter(|(known, _)| known.order(source).is_eq()) {
+                Some((_, sum)) => {
+                    *sum += cost;
+                    next + 1
+                }
+                None => self.add_from(next, source, cost),
+            };
+        }
+    }
+
+    /// The source's place must not lie before `start`. Returns the place of the first source that sorts after it.
+    fn add_from(&mut self, start: usize, source: &Source, cost: Money) -> usize {
+        let place = start + self.0[start..].partition_point(|(known, _)| known.order(source).is_lt());
+        match self.0.get_mut(place).filter(|(known, _)| known.order(source).is_eq()) {
+            Some((_, sum)) => *sum += cost,
+            None if cost > Money::ZERO => self.0.insert(place, (source.clone(), cost)),
+            None => return place,
+        }
+        place + 1
     }
 
     /// Takes back what was added.

@@ -7,6 +7,11 @@ use super::Prices;
 impl Prices {
     /// Of the newest model of each other family, the dearest that is cheaper than this one in every rate.
     pub fn next_cheaper(&self, name: &str) -> Option<&str> {
+        let with_cheaper = |name: &String| Some((name.clone(), self.find_cheaper(name)?.to_owned()));
+        self.cheaper.get_or_init(|| self.models.keys().filter_map(with_cheaper).collect()).get(name).map(String::as_str)
+    }
+
+    fn find_cheaper(&self, name: &str) -> Option<&str> {
         let (own_family, _) = family_and_version(name)?;
         let own = self.models.get(name)?.ordinary;
         let mut newest: BTreeMap<&str, (Vec<u32>, &str)> = BTreeMap::new();

@@ -6,7 +6,10 @@ mod import;
 mod model_id;
 mod table;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{LazyLock, OnceLock},
+};
 
 use anyhow::{Result, bail};
 pub use import::{Import, ImportedPrices};
@@ -19,7 +22,7 @@ use crate::model::{
     units::{Key, Money, Tokens},
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Prices {
     models: BTreeMap<String, Model>,
     /// For the models that neither the built-in list nor the config has.
@@ -28,6 +31,9 @@ pub struct Prices {
     web_search_usd: f64,
     us_only_multiplier: f64,
     after_discount: f64,
+    /// The answers of [`Prices::next_cheaper`], worked out on first use.
+    #[serde(skip)]
+    cheaper: OnceLock<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +85,7 @@ impl Prices {
             web_search_usd: 0.0,
             us_only_multiplier: 1.0,
             after_discount: 1.0,
+            cheaper: OnceLock::new(),
         };
         prices.lay_over(&toml::from_str(include_str!("prices.toml"))?)?;
         prices.imported = imported;
@@ -193,7 +200,10 @@ impl Prices {
 
 impl Default for Prices {
     fn default() -> Prices {
-        Prices::with(&PriceTable::default()).expect("the built-in prices are valid")
+        // Every empty tree has these, and parsing them takes longer than building a small tree.
+        static BUILT_IN: LazyLock<Prices> =
+            LazyLock::new(|| Prices::with(&PriceTable::default()).expect("the built-in prices are valid"));
+        BUILT_IN.clone()
     }
 }
 
