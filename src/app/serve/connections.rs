@@ -40,6 +40,8 @@ struct Activity {
     last_progress: Instant,
     /// What is left of the answer, while the client does not read.
     unread_bytes: usize,
+    /// The address at which that answer ends. Clients that share one copy of an answer have the same.
+    answer_end: usize,
     /// Dropping it closes the connection.
     _keeps_open: oneshot::Sender<()>,
 }
@@ -63,11 +65,12 @@ impl Connections {
         let (keeps_open, evicted) = oneshot::channel();
         let mut open = self.lock();
         if open.by_number.len() >= self.most {
-            open.close_idlest(|_, _| true);
+            open.close_idlest(|_| true);
         }
         open.admitted += 1;
         let number = open.admitted;
-        let activity = Activity { last_progress: Instant::now(), unread_bytes: 0, _keeps_open: keeps_open };
+        let activity =
+            Activity { last_progress: Instant::now(), unread_bytes: 0, answer_end: 0, _keeps_open: keeps_open };
         open.by_number.insert(number, activity);
         (Connection { stream, number, all: self.clone(), stall: None }, evicted)
     }
@@ -82,15 +85,21 @@ impl Connections {
 }
 
 impl Open {
-    /// Those that do not read go first. Returns whether there was one to close.
-    fn close_idlest(&mut self, may_go: impl Fn(u64, &Activity) -> bool) -> bool {
-        let candidates = self.by_number.iter().filter(|&(&number, activity)| may_go(number, activity));
+    /// Closes a client that does not read before one that is only idle. Returns whether there was one to close.
+    fn close_idlest(&mut self, may_go: impl Fn(&Activity) -> bool) -> bool {
+        let candidates = self.by_number.iter().filter(|(_, activity)| may_go(activity));
         let idlest = candidates.min_by_key(|(_, activity)| (activity.unread_bytes == 0, activity.last_progress));
         idlest.map(|(&number, _)| number).and_then(|number| self.by_number.remove(&number)).is_some()
     }
 
+    /// A shared answer counts once. Otherwise a crowd would push out a client that has only just begun to read it.
     fn unread_bytes(&self) -> usize {
-        self.by_number.values().map(|activity| activity.unread_bytes).sum()
+        let mut by_answer: BTreeMap<usize, usize> = BTreeMap::new();
+        for activity in self.by_number.values() {
+            let bytes = by_answer.entry(activity.answer_end).or_default();
+            *bytes = activity.unread_bytes.max(*bytes);
+        }
+        by_answer.values().sum()
     }
 }
 
@@ -101,10 +110,14 @@ impl Connection {
         }
     }
 
-    fn set_unread(&self, bytes: usize) {
+    fn set_unread(&self, parts: &[IoSlice]) {
+        let bytes = parts.iter().map(|part| part.len()).sum();
+        let answer_end = parts.iter().max_by_key(|part| part.len()).map_or(0, |body| body.as_ptr_range().end.addr());
         let mut open = self.all.lock();
-        open.by_number.entry(self.number).and_modify(|activity| activity.unread_bytes = bytes);
-        let is_other_stalled = |number, activity: &Activity| number != self.number && activity.unread_bytes > 0;
+        if let Some(activity) = open.by_number.get_mut(&self.number) {
+            (activity.unread_bytes, activity.answer_end) = (bytes, answer_end);
+        }
+        let is_other_stalled = |activity: &Activity| activity.answer_end != answer_end && activity.unread_bytes > 0;
         while bytes > 0 && open.unread_bytes() > MOST_UNREAD_BYTES && open.close_idlest(is_other_stalled) {}
     }
 }
@@ -129,10 +142,10 @@ impl AsyncWrite for Connection {
         if outcome.is_ready() {
             self.stall = None;
             self.note_progress();
-            self.set_unread(0);
+            self.set_unread(&[]);
             return outcome;
         }
-        self.set_unread(parts.iter().map(|part| part.len()).sum());
+        self.set_unread(parts);
         let stall = self.stall.get_or_insert_with(|| Box::pin(time::sleep(STALL_TIMEOUT)));
         stall.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
