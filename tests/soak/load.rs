@@ -88,7 +88,7 @@ fn clients_that_never_read_take_bounded_memory_hold_up_no_scrape_and_are_cut_off
 
     let sockets = || fs::read_dir(format!("/proc/{}/fd", serve.pid())).unwrap().count();
     eventually("the clients to be cut off", || (sockets() < 30).then_some(()));
-    assert!(clients.last().unwrap().read_to_end(&mut Vec::new()).is_err());
+    assert!(clients.iter().rev().any(|mut client| client.read_to_end(&mut Vec::new()).is_err()));
 }
 
 #[test]

@@ -85,10 +85,10 @@ impl Connections {
 }
 
 impl Open {
-    /// Closes a client that does not read before one that is only idle. Returns whether there was one to close.
+    /// Returns whether there was one to close.
     fn close_idlest(&mut self, may_go: impl Fn(&Activity) -> bool) -> bool {
         let candidates = self.by_number.iter().filter(|(_, activity)| may_go(activity));
-        let idlest = candidates.min_by_key(|(_, activity)| (activity.unread_bytes == 0, activity.last_progress));
+        let idlest = candidates.min_by_key(|(_, activity)| activity.last_progress);
         idlest.map(|(&number, _)| number).and_then(|number| self.by_number.remove(&number)).is_some()
     }
 

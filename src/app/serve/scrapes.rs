@@ -3,12 +3,16 @@
 use std::{
     io::Write,
     sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use tokio::task;
+
+/// A copy that is still being sent serves new requests for this long. Clients that do not read can then cause only
+/// one new copy a second, and so cannot push out a client that is reading its own.
+const SHARED_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Scrapes {
@@ -17,7 +21,7 @@ pub struct Scrapes {
 }
 
 struct Scrape {
-    begun: Instant,
+    made: Instant,
     text: Vec<u8>,
     gzipped: OnceLock<Vec<u8>>,
 }
@@ -28,21 +32,18 @@ struct Body {
 }
 
 impl Scrapes {
-    /// A scrape that was begun after this call, and so is never out of date.
+    /// A new scrape, unless one from the last second is still on its way to another client.
     pub async fn fresh(&self, is_gzipped: bool, render: impl FnOnce() -> Vec<u8>) -> Bytes {
-        let asked = Instant::now();
-        // The other requests that have arrived get to note their time first.
-        task::yield_now().await;
-        let scrape = self.begun_after(asked, render);
-        // They also get to take this copy before it is sent and dropped.
+        let scrape = self.shared_or_new(render);
+        // The other requests that have arrived get to take this copy before it is sent and dropped.
         task::yield_now().await;
         Bytes::from_owner(Body { scrape, is_gzipped })
     }
 
-    fn begun_after(&self, asked: Instant, render: impl FnOnce() -> Vec<u8>) -> Arc<Scrape> {
+    fn shared_or_new(&self, render: impl FnOnce() -> Vec<u8>) -> Arc<Scrape> {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        latest.upgrade().filter(|scrape| scrape.begun > asked).unwrap_or_else(|| {
-            let scrape = Arc::new(Scrape { begun: Instant::now(), text: render(), gzipped: OnceLock::new() });
+        latest.upgrade().filter(|scrape| scrape.made.elapsed() < SHARED_FOR).unwrap_or_else(|| {
+            let scrape = Arc::new(Scrape { text: render(), made: Instant::now(), gzipped: OnceLock::new() });
             *latest = Arc::downgrade(&scrape);
             scrape
         })
