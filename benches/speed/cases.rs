@@ -20,7 +20,7 @@ use crate::{
 
 type Case = fn(&Bench) -> Result<()>;
 
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 13] = [
     ("report", Bench::first_read),
     ("large", |bench| bench.report("large", &bench.large()?)),
     ("shapes", Bench::shapes),
@@ -28,6 +28,7 @@ const CASES: [(&str, Case); 12] = [
     ("live", |bench| [0, 1000].into_iter().try_for_each(|finished| bench.live(finished))),
     ("export", Bench::export),
     ("agents", Bench::many_agents),
+    ("guarded", Bench::guarded_agents),
     ("viewers", Bench::viewers),
     ("search", |bench| bench.search(&bench.small()?)),
     ("statusline", Bench::statusline),
@@ -88,7 +89,7 @@ impl Bench {
 
     pub fn empty(&self, name: &str) -> PathBuf {
         let folder = self.scratch.path().join(name);
-        let _ = fs::remove_dir_all(&folder);
+        [&folder, &home_of(&folder)].into_iter().for_each(|folder| _ = fs::remove_dir_all(folder));
         folder
     }
 

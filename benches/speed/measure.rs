@@ -3,7 +3,7 @@
 use std::{
     env, fs, io,
     net::TcpListener,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -24,9 +24,13 @@ pub struct Run {
 pub fn exporter(claude_dir: &Path, state_dir: &Path) -> Command {
     let mut command =
         Command::new(env::var_os("EXPORTER_BIN").unwrap_or(env!("CARGO_BIN_EXE_claude-agent-exporter").into()));
-    command.env_clear().env("HOME", state_dir.with_extension("home"));
+    command.env_clear().env("HOME", home_of(state_dir));
     command.arg("--claude-dir").arg(claude_dir).arg("--state-dir").arg(state_dir);
     command
+}
+
+pub fn home_of(state_dir: &Path) -> PathBuf {
+    state_dir.with_extension("home")
 }
 
 pub fn run(command: &mut Command) -> Result<Run> {

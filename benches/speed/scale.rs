@@ -26,6 +26,18 @@ pub const SETTLING: Duration = Duration::from_secs(15);
 /// The cost of a write is the mean of this many.
 pub const WRITES: u64 = 40;
 
+/// The session is far past these budgets, as a runaway would be.
+const GUARDED: &str = r#"
+[budgets]
+session_usd = { warn = 1, stop = 2, halt = 3 }
+round_usd = { stop = 5 }
+day_usd = { warn = 1 }
+spawns_per_minute = { warn = 30 }
+
+[notify]
+command = "true"
+"#;
+
 /// `serve`, following one session that has many finished agents and is still at work.
 pub struct HugeSession {
     pub serve: Server,
@@ -36,7 +48,13 @@ pub struct HugeSession {
 
 impl HugeSession {
     pub fn start(bench: &Bench, agents: u64) -> Result<HugeSession> {
+        HugeSession::configured(bench, agents, "")
+    }
+
+    fn configured(bench: &Bench, agents: u64, config: &str) -> Result<HugeSession> {
         let (folder, state) = (bench.empty("agents"), bench.empty("state"));
+        let settings = home_of(&state).join(".config/claude-agent-exporter");
+        fs::create_dir_all(&settings).and_then(|()| fs::write(settings.join("config.toml"), config))?;
         let main = Writer::main(&folder, 1, Time::now() - Duration::from_secs(300))?.with_short_texts();
         let main = corpus::one_session(main, agents, 3)?;
         let serve = Server::serve(&[&folder], &state)?;
@@ -58,8 +76,18 @@ impl HugeSession {
 
 impl Bench {
     pub fn many_agents(&self) -> Result<()> {
+        println!("one session of 10,000 agents:");
+        self.costs_of_writes("")
+    }
+
+    pub fn guarded_agents(&self) -> Result<()> {
+        println!("one session of 10,000 agents, past its budgets and with notifications:");
+        self.costs_of_writes(GUARDED)
+    }
+
+    fn costs_of_writes(&self, config: &str) -> Result<()> {
         let costs = |agents: u64| -> Result<[f64; 3]> {
-            let mut session = HugeSession::start(self, agents)?;
+            let mut session = HugeSession::configured(self, agents, config)?;
             Ok([
                 session.cost_of(|main, _| main.call())?,
                 session.cost_of(|main, number| main.spawn(agents + number)?.flush())?,
@@ -67,7 +95,6 @@ impl Bench {
             ])
         };
         let (at_1000, at_10_000) = (costs(1000)?, costs(10_000)?);
-        println!("one session of 10,000 agents:");
         for ((name, small), large) in ["a call", "a spawn", "a prompt"].into_iter().zip(at_1000).zip(at_10_000) {
             print_against(name, large, 5.0, "ms of CPU");
             print_against(name, large / small, 2.0, "times the cost at 1,000");
