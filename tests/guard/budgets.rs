@@ -96,6 +96,16 @@ fn a_turn_stops_its_own_agents_and_bans_spawns_until_the_next() {
 }
 
 #[test]
+fn an_agent_that_starts_after_the_trip_is_stopped_with_the_same_figure() {
+    let world = World::new();
+    let mut enforcer = world.enforcer("turn_usd = { stop = 0.3 }");
+    trips(world.calls(MAIN, 4), &mut enforcer);
+    trips(world.calls(MAIN, 3).spawn(MAIN, B).finish(B).spawn(MAIN, A).spawn(A, C).finish(A), &mut enforcer);
+    assert_eq!(orders(&world), [no_spawns(SESSION), stop(A)]);
+    says(world.hook("bash", C), "reached $0.4000, past the budget turn_usd");
+}
+
+#[test]
 fn a_session_stops_all_of_its_agents() {
     let world = World::new();
     let mut enforcer = world.enforcer("session_usd = { stop = 0.3 }");

@@ -6,7 +6,9 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use super::{
-    Action, Breach, Budgets, Subject, breaches,
+    Action, Breach, Budgets, Subject,
+    breach::Known,
+    breaches,
     periods::{Crossing, Payment, crossings, earliest_counted},
 };
 use crate::{
@@ -137,7 +139,7 @@ impl Crossing {
         if tree.sessions.iter().all(|session| session.end < self.time || session.start >= until) {
             return Vec::new();
         }
-        let mut found = self.breach.in_sessions(tree);
+        let mut found = self.breach.in_sessions(tree, &|_, _, _| Known::Nothing);
         found.retain_mut(|breach| {
             // The crossing call counts as work here, though not as spend after it.
             breach.time = self.time - Duration::from_millis(1);

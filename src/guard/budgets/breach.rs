@@ -1,12 +1,12 @@
 //! Finds where a tree went past its budgets. The enforcer acts on these breaches, and `report --budgets` lists them.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use super::{Action, Amount, Budgets, Limit, Rule};
 use crate::model::{
     limits::{LimitWindow, UsageLimit},
-    tree::{Agent, Call, Owner, Tree},
-    units::{Key, Money, Time, Window},
+    tree::{Agent, Call, Owner, Party, Tree, Work},
+    units::{Key, Money, Set, Time, Window},
 };
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -30,7 +30,8 @@ pub struct Breach {
     pub time: Time,
     /// The time of the latest work that counts towards it.
     pub latest: Time,
-    /// The rounds that a stop ends, or that a ban on spawns prevents, with all that they started.
+    /// The rounds that a stop ends, or that a ban on spawns prevents, with all that they started. Of a
+    /// breach that [has tripped](Known::Tripped), those at rest may be left out.
     pub rounds: Vec<usize>,
     /// The turns that a halt ends.
     pub turns: Vec<usize>,
@@ -62,20 +63,39 @@ pub enum Subject {
 
 /// Oldest first. The tree must not be cut to a time window, since earlier spend counts towards a limit.
 pub fn breaches(tree: &Tree, budgets: &Budgets) -> Vec<Breach> {
-    breaches_except(tree, budgets, &|_, _, _| false)
+    breaches_given(tree, budgets, &|_, _, _| Known::Nothing)
 }
 
-/// Given a breach's key, subject and action, says whether the caller has no more use for it.
-pub type IsSettled<'a> = &'a dyn Fn(Key, Subject, Action) -> bool;
+/// What an earlier check found out about a breach of a budget on spend. Working one out takes a look at each of its
+/// calls, which is too much to repeat at each new line of a runaway.
+#[derive(Clone, Copy)]
+pub enum Known {
+    Nothing,
+    /// It went past the limit at this time and figure.
+    Tripped(Time, Amount),
+    /// The caller has no more use for it.
+    Settled,
+}
 
-/// Leaves out the settled breaches in dollars, since working one out takes a look at each of its calls.
-pub fn breaches_except(tree: &Tree, budgets: &Budgets, is_settled: IsSettled) -> Vec<Breach> {
-    let mut search = Search { tree, budgets, is_settled, found: Vec::new() };
-    // A round that lies within another round of the same agent has the same limit, so the outer one passes it first.
-    for (index, round) in tree.rounds.iter().enumerate().filter(|(_, round)| round.outermost) {
-        search.dollars(Rule::RoundUsd, Subject::Round(index), tree.turns[round.turn].session, &[Owner::Round(index)]);
+/// Takes a breach's key, subject and action.
+pub type LookUp<'a> = &'a dyn Fn(Key, Subject, Action) -> Known;
+
+/// The same, without the work that is known already.
+pub fn breaches_given(tree: &Tree, budgets: &Budgets, look_up: LookUp) -> Vec<Breach> {
+    let mut search = Search { tree, budgets, look_up, found: Vec::new() };
+    if let Some(lowest) = budgets.lowest(Rule::RoundUsd) {
+        // A round that lies within another round of the same agent has the same limit, so the outer one passes it first.
+        let rounds = tree.rounds.iter().enumerate();
+        for (index, round) in rounds.filter(|(_, round)| Amount::Usd(round.work.tree_cost) > lowest && round.outermost)
+        {
+            let session = tree.turns[round.turn].session;
+            search.dollars(Rule::RoundUsd, Subject::Round(index), session, &[Owner::Round(index)]);
+        }
     }
-    (0..tree.agents.len()).for_each(|agent| search.rounds(agent));
+    if let Some(lowest) = budgets.lowest(Rule::RoundsPerAgent) {
+        let is_past = |&agent: &usize| Amount::Count(tree.agents[agent].rounds.len()) > lowest;
+        (0..tree.agents.len()).filter(is_past).for_each(|agent| search.rounds(agent));
+    }
     let counts_spawns = budgets.has(Rule::SpawnsPerTurn) || budgets.has(Rule::SpawnsPerMinute);
     let mut turns_by_session = vec![Vec::new(); tree.sessions.len()];
     let mut spawns_by_session = vec![Vec::new(); tree.sessions.len()];
@@ -86,9 +106,10 @@ pub fn breaches_except(tree: &Tree, budgets: &Budgets, is_settled: IsSettled) ->
         turns_by_session[turn.session].push(Owner::Turn(index));
         spawns_by_session[turn.session].extend(spawns);
     }
-    for (session, (turns, rounds)) in turns_by_session.iter().zip(&spawns_by_session).enumerate() {
+    for (session, (turns, spawns)) in turns_by_session.iter().zip(&mut spawns_by_session).enumerate() {
+        spawns.sort();
         search.dollars(Rule::SessionUsd, Subject::Session, session, turns);
-        search.spawns_per_minute(session, &spawns(tree, rounds));
+        search.spawns_per_minute(session, spawns);
     }
     search.found.sort_by_key(|breach| (breach.time, breach.rule, breach.action));
     search.found
@@ -125,42 +146,27 @@ pub fn window_key(window: LimitWindow, resets: Time) -> Key {
 
 impl SharedBreach {
     pub fn cause(&self) -> Key {
-        let subject = match self.subject {
-            Subject::UsageLimit { window, resets } => window_key(window, resets),
-            period => Key::default().and(period.until().unwrap_or_default().0 as u64),
-        };
-        key_of(subject, self.rule, self.limit)
-    }
-
-    pub fn key_in(&self, session: &str) -> Key {
-        self.cause().with(session)
+        key_of(self.subject_key(), self.rule, self.limit)
     }
 
     /// One breach for each session that has made a call. Each has its own key, so that its orders can be lifted alone.
-    pub fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
+    pub fn in_sessions(&self, tree: &Tree, look_up: LookUp) -> Vec<Breach> {
         let in_session = |session: usize| {
-            let turns: Vec<usize> = (0..tree.turns.len()).filter(|&turn| tree.turns[turn].session == session).collect();
-            let rounds = with_all_started(tree, turns.iter().copied().map(Owner::Turn));
-            let owners = turns.iter().copied().map(Owner::Turn).chain(rounds.iter().copied().map(Owner::Round));
-            let last_calls = owners.filter_map(|owner| tree.calls_of(tree.work(owner)).next_back());
-            let last = last_calls.max_by_key(|call| call.end)?;
-            Some(Breach {
-                key: self.key_in(&tree.sessions[session].id),
-                cause: self.cause(),
-                rule: self.rule,
-                action: self.limit.action,
-                is_instant: self.limit.is_instant,
-                subject: self.subject,
-                session,
-                limit: self.limit.amount,
-                reached: self.reached,
-                time: last.time,
-                latest: last.end,
-                rounds,
-                turns,
-            })
+            let key = self.cause().with(&tree.sessions[session].id);
+            let turns: Vec<Owner> = tree.owners_of(Party::Main(session)).collect();
+            let excess = Excess::of_spend(tree, &turns, look_up(key, self.subject, self.limit.action), |calls| {
+                calls.iter().max_by_key(|call| call.end).map(|last| (last.time, self.reached))
+            })?;
+            Some(Breach { key, ..excess.breach(self.subject_key(), self.rule, self.limit, self.subject, session) })
         };
         (0..tree.sessions.len()).filter_map(in_session).collect()
+    }
+
+    fn subject_key(&self) -> Key {
+        match self.subject {
+            Subject::UsageLimit { window, resets } => window_key(window, resets),
+            period => Key::default().and(period.until().unwrap_or_default().0 as u64),
+        }
     }
 }
 
@@ -212,7 +218,7 @@ impl Subject {
 struct Search<'a> {
     tree: &'a Tree,
     budgets: &'a Budgets,
-    is_settled: IsSettled<'a>,
+    look_up: LookUp<'a>,
     found: Vec<Breach>,
 }
 
@@ -227,26 +233,19 @@ struct Excess {
 
 impl Search<'_> {
     fn dollars(&mut self, rule: Rule, subject: Subject, session: usize, roots: &[Owner]) {
-        let Search { tree, is_settled, .. } = *self;
+        let Search { tree, look_up, .. } = *self;
         let total: Money = roots.iter().map(|&root| tree.work(root).tree_cost).sum();
         self.check(rule, subject, session, |limit| {
-            let key = || key_of(subject.key(tree, session), rule, limit);
-            if Amount::Usd(total) <= limit.amount || is_settled(key(), subject, limit.action) {
-                return None;
-            }
-            let rounds = with_all_started(tree, roots.iter().copied());
-            let turns = roots.iter().copied().filter(|root| matches!(root, Owner::Turn(_)));
-            let owners = turns.chain(rounds.iter().copied().map(Owner::Round));
-            let mut calls: Vec<&Call> = owners.flat_map(|owner| tree.calls_of(tree.work(owner))).collect();
-            calls.sort_by_key(|call| (call.time, call.key));
-            let mut spent = Money::ZERO;
-            let past = calls.iter().find(|call| {
-                spent += call.cost;
-                Amount::Usd(spent) > limit.amount
-            })?;
-            let latest = calls.iter().map(|call| call.end).max()?;
-            let turns = roots.iter().map(|&root| tree.turn_of(root)).collect();
-            Some(Excess { reached: Amount::Usd(spent), time: past.time, latest, rounds, turns })
+            (Amount::Usd(total) > limit.amount).then_some(())?;
+            let known = look_up(key_of(subject.key(tree, session), rule, limit), subject, limit.action);
+            Excess::of_spend(tree, roots, known, |calls| {
+                calls.sort_by_key(|call| (call.time, call.key));
+                let mut spent = Money::ZERO;
+                calls.iter().find_map(|call| {
+                    spent += call.cost;
+                    (Amount::Usd(spent) > limit.amount).then_some((call.time, Amount::Usd(spent)))
+                })
+            })
         });
     }
 
@@ -258,13 +257,13 @@ impl Search<'_> {
                 reached: Amount::Count(agent.rounds.len() - extra.len() + 1),
                 time: tree.rounds[extra[0]].work.start,
                 latest: tree.last_round(agent).work.end,
-                rounds: with_all_started(tree, extra.iter().copied().map(Owner::Round)),
-                turns: turns_of(tree, extra),
+                rounds: with_all_started(tree, extra.iter().copied().map(Owner::Round), |_| true),
+                turns: turns_of(tree, extra.iter().copied()),
             })
         });
     }
 
-    fn spawns_per_turn(&mut self, turn: usize, spawns: &[usize]) {
+    fn spawns_per_turn(&mut self, turn: usize, spawns: &[Spawn]) {
         let tree = self.tree;
         self.check(Rule::SpawnsPerTurn, Subject::Turn(turn), tree.turns[turn].session, |limit| {
             let extra = past_count(spawns, limit.amount)?;
@@ -273,18 +272,17 @@ impl Search<'_> {
     }
 
     /// A breach lasts a minute, and the next can begin after it.
-    fn spawns_per_minute(&mut self, session: usize, spawns: &[usize]) {
+    fn spawns_per_minute(&mut self, session: usize, spawns: &[Spawn]) {
         let tree = self.tree;
-        let start = |&round: &usize| tree.rounds[round].work.start;
         for limit in self.budgets.limits(Rule::SpawnsPerMinute, None) {
             let mut next = 0;
-            while let Some(time) = spawns.get(next).map(start) {
-                let recent = next + 1 - spawns.partition_point(|round| start(round) <= time - MINUTE);
+            while let Some(&Spawn { time, .. }) = spawns.get(next) {
+                let recent = next + 1 - spawns.partition_point(|spawn| spawn.time <= time - MINUTE);
                 if Amount::Count(recent) <= limit.amount {
                     next += 1;
                     continue;
                 }
-                let end = spawns.partition_point(|round| start(round) < time + MINUTE);
+                let end = spawns.partition_point(|spawn| spawn.time < time + MINUTE);
                 let excess = Excess::spawns(tree, recent, &spawns[next..end]);
                 self.add(Rule::SpawnsPerMinute, limit, Subject::Session, session, excess);
                 next = end;
@@ -333,15 +331,40 @@ impl Excess {
         }
     }
 
+    /// `passing` is given all calls at and below `roots`, and finds the time and the figure of the breach.
+    fn of_spend(
+        tree: &Tree,
+        roots: &[Owner],
+        known: Known,
+        passing: impl FnOnce(&mut [&Call]) -> Option<(Time, Amount)>,
+    ) -> Option<Excess> {
+        let turns = roots.iter().map(|&root| tree.turn_of(root)).collect();
+        match known {
+            Known::Settled => None,
+            Known::Tripped(time, reached) => {
+                let latest = roots.iter().map(|&root| tree.work(root).tree_end).max()?;
+                let rounds = with_all_started(tree, roots.iter().copied(), |work| work.busy);
+                Some(Excess { reached, time, latest, rounds, turns })
+            }
+            Known::Nothing => {
+                let rounds = with_all_started(tree, roots.iter().copied(), |_| true);
+                let own_turns = roots.iter().copied().filter(|root| matches!(root, Owner::Turn(_)));
+                let owners = own_turns.chain(rounds.iter().copied().map(Owner::Round));
+                let mut calls: Vec<&Call> = owners.flat_map(|owner| tree.calls_of(tree.work(owner))).collect();
+                let ((time, reached), latest) = passing(&mut calls).zip(calls.iter().map(|call| call.end).max())?;
+                Some(Excess { reached, time, latest, rounds, turns })
+            }
+        }
+    }
+
     /// The first of `extra` went past the limit, and a ban would have prevented the others.
-    fn spawns(tree: &Tree, reached: usize, extra: &[usize]) -> Excess {
-        let start = |round: usize| tree.rounds[round].work.start;
+    fn spawns(tree: &Tree, reached: usize, extra: &[Spawn]) -> Excess {
         Excess {
             reached: Amount::Count(reached),
-            time: start(extra[0]),
-            latest: start(extra[extra.len() - 1]),
-            rounds: with_all_started(tree, extra[1..].iter().copied().map(Owner::Round)),
-            turns: turns_of(tree, extra),
+            time: extra[0].time,
+            latest: extra[extra.len() - 1].time,
+            rounds: with_all_started(tree, extra[1..].iter().map(|spawn| Owner::Round(spawn.round)), |_| true),
+            turns: turns_of(tree, extra.iter().map(|spawn| spawn.round)),
         }
     }
 }
@@ -351,32 +374,50 @@ fn key_of(subject: Key, rule: Rule, limit: Limit) -> Key {
     subject.with(rule.name()).with(limit.action.name()).with(limit.amount.to_string())
 }
 
-fn turns_of(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
-    rounds.iter().map(|&round| tree.rounds[round].turn).collect::<BTreeSet<_>>().into_iter().collect()
+fn turns_of(tree: &Tree, rounds: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut turns: Vec<usize> = rounds.map(|round| tree.rounds[round].turn).collect();
+    turns.sort_unstable();
+    turns.dedup();
+    turns
 }
 
 /// The rounds beyond the number that `limit` allows. `None` if there are none.
-fn past_count(all: &[usize], limit: Amount) -> Option<&[usize]> {
+fn past_count<T>(all: &[T], limit: Amount) -> Option<&[T]> {
     let Amount::Count(allowed) = limit else { return None };
     all.get(allowed..).filter(|extra| !extra.is_empty())
 }
 
-/// The first rounds of agents among `rounds`, oldest first.
-fn spawns(tree: &Tree, rounds: &[usize]) -> Vec<usize> {
-    let is_spawn = |&round: &usize| tree.rounds[round].is_spawn();
-    let mut spawns: Vec<usize> = rounds.iter().copied().filter(is_spawn).collect();
-    spawns.sort_by_key(|&round| (tree.rounds[round].work.start, round));
+/// The first round of an agent. Spawns sort oldest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Spawn {
+    time: Time,
+    round: usize,
+}
+
+fn spawns(tree: &Tree, rounds: &[usize]) -> Vec<Spawn> {
+    let first_rounds = rounds.iter().copied().filter(|&round| tree.rounds[round].is_spawn());
+    let mut spawns: Vec<Spawn> =
+        first_rounds.map(|round| Spawn { time: tree.rounds[round].work.start, round }).collect();
+    spawns.sort();
     spawns
 }
 
-/// The rounds at and below `roots`, each once. A round comes before the rounds that it started.
-fn with_all_started(tree: &Tree, roots: impl Iterator<Item = Owner>) -> Vec<usize> {
-    let mut rounds = BTreeSet::new();
+/// The rounds at and below `roots`, each once, and without the branches that are not `wanted`. A round comes before
+/// the rounds that it started.
+fn with_all_started(tree: &Tree, roots: impl Iterator<Item = Owner>, wanted: impl Fn(&Work) -> bool) -> Vec<usize> {
+    let (mut rounds, mut expanded) = (Vec::new(), Set::default());
     let mut pending: Vec<Owner> = roots.collect();
     while let Some(owner) = pending.pop() {
-        if !matches!(owner, Owner::Round(round) if !rounds.insert(round)) {
-            pending.extend(tree.work(owner).started.iter().copied().map(Owner::Round));
+        let work = tree.work(owner);
+        if wanted(work) {
+            rounds.extend(if let Owner::Round(round) = owner { Some(round) } else { None });
+            // One root can lie below another.
+            if !work.started.is_empty() && expanded.insert(owner) {
+                pending.extend(work.started.iter().copied().map(Owner::Round));
+            }
         }
     }
-    rounds.into_iter().collect()
+    rounds.sort_unstable();
+    rounds.dedup();
+    rounds
 }

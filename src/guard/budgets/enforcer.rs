@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::{
     Action, Amount, Breach, Budgets, Rule, SharedBreach, Spending, Subject,
-    breach::breaches_except,
+    breach::{Known, breaches_given},
     plan::{PlannedOrder, outdated, plan_orders},
     wording,
 };
@@ -18,7 +18,7 @@ use crate::{
     engine::ledger::Trip,
     guard::{Ban, Order, Orders, PluginStatus},
     model::{
-        tree::Tree,
+        tree::{Tree, Work},
         units::{Key, Map, Money, Set, Str, Time},
     },
     view::Content,
@@ -54,7 +54,7 @@ pub enum Handling<'a> {
 
 /// What the enforcer remembers of a breach between two checks.
 struct TripState {
-    /// The breach's time and figure when it was first found. Those of a shared budget move with each later call.
+    /// The breach's time and figure when it was first found.
     time: Time,
     reached: Amount,
     /// When any process first acted on it.
@@ -129,44 +129,41 @@ impl Enforcer {
             shared.extend(spending.breaches(&self.budgets, now));
         }
         shared.retain(|breach| breach.subject.until() > Some(now));
-        let is_settled = |key, subject, action| self.is_settled(tree, key, subject, action, now);
-        shared.retain(|breach| {
-            !tree
-                .sessions
-                .iter()
-                .all(|session| is_settled(breach.key_in(&session.id), breach.subject, breach.limit.action))
-        });
-        let mut all = breaches_except(tree, &self.budgets, &is_settled);
+        let look_up = |key, subject, action| match self.tripped.get(&key) {
+            _ if self.is_settled(tree, key, subject, action, now) => Known::Settled,
+            Some(tripped) => Known::Tripped(tripped.time, tripped.reached),
+            None => Known::Nothing,
+        };
+        let mut all = breaches_given(tree, &self.budgets, &look_up);
         let mut denied = self.orders.denied_spawns(tree, &self.budgets);
         denied.retain(|breach| all.iter().all(|known| known.key != breach.key));
         all.extend(denied);
-        all.extend(shared.iter().flat_map(|breach| breach.in_sessions(tree)));
+        all.extend(shared.iter().flat_map(|breach| breach.in_sessions(tree, &look_up)));
         all
     }
 
     /// Whether a breach needs no further look. The tree is checked at each new line, so these must cost little.
     fn is_settled(&self, tree: &Tree, key: Key, subject: Subject, action: Action, now: Time) -> bool {
         let has_tripped = self.tripped.contains_key(&key);
+        let is_history = |work: &Work| work.closed && work.tree_end < now - RECENT;
         match (action, subject) {
             // The order that ends the turn outlasts the round or turn that called for it.
             (Action::Halt, _) => false,
             (Action::Warn, _) if has_tripped => true,
+            (Action::Warn, Subject::Turn(turn)) => is_history(&tree.turns[turn].work),
             (_, Subject::Round(round)) => {
                 let work = &tree.rounds[round].work;
-                work.closed && (has_tripped || work.tree_end < now - RECENT)
+                is_history(work) || (work.closed && has_tripped)
             }
             _ => false,
         }
     }
 
-    fn act(&mut self, tree: &Tree, mut breach: Breach, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Trip {
+    fn act(&mut self, tree: &Tree, breach: Breach, now: Time, listener: &mut dyn FnMut(&Breach, Handling)) -> Trip {
         let Breach { key, rule, action, .. } = breach;
         let session = &*tree.sessions[breach.session].id;
         let is_new = !self.tripped.contains_key(&key);
         let tripped = self.tripped.entry(key).or_insert_with(|| TripState::new(&breach, session, &self.orders, now));
-        if breach.subject.until().is_some() {
-            (breach.time, breach.reached) = (tripped.time, tripped.reached);
-        }
         let reason = wording::reason(tree, &breach, Content::Descriptions);
         let had_failed = tripped.has_failed;
         let placed = tripped.place(&self.orders, plan_orders(tree, &breach, tripped.noticed, now), |planned| Order {

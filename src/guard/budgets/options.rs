@@ -128,6 +128,12 @@ impl Budgets {
         self.limits(rule, None).next().is_some()
     }
 
+    /// The lowest limit that the rule has for any agent type.
+    pub fn lowest(&self, rule: Rule) -> Option<Amount> {
+        let types = self.agent_types().map(Some).chain([None]);
+        types.flat_map(|agent_type| self.limits(rule, agent_type)).map(|limit| limit.amount).min()
+    }
+
     /// Whether any budget adds up several sessions.
     pub fn has_periods(&self) -> bool {
         Rule::PERIODS.into_iter().any(|rule| self.has(rule))

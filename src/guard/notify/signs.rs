@@ -54,7 +54,7 @@ struct Search<'a> {
 /// Work whose last line lies before `since` is left out.
 pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time, now: Time) -> Findings {
     let mut search = Search { tree, thresholds, content, since, now, found: Findings::default() };
-    for owner in tree.owners().filter(|&owner| tree.work(owner).busy) {
+    for owner in tree.open.iter().copied().filter(|&owner| tree.work(owner).busy) {
         if tree.work(owner).tree_end >= since {
             search.spend(owner);
             search.repeated_tool_call(owner);
@@ -108,7 +108,8 @@ impl Search<'_> {
     fn session_burn(&mut self, turn: &Turn) -> Option<()> {
         let (tree, from) = (self.tree, self.now - FIVE_MINUTES);
         let mut shares: Map<Party, Money> = Map::default();
-        for owner in tree.owners().filter(|&owner| tree.session_of(tree.party(owner)) == turn.session) {
+        let recent = tree.owners().filter(|&owner| tree.work(owner).end >= from);
+        for owner in recent.filter(|&owner| tree.session_of(tree.party(owner)) == turn.session) {
             let calls = tree.calls_of(tree.work(owner)).rev().take_while(|call| call.end >= from);
             calls.for_each(|call| *shares.entry(tree.party(owner)).or_default() += call.cost);
         }
@@ -134,8 +135,14 @@ impl Search<'_> {
 
     fn depth(&mut self, turn: &Turn) -> Option<()> {
         let (tree, limit) = (self.tree, self.thresholds.depth.count()?);
-        let running = tree.agents.iter().enumerate().filter(|(_, agent)| agent.session == turn.session && agent.busy);
-        let (index, agent) = running.max_by_key(|(_, agent)| agent.depth).filter(|(_, agent)| agent.depth > limit)?;
+        let open = tree
+            .open
+            .iter()
+            .filter_map(|&owner| tree.round(owner))
+            .map(|round| (round.agent, &tree.agents[round.agent]));
+        let running = open.filter(|(_, agent)| agent.session == turn.session && agent.busy);
+        let (index, agent) =
+            running.max_by_key(|&(index, agent)| (agent.depth, index)).filter(|(_, agent)| agent.depth > limit)?;
         let behaviour = format!("has agents nested {} deep", agent.depth);
         self.add_for_session("depth", turn, Party::Agent(index), counts(agent.depth, limit), behaviour)
     }
