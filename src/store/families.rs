@@ -111,7 +111,11 @@ impl Store {
     }
 
     /// The first result that `find` returns for a batch and its source. Later batches are not read.
-    pub fn find_in_batches<T>(&self, family: FamilyId, find: impl Fn(i64, Batch) -> Option<T>) -> Result<Option<T>> {
+    pub fn find_in_batches<T>(
+        &self,
+        family: FamilyId,
+        mut find: impl FnMut(i64, Batch) -> Option<T>,
+    ) -> Result<Option<T>> {
         let mut statement = self.db.prepare_cached("SELECT source, data FROM batches WHERE family = ? ORDER BY id")?;
         let found = statement.query_and_then([family], |row| anyhow::Ok(find(row.get(0)?, unpack(row, 1)?)))?;
         found.filter_map(Result::transpose).next().transpose()

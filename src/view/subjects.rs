@@ -5,11 +5,11 @@ use anyhow::Result;
 use super::{CostlyResult, Reader, ToolCallDetails, Why, tool_calls::gist};
 use crate::{
     model::{
-        fact::{Batch, FactKind, session_key},
+        fact::{Fact, FactKind, session_key},
         tree::{Place, Tree},
-        units::{Key, Str},
+        units::{Key, Map, Set, Str},
     },
-    store::Store,
+    store::{FamilyId, Store},
 };
 
 /// The line that holds a tool call's input.
@@ -21,8 +21,19 @@ struct Found {
 impl Why<'_> {
     /// Reads each costly result's `subject` from its transcript, where that still exists.
     pub fn with_subjects(mut self, store: &Store) -> Result<Self> {
+        let mut by_family: Map<FamilyId, Vec<&mut CostlyResult>> = Map::default();
         for result in &mut self.costly_results {
-            result.subject = subject(store, result)?;
+            if let Some(family) = store.family_with(session_key(result.session))? {
+                by_family.entry(family.id).or_default().push(result);
+            }
+        }
+        let mut reader = Reader::new(store);
+        for (family, results) in by_family {
+            let located =
+                Located::in_family(store, family, &results.iter().map(|result| result.tool_call.0).collect())?;
+            for result in results {
+                result.subject = located.subject(result.tool_call.0, &mut reader);
+            }
         }
         Ok(self)
     }
@@ -37,27 +48,40 @@ impl Why<'_> {
     }
 }
 
-fn subject(store: &Store, result: &CostlyResult) -> Result<Option<String>> {
-    let Some(family) = store.family_with(session_key(result.session))? else { return Ok(None) };
-    let found = store.find_in_batches(family.id, |source, batch| find(result.tool_call.0, source, batch))?;
-    let directory = store.find_in_batches(family.id, |_, batch| directory_in(batch))?;
-    Ok(found.and_then(|Found { id, place }| {
-        let (_, input) = Reader::new(store).line(place)?.inputs.into_iter().find(|(other, _)| *other == id)?;
-        Some(gist(&input, directory.as_deref())).filter(|gist| !gist.is_empty())
-    }))
+/// Where a family's tool calls were written, and its first working directory.
+#[derive(Default)]
+struct Located {
+    tool_calls: Map<Key, Found>,
+    directory: Option<Str>,
 }
 
-fn find(tool_call: Key, source: i64, batch: Batch) -> Option<Found> {
-    batch.facts.iter().find_map(|fact| {
-        let FactKind::Reply(reply) = &fact.kind else { return None };
-        let id = reply.tools.iter().find(|tool| Key::of(&tool.id) == tool_call)?.id.clone();
-        Some(Found { id, place: Place { source, offset: fact.offset, line: fact.line } })
-    })
-}
+impl Located {
+    /// Reads the family's facts once, and no further than it must.
+    fn in_family(store: &Store, family: FamilyId, wanted: &Set<Key>) -> Result<Located> {
+        let mut located = Located::default();
+        store.find_in_batches(family, |source, batch| {
+            batch.facts.into_iter().for_each(|fact| located.take(source, fact, wanted));
+            (located.tool_calls.len() == wanted.len() && located.directory.is_some()).then_some(())
+        })?;
+        Ok(located)
+    }
 
-fn directory_in(batch: Batch) -> Option<Str> {
-    batch.facts.into_iter().find_map(|fact| match fact.kind {
-        FactKind::WorkingDirectory(directory) => Some(directory),
-        _ => None,
-    })
+    fn take(&mut self, source: i64, fact: Fact, wanted: &Set<Key>) {
+        let place = Place { source, offset: fact.offset, line: fact.line };
+        match fact.kind {
+            FactKind::WorkingDirectory(directory) => _ = self.directory.get_or_insert(directory),
+            FactKind::Reply(reply) => {
+                for tool in reply.tools.iter().filter(|tool| wanted.contains(&Key::of(&tool.id))) {
+                    self.tool_calls.entry(Key::of(&tool.id)).or_insert(Found { id: tool.id.clone(), place });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn subject(&self, tool_call: Key, reader: &mut Reader) -> Option<String> {
+        let Found { id, place } = self.tool_calls.get(&tool_call)?;
+        let (_, input) = reader.line(*place)?.inputs.into_iter().find(|(other, _)| other == id)?;
+        Some(gist(&input, self.directory.as_deref())).filter(|gist| !gist.is_empty())
+    }
 }
