@@ -1,7 +1,7 @@
 // Figures as text.
 
 import type { Cost } from './model';
-import type { Currency, Origin, Stretch, Trigger } from './view';
+import type { Agent, Currency, Round, Stretch } from './view';
 
 const number = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat('en-US', options).format;
 const fixed = (places: number) => number({ minimumFractionDigits: places, maximumFractionDigits: places });
@@ -49,6 +49,8 @@ export function duration(milliseconds: number): string {
 export const counted = (count: number, noun: string): string => `${exact(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const modelName = (model: string | null): string => model?.replace(/^claude-|-\d{8}$/g, '') ?? 'none yet';
 
+export type Origin = Agent['origin'];
+
 export const ORIGIN_NAMES: Record<Origin, string> = {
   builtin: 'Built in',
   project: 'Project',
@@ -60,7 +62,7 @@ export const ORIGIN_NAMES: Record<Origin, string> = {
 export const ORIGINS = Object.keys(ORIGIN_NAMES) as Origin[];
 
 /** What began a turn or round, and the words before the name of who did. */
-export const TRIGGERS: Record<Trigger, { opening: string; by: string }> = {
+export const TRIGGERS: Record<Round['trigger'], { opening: string; by: string }> = {
   prompt: { opening: 'Prompt', by: 'Prompted by' },
   spawn: { opening: 'Task', by: 'Spawned by' },
   message: { opening: 'Message', by: 'Woken by' },

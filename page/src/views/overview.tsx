@@ -1,7 +1,7 @@
 // A session at a glance.
 
 import { useHere } from '../context';
-import { counted, exact, moment, money, ORIGIN_NAMES, ORIGINS, usd } from '../format';
+import { counted, exact, moment, money, ORIGIN_NAMES, ORIGINS, type Origin, usd } from '../format';
 import { type Agent, billOf, isFailure, lastRound, totalCost } from '../model';
 import { AgentRows, Section, Split, sharesOf, Title, TooLow, useExcerpt } from '../parts/blocks';
 import { ContextChart } from '../parts/context-chart';
@@ -9,7 +9,7 @@ import { Mark } from '../parts/icons';
 import { Stop } from '../parts/stop';
 import { CauseBars, withUnattributed } from '../parts/why';
 import { href, TURNS, WHY } from '../trail';
-import type { Origin, Status } from '../view';
+import type { Status } from '../view';
 import { TurnRows } from './turns';
 
 export function Totals() {
