@@ -22,6 +22,8 @@ export class Child {
   readonly #waiting = new Map<number, (denial?: string) => void>();
   #pipe?: Pipe;
   #isStarting = false;
+  /** Each request waits for the one before, so that one that is tried again keeps its place. */
+  #sent = Promise.resolve();
   #greeting?: { cancel(): void };
 
   constructor(host: Host, listener: Listener) {
@@ -36,7 +38,7 @@ export class Child {
     const pipe = await this.#host.open([PROGRAM, 'pane']).catch((error) => this.#listener.lose(whyNotStarted(error)));
     this.#isStarting = false;
     if (!pipe) return false;
-    this.#pipe = pipe;
+    [this.#pipe, this.#sent] = [pipe, Promise.resolve()];
     this.#greeting = this.#host.after(GREETING_MILLISECONDS, () =>
       this.#listener.lose(`${PROGRAM} does not answer. Run \`${PROGRAM} doctor\`, and restart Claude Code.`),
     );
@@ -53,8 +55,9 @@ export class Child {
   }
 
   send(request: Request): void {
+    const [pipe, line] = [this.#pipe, `${JSON.stringify(request)}\n`];
     // If the child has gone, reading finds that out.
-    this.#pipe?.send(`${JSON.stringify(request)}\n`).catch(() => {});
+    this.#sent = this.#sent.then(() => pipe?.send(line)).catch(() => {});
   }
 
   /** Gives the reason why the agent may not start, if there is one. */

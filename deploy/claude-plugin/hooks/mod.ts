@@ -35,7 +35,7 @@ export class Mod {
   /** Null while the pane is closed. */
   #wanted: Wanted | null = null;
   #wantsBreakdown = false;
-  #timer?: { cancel(): void; due: number };
+  readonly #timers: Partial<Record<'band' | 'pane', { cancel(): void }>> = {};
 
   constructor(host: Host) {
     this.#host = host;
@@ -81,7 +81,7 @@ export class Mod {
     this.#tellWhatIsShown();
     if (!this.#band) return undefined;
     const warmFor = Date.parse(this.#band.context.cache_expires ?? '') - now;
-    if (warmFor > 0) this.#redrawIn(warmFor > 60 * SECOND ? warmFor % (60 * SECOND) : SECOND, now);
+    if (warmFor > 0) this.#redrawIn('band', warmFor > 60 * SECOND ? warmFor % (60 * SECOND) : SECOND);
     return drawLine(elements, bandLine(this.#band, now, width), width);
   }
 
@@ -106,7 +106,7 @@ export class Mod {
     const excerpts = visible.flatMap((line) => line.excerpt ?? []);
     this.#want({ ...NOTHING_WANTED, excerpts, ...screen.wants }, screen.wantsBreakdown);
     if (navigation.route.screen === 'context' || this.#family.sessions.some((session) => session.busy)) {
-      this.#redrawIn(SECOND, now);
+      this.#redrawIn('pane', SECOND);
     }
     const stop = (agent: string) => this.child.send({ type: 'stop', agent });
     return drawPane(elements, { navigation, act: (change) => this.act(change), stop }, scene, screen, visible);
@@ -125,15 +125,10 @@ export class Mod {
     this.#told.shown = shown;
   }
 
-  /** For what changes with the clock alone. */
-  #redrawIn(milliseconds: number, now: number): void {
-    if (this.#timer && this.#timer.due <= now + milliseconds) return;
-    this.#timer?.cancel();
-    const timer = this.#host.after(milliseconds + 1, () => {
-      this.#timer = undefined;
-      this.#host.redraw();
-    });
-    this.#timer = { cancel: () => timer.cancel(), due: now + milliseconds };
+  /** For what changes with the clock alone. Each render sets its own timer, since an abandoned one's may never fire. */
+  #redrawIn(part: 'band' | 'pane', milliseconds: number): void {
+    this.#timers[part]?.cancel();
+    this.#timers[part] = this.#host.after(milliseconds + 1, () => this.#host.redraw());
   }
 
   #hear(event: Event): void {

@@ -10,6 +10,8 @@ const PAGE_ROWS = 100;
 const TOAST_MILLISECONDS = 10_000;
 /** Enough to tell a prompt from a notification. */
 const TURN_TEXT = 100;
+const MOST_ATTEMPTS = 500;
+const RETRY_MILLISECONDS = 10;
 
 const KEYS: Record<string, (navigation: Navigation) => void> = {
   up: (navigation) => navigation.step(-1),
@@ -25,29 +27,41 @@ const KEYS: Record<string, (navigation: Navigation) => void> = {
 };
 
 function hostOf($: EngineInterface): Host {
+  // Claude Code aborts calls while a hook that it has abandoned still runs, such as a render that a newer one replaces.
+  async function retried<Result>(call: () => Promise<Result>): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await call();
+      } catch (error) {
+        if (attempt === MOST_ATTEMPTS || !/\baborted\b/.test(String(error))) throw error;
+        await $.clock.sleep(RETRY_MILLISECONDS).catch(() => {});
+      }
+    }
+  }
+
   return {
     async open(argv) {
-      const { token } = await $.process.open({ argv });
+      const { token } = await retried(() => $.process.open({ argv }));
       return {
-        send: (text) => $.process.send({ token, text }),
-        read: () => $.process.read({ token }),
+        send: (text) => retried(() => $.process.send({ token, text })),
+        read: () => retried(() => $.process.read({ token })),
         close: () => $.process.close({ token }),
       };
     },
     async session() {
-      const [id, { transcriptPath }] = await Promise.all([$.session.id(), $.session.info()]);
+      const [id, { transcriptPath }] = await retried(() => Promise.all([$.session.id(), $.session.info()]));
       return transcriptPath ? { id, transcript: transcriptPath } : undefined;
     },
     // The full breakdown would send requests.
-    usage: (withBreakdown) => $.session.usage(withBreakdown ? { breakdown: 'summary' } : {}),
-    agents: () => $.agent.list(),
+    usage: (withBreakdown) => retried(() => $.session.usage(withBreakdown ? { breakdown: 'summary' } : {})),
+    agents: () => retried(() => $.agent.list()),
     async stopAgent(id) {
-      const outcome = await $.tool.call({ tool: 'TaskStop', task_id: id });
+      const outcome = await retried(() => $.tool.call({ tool: 'TaskStop', task_id: id }));
       if (outcome.deny !== undefined) throw new Error(outcome.deny);
       return !outcome.isError;
     },
     tell: (agentId, text) =>
-      $.session.append({ agentId, message: { type: 'user', content: [{ type: 'text', text }] } }),
+      retried(() => $.session.append({ agentId, message: { type: 'user', content: [{ type: 'text', text }] } })),
     toast: (text) => $.ui.toast(text, { timeoutMs: TOAST_MILLISECONDS }),
     log: (text) => $.ui.log(text),
     redraw: () => $.ui.invalidate('ui.render'),

@@ -108,6 +108,21 @@ test('"Stop now" asks first', async ($, on) => {
   expect(session.requests.filter((request) => request.type === 'stop')).toEqual([{ type: 'stop', agent: 'a' }]);
 });
 
+test('a request that Claude Code aborts reaches the child all the same, once and in its place', async ($, on) => {
+  const session = await startSession($, on);
+  await session.send(band());
+  const before = session.requests.length;
+  session.abortSends(3);
+  const pane = await session.pane('terminal');
+  await pane.press({ key: 'key-3' });
+  expect(session.requests.slice(before)).toEqual([]);
+  await session.clock.advance(100);
+  expect(session.requests.slice(before)).toMatchObject([
+    { type: 'show', pane: { changes: false } },
+    { type: 'show', pane: { changes: true } },
+  ]);
+});
+
 test('the band takes shorter words at 80 columns, and counts the cache down', async ($, on) => {
   const session = await startSession($, on);
   await session.send(band());

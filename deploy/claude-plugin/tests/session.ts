@@ -12,6 +12,7 @@ export async function startSession($: Engine, on: On) {
   const toasts: (string | undefined)[] = [];
   const pieces: ChildPiece[] = [];
   let wake = () => {};
+  let sendsToAbort = 0;
   on('session.start', (_, e) => ({ cwd: e.cwd }));
   on('session.id', () => ({ value: SESSION }));
   on('session.info', () => ({ value: { transcriptPath: '/home/dev/.claude/projects/shop/session-1.jsonl' } }));
@@ -19,7 +20,9 @@ export async function startSession($: Engine, on: On) {
   on('ui.toast', (_, e) => ({ value: void toasts.push(e.text) }));
   on('ui.log', () => ({ value: undefined }));
   on('process.open', () => ({ value: {} }));
-  on('process.send', (_, e) => ({ value: void requests.push(JSON.parse(e.text)) }));
+  on('process.send', (_, e) =>
+    sendsToAbort-- > 0 ? { deny: 'aborted' } : { value: void requests.push(JSON.parse(e.text)) },
+  );
   on('process.read', async () => {
     while (pieces.length === 0) {
       await new Promise<void>((resolve) => {
@@ -34,6 +37,9 @@ export async function startSession($: Engine, on: On) {
     clock,
     requests,
     toasts,
+    abortSends(count: number): void {
+      sendsToAbort = count;
+    },
     /** In two pieces, since a pipe keeps no lines whole. */
     async send(...events: Event[]): Promise<void> {
       const text = events.map((event) => `${JSON.stringify(event)}\n`).join('');
