@@ -53,8 +53,11 @@ test("the pane's and the band's costs equal report's, at 80 columns", async (t) 
   assert.match(rowOf(screen, 'Plan the work'), /1 lost/);
   await terminal.press('1');
   await terminal.shows(`${dollars(bill)} at list price`);
-  await terminal.press('End');
-  await terminal.shows(/Not used.*Explore/);
+  // The list grows when the child has sent what is installed.
+  await until('the unused agents at the end of the list', async () => {
+    await terminal.press('End');
+    return /Not used.*Explore/.test(await terminal.screen());
+  });
 });
 
 test('keys and clicks lead to a diff, a failed command, the changes and the context while Claude works', async (t) => {

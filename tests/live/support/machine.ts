@@ -190,6 +190,7 @@ export class Machine {
       // The answers to the questions of a first start.
       '.claude.json': JSON.stringify({
         hasCompletedOnboarding: true,
+        hasSeenAutoDefaultNudge: true,
         theme: 'dark',
         customApiKeyResponses: { approved: [KEY.slice(-20)] },
         projects: { [this.project]: { hasTrustDialogAccepted: true } },
