@@ -3,6 +3,7 @@
 //! At a bound the connection that has been stuck for longest is closed, so that a new client is always served.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     io::{self, IoSlice},
     pin::Pin,
@@ -19,8 +20,11 @@ use tokio::{
 };
 
 const MOST_CONNECTIONS: usize = 256;
-/// Of answers that wait for their clients to read on. A single answer may be larger.
+/// Of answers that wait for their clients to read on.
 const MOST_UNREAD_BYTES: usize = 16 << 20;
+/// These stay whatever their size. Every new answer makes progress at first, as it fills the socket's buffer, so with
+/// only one a client that never reads would push out a client that does.
+const ANSWERS_ALWAYS_KEPT: usize = 2;
 /// A client that takes no byte of its answer for this long is cut off.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -46,6 +50,12 @@ struct Activity {
     _keeps_open: oneshot::Sender<()>,
 }
 
+/// An answer that one or more clients have yet to read.
+struct Unread {
+    bytes: usize,
+    last_progress: Instant,
+}
+
 /// A socket that reports its progress.
 pub struct Connection {
     stream: TcpStream,
@@ -65,7 +75,7 @@ impl Connections {
         let (keeps_open, evicted) = oneshot::channel();
         let mut open = self.lock();
         if open.by_number.len() >= self.most {
-            open.close_idlest(|_| true);
+            open.close_idlest();
         }
         open.admitted += 1;
         let number = open.admitted;
@@ -85,21 +95,34 @@ impl Connections {
 }
 
 impl Open {
-    /// Returns whether there was one to close.
-    fn close_idlest(&mut self, may_go: impl Fn(&Activity) -> bool) -> bool {
-        let candidates = self.by_number.iter().filter(|(_, activity)| may_go(activity));
-        let idlest = candidates.min_by_key(|(_, activity)| activity.last_progress);
-        idlest.map(|(&number, _)| number).and_then(|number| self.by_number.remove(&number)).is_some()
+    fn close_idlest(&mut self) {
+        if let Some((&number, _)) = self.by_number.iter().min_by_key(|(_, activity)| activity.last_progress) {
+            self.by_number.remove(&number);
+        }
     }
 
-    /// A shared answer counts once. Otherwise a crowd would push out a client that has only just begun to read it.
-    fn unread_bytes(&self) -> usize {
-        let mut by_answer: BTreeMap<usize, usize> = BTreeMap::new();
-        for activity in self.by_number.values() {
-            let bytes = by_answer.entry(activity.answer_end).or_default();
-            *bytes = activity.unread_bytes.max(*bytes);
+    /// Closes all the clients of an answer together, since only that frees its memory.
+    fn bound_unread_answers(&mut self) {
+        let mut answers = Vec::from_iter(self.unread_by_answer_end());
+        answers.sort_by_key(|(_, answer)| Reverse(answer.last_progress));
+        let mut bytes = 0;
+        for (rank, (end, answer)) in answers.into_iter().enumerate() {
+            bytes += answer.bytes;
+            if rank >= ANSWERS_ALWAYS_KEPT && bytes > MOST_UNREAD_BYTES {
+                self.by_number.retain(|_, activity| activity.answer_end != end);
+            }
         }
-        by_answer.values().sum()
+    }
+
+    fn unread_by_answer_end(&self) -> BTreeMap<usize, Unread> {
+        let mut answers = BTreeMap::new();
+        for activity in self.by_number.values().filter(|activity| activity.unread_bytes > 0) {
+            let Activity { unread_bytes: bytes, last_progress, .. } = *activity;
+            let answer = answers.entry(activity.answer_end).or_insert(Unread { bytes, last_progress });
+            answer.bytes = answer.bytes.max(bytes);
+            answer.last_progress = answer.last_progress.max(last_progress);
+        }
+        answers
     }
 }
 
@@ -117,8 +140,9 @@ impl Connection {
         if let Some(activity) = open.by_number.get_mut(&self.number) {
             (activity.unread_bytes, activity.answer_end) = (bytes, answer_end);
         }
-        let is_other_stalled = |activity: &Activity| activity.answer_end != answer_end && activity.unread_bytes > 0;
-        while bytes > 0 && open.unread_bytes() > MOST_UNREAD_BYTES && open.close_idlest(is_other_stalled) {}
+        if bytes > 0 {
+            open.bound_unread_answers();
+        }
     }
 }
 
@@ -175,5 +199,39 @@ impl Drop for Connection {
             // After an orderly close, the kernel would keep the unread bytes for minutes.
             let _ = self.stream.set_zero_linger();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each client is given as its answer, its unread MiB, and the second of its last progress.
+    fn clients_kept(clients: &[(usize, usize, u64)]) -> Vec<u64> {
+        let start = Instant::now();
+        let activities = clients.iter().map(|&(answer_end, mebibytes, second)| Activity {
+            last_progress: start + Duration::from_secs(second),
+            unread_bytes: mebibytes << 20,
+            answer_end,
+            _keeps_open: oneshot::channel().0,
+        });
+        let mut open = Open { by_number: (0..).zip(activities).collect(), admitted: 0 };
+        open.bound_unread_answers();
+        open.by_number.into_keys().collect()
+    }
+
+    #[test]
+    fn a_new_answer_past_the_bound_does_not_push_out_the_one_before_it() {
+        assert_eq!(clients_kept(&[(1, 20, 1), (2, 20, 2)]), [0, 1]);
+    }
+
+    #[test]
+    fn an_answer_stays_while_any_of_its_clients_reads_and_the_idlest_goes_with_all_its_clients() {
+        assert_eq!(clients_kept(&[(1, 20, 0), (1, 9, 3), (2, 20, 1), (2, 20, 2), (3, 20, 4)]), [0, 1, 4]);
+    }
+
+    #[test]
+    fn only_what_is_past_the_bound_goes_and_a_shared_answer_counts_once() {
+        assert_eq!(clients_kept(&[(0, 0, 0), (1, 5, 1), (2, 5, 2), (3, 5, 3), (3, 5, 4), (4, 5, 5)]), [0, 2, 3, 4, 5]);
     }
 }
