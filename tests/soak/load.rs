@@ -35,6 +35,15 @@ fn is_watched(serve: &Serve, folder: &Path) -> bool {
     descriptors.filter_map(|file| fs::read_to_string(file.path()).ok()).any(|watches| watches.contains(&inode))
 }
 
+/// In bytes, among the connections that `serve` has accepted.
+fn largest_send_queue(serve: &Serve) -> u64 {
+    let port: u16 = serve.address().rsplit(':').next().unwrap().parse().unwrap();
+    let table = fs::read_to_string("/proc/net/tcp").unwrap();
+    let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    let own = rows.filter(|row| row[1].ends_with(&format!(":{port:04X}")));
+    own.map(|row| u64::from_str_radix(&row[4][..8], 16).unwrap()).max().unwrap()
+}
+
 #[test]
 fn among_a_thousand_projects_the_root_and_the_oldest_agents_are_watched() {
     let (rig, story) = (Rig::new(), Story::new());
@@ -85,6 +94,8 @@ fn clients_that_never_read_take_bounded_memory_hold_up_no_scrape_and_are_cut_off
     let clients: Vec<TcpStream> = (0..300).map(ask).collect();
     assert!(serve.get("/metrics").is_some_and(|scrape| scrape.len() > size / 2));
     assert!(serve.peak_mebibytes() < before + 64, "from {before} to {} MiB", serve.peak_mebibytes());
+    let queued = largest_send_queue(&serve);
+    assert!((1..1 << 20).contains(&queued), "the kernel holds {queued} bytes for one client");
 
     let sockets = || fs::read_dir(format!("/proc/{}/fd", serve.pid())).unwrap().count();
     eventually("the clients to be cut off", || (sockets() < 30).then_some(()));

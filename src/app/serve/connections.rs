@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -25,6 +26,8 @@ const MOST_UNREAD_BYTES: usize = 16 << 20;
 /// These stay whatever their size. Every new answer makes progress at first, as it fills the socket's buffer, so with
 /// only one a client that never reads would push out a client that does.
 const ANSWERS_ALWAYS_KEPT: usize = 2;
+/// The kernel would otherwise hold megabytes for each client that does not read.
+const SEND_BUFFER: usize = 128 << 10;
 /// A client that takes no byte of its answer for this long is cut off.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -72,6 +75,7 @@ impl Connections {
 
     /// The receiver wakes when the connection must make room for others.
     pub fn admit(&self, stream: TcpStream) -> (Connection, oneshot::Receiver<()>) {
+        let _ = SockRef::from(&stream).set_send_buffer_size(SEND_BUFFER);
         let (keeps_open, evicted) = oneshot::channel();
         let mut open = self.lock();
         if open.by_number.len() >= self.most {
