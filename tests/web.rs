@@ -54,7 +54,7 @@ impl Site {
             folder,
             settings,
             trees,
-            follower: follower.publishing(trees).into(),
+            follower: follower.publishing(trees, Duration::ZERO).into(),
             page: Page::new(settings.page(), trees.clone()).unwrap(),
             runtime: tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap(),
         };

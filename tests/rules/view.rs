@@ -1,13 +1,13 @@
 //! The typed view: its schema, the changes that it sends, and the trees that `serve` publishes for it.
 
-use std::{collections::BTreeMap, env, fs, path::Path, thread};
+use std::{collections::BTreeMap, env, fs, path::Path, thread, time::Duration};
 
 use claude_agent_exporter::{
     app::serve::Follower,
     engine::{ingest::SessionFollower, trees::Trees},
     model::{
         tree::{Context, Detail},
-        units::Clock,
+        units::{Clock, Money},
     },
     view::{self, Family},
 };
@@ -75,7 +75,8 @@ fn readers_get_the_followers_own_trees() {
     main.prompt().call();
     let rig = Rig::holding(&story.new_writes());
     let (store, registry, id) = (rig.store(), rig.settings.registry(), main.session.clone());
-    let mut follower = Follower::new(&store, &rig.settings, &registry, story.now()).unwrap().publishing(&trees);
+    let mut follower =
+        Follower::new(&store, &rig.settings, &registry, story.now()).unwrap().publishing(&trees, Duration::ZERO);
     let mut ask = |now| {
         follower.catch_up(now).unwrap();
         thread::scope(|scope| {
@@ -99,4 +100,32 @@ fn readers_get_the_followers_own_trees() {
     trees.report_fault("the disk is full".into());
     assert_eq!(trees.session("another").unwrap_err().to_string(), "the disk is full");
     assert!(trees.session(&id).unwrap().is_some());
+}
+
+#[test]
+fn new_lines_are_booked_while_a_long_history_is_listed_and_the_list_has_them() {
+    let (story, trees) = (Story::new(), Trees::default());
+    let sessions: Vec<_> = (0..300).map(|_| story.session()).collect();
+    sessions.iter().for_each(|session| _ = session.prompt().call());
+    let rig = Rig::holding(&story.new_writes());
+    let (store, registry) = (rig.store(), rig.settings.registry());
+    let mut follower =
+        Follower::new(&store, &rig.settings, &registry, story.now()).unwrap().publishing(&trees, Duration::ZERO);
+    // With a fault, a reader asks without waiting for the answer.
+    let list = || {
+        trees.report_fault("not yet".into());
+        trees.list()
+    };
+    assert!(list().is_err());
+    follower.catch_up(story.now()).unwrap();
+    assert!(list().is_err());
+
+    sessions.iter().for_each(|session| _ = session.call());
+    story.session().prompt().call();
+    rig.write(&story.new_writes());
+    follower.catch_up(story.now()).unwrap();
+    let (list, truth) = (list().unwrap(), rig.trees(story.now()));
+    assert_eq!(list.sessions().count(), 301);
+    let cost: Money = truth.iter().flat_map(|tree| tree.calls.iter()).map(|call| call.cost).sum();
+    assert_eq!(list.sessions().map(|session| session.cost).sum::<Money>(), cost);
 }

@@ -97,9 +97,9 @@ impl<'a> Follower<'a> {
         Follower { monitor: Some(monitor), ..self }
     }
 
-    /// From now on, each step answers those who read `trees`.
-    pub fn publishing(self, trees: &'a Trees) -> Self {
-        Follower { publisher: Some(Publisher::new(trees)), ..self }
+    /// From now on, each step answers those who read `trees`, and spends about `longest_listing` at most on a new list.
+    pub fn publishing(self, trees: &'a Trees, longest_listing: Duration) -> Self {
+        Follower { publisher: Some(Publisher::new(trees, longest_listing)), ..self }
     }
 
     /// From now on, `statusline` finds the figures of large sessions ready.

@@ -36,6 +36,8 @@ const SLEEP: Duration = Duration::from_secs(15);
 const LONGEST_STEP: Duration = Duration::from_secs(60);
 /// Lines that come within this time of each other are taken in one step.
 const GATHER: Duration = Duration::from_millis(20);
+/// How long new lines may have to wait while the list of all sessions is made.
+const LONGEST_LISTING: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_secs(2);
 /// Lets whoever is deleting the state folder finish, before it is made again.
 const DELETION: Duration = Duration::from_millis(300);
@@ -64,7 +66,7 @@ pub fn run(shared: &Shared, mut events: Events, mut serve_lock: Option<Lock>) ->
             let follower = Follower::new(&store, &shared.settings, &shared.registry, started)?
                 .enforcing_budgets()
                 .posting_statuses()
-                .publishing(&shared.trees);
+                .publishing(&shared.trees, LONGEST_LISTING);
             Driver::new(shared, &store, follower, &mut events)?.drive(state_files, &mut last_fault)
         };
         match attempt().with_context(|| format!("cannot keep the store in {}", folder.display())) {

@@ -5,7 +5,11 @@ mod condensing;
 mod shares;
 mod summary;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use cache::{SummaryCache, blocks};
@@ -137,13 +141,25 @@ impl<'a> History<'a> {
         Ok(all)
     }
 
-    /// Hands over each family's sessions, whatever the window, and holds only a few of them at a time.
-    pub fn each_summary(&self, zone: &TimeZone, mut take: impl FnMut(FamilyId, Vec<Summary>)) -> Result<()> {
+    /// Hands over the sessions of each family from `first` on, whatever the window, and holds only a few at a time.
+    /// It breaks off after about `longest`, and then returns the family to go on with.
+    pub fn each_summary(
+        &self,
+        first: FamilyId,
+        longest: Duration,
+        zone: &TimeZone,
+        mut take: impl FnMut(FamilyId, Vec<Summary>),
+    ) -> Result<Option<FamilyId>> {
+        let (began, families) = (Instant::now(), self.store.all_families()?);
         let mut cache = SummaryCache::new(self, zone.clone())?;
-        for block in blocks(&self.store.all_families()?) {
+        let mut blocks = blocks(&families[families.partition_point(|family| family.id < first)..]);
+        for block in blocks.by_ref() {
             cache.summaries(block)?.families.into_iter().for_each(|(family, sessions)| take(family, sessions));
+            if began.elapsed() >= longest {
+                break;
+            }
         }
-        Ok(())
+        Ok(blocks.next().map(|block| block[0].id))
     }
 
     /// Drops the families outside the window, and sums up again those that it cuts through.

@@ -100,13 +100,17 @@ impl Trees {
         if let Some(ready) = answer(&state) {
             return Ok(ready);
         }
-        self.wake.iter().for_each(Wake::now);
+        self.wake_owner();
         let is_open = |state: &mut State| answer(state).is_none() && state.freshness.fault.is_none();
         let (state, _) =
             self.answered.wait_timeout_while(state, PATIENCE, is_open).unwrap_or_else(PoisonError::into_inner);
         answer(&state).ok_or_else(|| {
             anyhow!("{}", state.freshness.fault.as_deref().unwrap_or("the transcripts are still being read"))
         })
+    }
+
+    fn wake_owner(&self) {
+        self.wake.iter().for_each(Wake::now);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

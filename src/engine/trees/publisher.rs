@@ -24,16 +24,28 @@ pub struct Publisher<'a> {
     /// The family of each session that is asked for, if the store has one.
     wanted: Map<Str, Option<FamilyId>>,
     list: Option<Arc<SessionList>>,
-    /// The families that have changed since the list was made.
+    /// A new list is made over several steps, so that new lines and budgets need not wait for a long history.
+    first_unlisted: Option<FamilyId>,
+    longest_listing: Duration,
+    /// The families that have changed since the list was made or begun.
     changed: Set<FamilyId>,
     /// Those that the list was made with.
     definitions: Arc<Definitions>,
 }
 
 impl<'a> Publisher<'a> {
-    pub fn new(trees: &'a Trees) -> Publisher<'a> {
+    /// A step spends about `longest_listing` at most on a new list.
+    pub fn new(trees: &'a Trees, longest_listing: Duration) -> Publisher<'a> {
         trees.state().list_is_stale = true;
-        Publisher { trees, wanted: Map::default(), list: None, changed: Set::default(), definitions: Arc::default() }
+        Publisher {
+            trees,
+            wanted: Map::default(),
+            list: None,
+            first_unlisted: None,
+            longest_listing,
+            changed: Set::default(),
+            definitions: Arc::default(),
+        }
     }
 
     /// The families whose trees somebody reads.
@@ -62,7 +74,7 @@ impl<'a> Publisher<'a> {
             (self.list, self.definitions) = (None, definitions.clone());
         }
         let is_list_awaited = self.trees.state().list.as_ref().is_some_and(|request| request.answer.is_none());
-        let list = is_list_awaited.then(|| self.current_list(history, &snapshot)).transpose()?;
+        let list = is_list_awaited.then(|| self.current_list(history, &snapshot)).transpose()?.flatten();
 
         let mut state = self.trees.state();
         for (id, family) in &self.wanted {
@@ -79,33 +91,40 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
+    /// `None` while some families have yet to be summed up.
     fn current_list(
         &mut self,
         history: &History,
         snapshot: impl Fn(FamilyId) -> Option<SharedSnapshot>,
-    ) -> Result<Arc<SessionList>> {
-        let (zone, changed) = (TimeZone::system(), std::mem::take(&mut self.changed));
-        let is_new = self.list.is_none();
-        let mut shared = self.list.take().unwrap_or_default();
-        let list = Arc::make_mut(&mut shared);
-        if is_new {
-            history.each_summary(&zone, |family, sessions| list.put(family, sessions))?;
-        } else {
-            let mut cold = Vec::new();
-            for family in changed {
-                match snapshot(family) {
-                    Some(shared) => list.put(family, Summary::of(&shared.get().tree, &zone)),
-                    None => cold.push(family),
-                }
-            }
-            let put = |family, sessions| {
-                list.put(family, sessions);
-                Ok(())
-            };
-            history.digest(cold, |tree| Summary::of(tree, &zone), put)?;
-            history.store.merged_families()?.into_iter().for_each(|gone| list.remove(gone));
+    ) -> Result<Option<Arc<SessionList>>> {
+        let zone = TimeZone::system();
+        if self.list.is_none() {
+            self.first_unlisted = Some(0);
+            self.changed.clear();
         }
+        let list = Arc::make_mut(self.list.get_or_insert_default());
+        if let Some(first) = self.first_unlisted {
+            let put = |family, sessions| list.put(family, sessions);
+            self.first_unlisted = history.each_summary(first, self.longest_listing, &zone, put)?;
+        }
+        if self.first_unlisted.is_some() {
+            self.trees.wake_owner();
+            return Ok(None);
+        }
+        let mut cold = Vec::new();
+        for family in std::mem::take(&mut self.changed) {
+            match snapshot(family) {
+                Some(shared) => list.put(family, Summary::of(&shared.get().tree, &zone)),
+                None => cold.push(family),
+            }
+        }
+        let put = |family, sessions| {
+            list.put(family, sessions);
+            Ok(())
+        };
+        history.digest(cold, |tree| Summary::of(tree, &zone), put)?;
+        history.store.merged_families()?.into_iter().for_each(|gone| list.remove(gone));
         list.version = next_version();
-        Ok(self.list.insert(shared).clone())
+        Ok(self.list.clone())
     }
 }
