@@ -72,7 +72,8 @@ impl Store {
     }
 
     pub fn families_due(&self, now: Time, most: usize) -> Result<Vec<Family>> {
-        self.all("SELECT id, revision, epoch, grew FROM families WHERE due <= ? LIMIT ?", (now, most as i64), family)
+        // Without the plus, SQLite compiles the statement again whenever the limit is bound.
+        self.all("SELECT id, revision, epoch, grew FROM families WHERE due <= ? LIMIT +?", (now, most as i64), family)
     }
 
     pub fn next_due(&self) -> Result<Option<Time>> {
