@@ -34,6 +34,7 @@ pub fn home_of(state_dir: &Path) -> PathBuf {
 }
 
 pub fn run(command: &mut Command) -> Result<Run> {
+    forget_own_peak()?;
     let began = Instant::now();
     let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id();
     // SAFETY: `rusage` is plain data, both pointers are to live values, and the child is ours and not yet waited for.
@@ -46,6 +47,12 @@ pub fn run(command: &mut Command) -> Result<Run> {
     let cpu_seconds =
         [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
     Ok(Run { seconds: began.elapsed().as_secs_f64(), cpu_seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0 })
+}
+
+/// A child's peak memory starts at its parent's, which an earlier case may have raised.
+fn forget_own_peak() -> io::Result<()> {
+    claude_agent_exporter::base::memory::release();
+    fs::write("/proc/self/clear_refs", "5")
 }
 
 /// The median time and the highest peak of five runs, after one that warms the page cache.

@@ -58,8 +58,8 @@ impl Bench {
         thread::sleep(2 * SETTLING);
         ensure!(page.bytes() > 0, "the list did not arrive");
         println!("50,000 sessions, with the page's list open:");
-        // Long enough to take in a scan of everything.
-        print_against("serve with nothing new", serve.load_over(5 * IDLE)?, 0.5, "% of a core");
+        // Scans of everything are minutes apart, and one more or less must not decide the figure.
+        print_against("serve with nothing new", serve.load_over(10 * IDLE)?, 0.5, "% of a core");
         print_against("serve's memory", serve.resident_mib()?, 80.0, "MiB");
         Ok(())
     }
