@@ -74,6 +74,27 @@ fn a_result_is_paid_for_by_the_call_that_first_reads_it_and_by_every_later_one()
 }
 
 #[test]
+fn of_many_results_and_misses_the_ten_costliest_are_listed() {
+    let (main, mut context) = (prompted(), 20_000);
+    let (mut results, mut misses) = (Vec::new(), Vec::new());
+    for call in 0..30 {
+        let tokens = 100 * (call * 7 % 30 + 1);
+        read(main.using(cached(0, context)), "Read", 4 * tokens as usize);
+        main.wait(301);
+        results.push(tokens * (WRITE + (29 - call) * READ));
+        misses.push(context * (WRITE - READ));
+        context += 100 + tokens;
+    }
+    let why = why(main.using(cached(0, context)).answer());
+    let costliest = |mut costs: Vec<u64>| {
+        costs.sort_unstable();
+        costs.into_iter().rev().take(10).collect::<Vec<_>>()
+    };
+    assert_eq!(why.costly_results.iter().map(|result| result.cost.0).collect::<Vec<_>>(), costliest(results));
+    assert_eq!(why.cache_misses.iter().map(|miss| miss.premium.0).collect::<Vec<_>>(), costliest(misses));
+}
+
+#[test]
 fn lines_that_arrive_together_share_the_growth_by_their_size() {
     let main = prompted();
     main.using(cached(0, 20_000)).answer().hear(&"p".repeat(3000), json!({"origin": {"kind": "human"}}));

@@ -66,10 +66,9 @@ impl Why {
     pub fn add_conversation(&mut self, tree: &Tree, party: Party, mut also: impl FnMut(&Call, &Split)) {
         let (session, agent) = (&tree.sessions[tree.session_of(party)].id, tree.agent_of(party).map(|agent| &agent.id));
         let (mut results, mut estimator) = (CarriedResults::default(), Estimator::new(tree, party));
-        let mut carried = Vec::new();
         tree.split_calls(party, |step| {
             let (call, split, counts) = (step.call, step.split, tree.window.contains(step.call.time));
-            results.advance(call, split, counts, &mut carried);
+            results.advance(call, split, counts);
             estimator.advance(call, split, step.context, counts.then_some(&mut self.savings));
             if !counts {
                 return;
@@ -90,13 +89,14 @@ impl Why {
                     idle_seconds,
                     premium,
                 });
+                if self.cache_misses.len() > 2 * MOST_FINDINGS {
+                    self.keep_the_costliest();
+                }
             }
             also(call, split);
         });
-        results.close(&mut carried);
-        carried.sort_by_key(|result| Reverse(result.cost));
-        let carried = carried.into_iter().take(MOST_FINDINGS).filter(|result| result.cost > Money::ZERO);
-        self.costly_results.extend(carried.map(|result| CostlyResult {
+        results.close();
+        self.costly_results.extend(results.costliest.into_iter().map(|result| CostlyResult {
             session: session.clone(),
             agent: agent.cloned(),
             ..result
@@ -125,8 +125,20 @@ impl Why {
 /// The results that are in the context. Running sums spare each call a visit to every one of them.
 #[derive(Default)]
 struct CarriedResults {
-    open: Vec<(CostlyResult, Sums)>,
+    open: Vec<OpenResult>,
     sums: Sums,
+    /// Of those that have left the context, the costliest first. Their session and agent are not filled in.
+    costliest: Vec<CostlyResult>,
+}
+
+struct OpenResult {
+    tool: Name,
+    tool_call: Key,
+    time: Time,
+    tokens: u64,
+    first_cost: Money,
+    /// As they stood after the first call that read it.
+    start: Sums,
 }
 
 #[derive(Clone, Copy)]
@@ -146,10 +158,10 @@ impl Default for Sums {
 
 impl CarriedResults {
     /// `counts` is whether the call lies within the window.
-    fn advance(&mut self, call: &Call, split: &Split, counts: bool, closed: &mut Vec<CostlyResult>) {
+    fn advance(&mut self, call: &Call, split: &Split, counts: bool) {
         self.sums.left *= split.kept;
         if self.sums.left < 1e-6 {
-            self.close(closed);
+            self.close();
         }
         let counts = counts && split.pause.is_some() && call.input.is_some();
         if counts {
@@ -157,21 +169,23 @@ impl CarriedResults {
         }
         for new in &split.new {
             let Some((tool_call, tool)) = new.tool_call.zip(new.source.detail.clone()) else { continue };
-            let cost = Money(if counts { new.tokens * split.new_rate } else { 0.0 } as u64);
-            let (session, tokens) = (Str::default(), new.tokens.round() as u64);
-            self.open.push((
-                CostlyResult { session, agent: None, tool, tool_call, time: call.time, tokens, read_again: 0, cost },
-                self.sums,
-            ));
+            let first_cost = Money(if counts { new.tokens * split.new_rate } else { 0.0 } as u64);
+            let tokens = new.tokens.round() as u64;
+            self.open.push(OpenResult { tool, tool_call, time: call.time, tokens, first_cost, start: self.sums });
         }
     }
 
-    fn close(&mut self, closed: &mut Vec<CostlyResult>) {
+    fn close(&mut self) {
         let end = std::mem::take(&mut self.sums);
-        closed.extend(self.open.drain(..).map(|(result, start)| CostlyResult {
-            cost: result.cost + Money((result.tokens as f64 * (end.cost - start.cost) / start.left) as u64),
-            read_again: end.calls - start.calls,
-            ..result
-        }));
+        for OpenResult { tool, tool_call, time, tokens, first_cost, start } in self.open.drain(..) {
+            let cost = first_cost + Money((tokens as f64 * (end.cost - start.cost) / start.left) as u64);
+            let rank = self.costliest.partition_point(|known| known.cost >= cost);
+            if rank < MOST_FINDINGS && cost > Money::ZERO {
+                let (session, read_again) = (Str::default(), end.calls - start.calls);
+                let result = CostlyResult { session, agent: None, tool, tool_call, time, tokens, read_again, cost };
+                self.costliest.insert(rank, result);
+                self.costliest.truncate(MOST_FINDINGS);
+            }
+        }
     }
 }

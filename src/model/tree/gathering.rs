@@ -243,6 +243,8 @@ impl Facts {
             Default::default()
         } else {
             reading.output_bytes = 0;
+            // Each call keeps this list, so its spare room would add up.
+            reading.input.arrivals.shrink_to_fit();
             (reading.asked.take(), std::mem::take(&mut reading.input), std::mem::take(&mut reading.received))
         };
         let call = known.unwrap_or_else(|| {
