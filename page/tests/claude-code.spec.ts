@@ -47,13 +47,14 @@ test('it is followed live, and the plugin carries out Stop and Stop now', async 
       runaway: [{ seconds: 600, ...cheap }],
     },
   });
-  const { total, node, panel, section, orders } = partsOf(page);
+  const { total, node, panel, section, orders, arrivedAt } = partsOf(page);
   await expect(total('Running')).toHaveText('2');
   await expect(total('Cost')).toHaveText('$0.10');
   read.open();
   await expect(total('Cost')).toHaveText('$0.30');
 
   await node('Work as reader').click();
+  await arrivedAt('Work as reader');
   await panel.getByRole('button', { name: 'Stop “Work as reader”' }).click();
   await expect(node('Work as reader')).toContainText('Stopping…');
   await expect(orders.getByRole('alert')).toHaveCount(0);
@@ -64,6 +65,7 @@ test('it is followed live, and the plugin carries out Stop and Stop now', async 
   expect(model.responsesOf('runaway')[0]?.ended).toBeFalsy();
 
   await node('Work as runaway').click();
+  await arrivedAt('Work as runaway');
   await panel.getByRole('button', { name: 'Stop now “Work as runaway”' }).click();
   await expect.poll(() => model.responsesOf('runaway')[0]?.state).toBe('cut');
   await expect(panel.locator('.badge')).toHaveText('stopped');
@@ -74,8 +76,9 @@ test('Stop says that the plugin is missing, then that it is not loaded, and then
   const script = { main: [{ tools: [spawn('worker')] }], worker: [{ tools: [bash('ls')] }, { seconds: 600 }] };
   const { machine, terminal, model } = await begin({ script, plugin: false });
   const streaming = await until('the agent to stream', () => model.responsesOf('worker')[1]);
-  const { node, panel, orders } = partsOf(page);
+  const { node, panel, orders, arrivedAt } = partsOf(page);
   await node('Work as worker').click();
+  await arrivedAt('Work as worker');
   await panel.getByRole('button', { name: 'Stop now “Work as worker”' }).click();
   await expect(orders.getByRole('alert')).toContainText(/Nothing will be stopped.*not installed/);
   await machine.exporter('plugin', 'install');

@@ -44,8 +44,19 @@ export class Exporter {
   }
 }
 
+/** The old view stays for a moment after a click. Drawn out, that fails a test which acts on it always, not rarely. */
+function delayNavigation(): void {
+  addEventListener('hashchange', (event) => {
+    if (!event.isTrusted) return;
+    event.stopImmediatePropagation();
+    setTimeout(() => dispatchEvent(new Event('hashchange')), 200);
+  });
+}
+
 export const test = base.extend<{ exporter: Exporter }>({
-  exporter: async ({ page }, use) => {
+  exporter: async ({ page, browserName }, use) => {
+    // Firefox keeps the real timing.
+    if (browserName === 'chromium') await page.addInitScript(delayNavigation);
     const exporter = new Exporter();
     const faults: string[] = [];
     page.on('pageerror', (error) => faults.push(error.message));
@@ -61,6 +72,7 @@ export const test = base.extend<{ exporter: Exporter }>({
 export function partsOf(page: Page) {
   const panel = page.getByRole('article');
   const graph = page.getByRole('region', { name: 'Who called whom' });
+  const crumbs = page.getByRole('navigation', { name: 'Breadcrumb' }).getByRole('link');
   const named = (name: string) => `dt:text-is("${name}") + dd`;
   return {
     panel,
@@ -69,7 +81,9 @@ export function partsOf(page: Page) {
     list: page.getByRole('region', { name: 'Sessions' }).getByRole('listitem'),
     graph,
     timeline: page.getByRole('region', { name: 'Timeline' }),
-    crumbs: page.getByRole('navigation', { name: 'Breadcrumb' }).getByRole('link'),
+    crumbs,
+    /** Waits for the view whose breadcrumb ends so. */
+    arrivedAt: (view: string | RegExp) => expect(crumbs.last()).toHaveText(view),
     node: (title: string) => graph.locator('.face').filter({ has: page.getByText(title, { exact: true }) }),
     section: (name: string) => panel.getByRole('region', { name, exact: true }),
     stat: (name: string) => panel.locator(named(name)).first(),

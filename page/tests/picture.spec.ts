@@ -22,8 +22,9 @@ test('what was zoomed in on stays put, and news is brought into view or offered'
   const main = Conversation.main(exporter.home, 90).prompt('Go.');
   const [lead] = [main.spawn('Lead'), main.spawn('Watched')];
   await page.goto(`${await exporter.start()}${OVERVIEW}`);
-  const { graph, node, total } = partsOf(page);
+  const { graph, node, total, arrivedAt } = partsOf(page);
   await node('Watched').click();
+  await arrivedAt('Watched');
   for (let step = 0; step < 3; step++) await graph.getByRole('button', { name: 'Zoom in' }).click();
   const before = await node('Watched').boundingBox();
   const helpers = Array.from({ length: 15 }, (_, number) => lead.spawn(`Helper ${number}`));
@@ -67,7 +68,7 @@ test('in full screen the panel opens beside the graph', async ({ page, exporter 
   await graph.getByRole('button', { name: 'Full screen' }).click();
   await expect(timeline).toBeHidden();
   await node('Count the shelves').click();
-  await expect(panel.getByRole('heading', { level: 1 })).toBeInViewport();
+  await expect(panel.getByRole('heading', { level: 1, name: 'Count the shelves' })).toBeInViewport();
   expect(await overlaps(graph.or(panel))).toEqual([]);
 });
 

@@ -60,5 +60,6 @@ test('the lock screen, a workflow and a stop order', async ({ page, exporter }) 
   await section('By kind of token').waitFor();
   await take(page, 'demo-cost');
   await page.getByRole('navigation', { name: 'Views' }).getByRole('link').last().click();
+  await section('Scan').waitFor();
   await take(page, 'demo-workflow');
 });

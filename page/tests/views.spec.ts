@@ -56,9 +56,10 @@ test('from the graph to an agent, a round and its turn, and back', async ({ page
 test('the way to an agent scopes its rounds', async ({ page, exporter }) => {
   twoTurns(exporter.home);
   await page.goto(`${await exporter.start()}${OVERVIEW}/turns`);
-  const { node, section, panel, crumbs, stat } = partsOf(page);
+  const { node, section, panel, crumbs, stat, arrivedAt } = partsOf(page);
   const rounds = section('Rounds').getByRole('listitem');
   await panel.getByText('Count again').click();
+  await arrivedAt('Turn 2');
   await node('Count the shelves').click();
   await expect(crumbs).toHaveText(['Sessions', 'shop', 'Turns', 'Turn 2', 'Count the shelves']);
   await expect(rounds).toHaveText([/Round 2/, /Round 3/]);
@@ -68,6 +69,7 @@ test('the way to an agent scopes its rounds', async ({ page, exporter }) => {
   await expect(rounds).toHaveCount(3);
 
   await node('Check the count').click();
+  await arrivedAt('Check the count');
   await section('Talked with').getByRole('link', { name: 'Count the shelves' }).click();
   await expect(crumbs).toHaveText(['Sessions', 'shop', 'Check the count', 'Count the shelves']);
   await expect(rounds).toHaveText([/Round 3/]);
@@ -103,14 +105,24 @@ test('the keyboard is enough, in a narrow window too', async ({ page, exporter }
   twoTurns(exporter.home);
   await page.setViewportSize({ width: 360, height: 700 });
   await page.goto(await exporter.start());
-  for (const text of ['Count the stock.', 'Count the shelves', 'Round 1', 'wc -l stock.csv']) {
+  const way = {
+    Sessions: 'Count the stock.',
+    shop: 'Count the shelves',
+    'Count the shelves': 'Round 1',
+    'Round 1': 'wc -l stock.csv',
+  };
+  const width = () => page.evaluate(() => document.documentElement.scrollWidth);
+  for (const [view, text] of Object.entries(way)) {
+    await partsOf(page).arrivedAt(view);
     await expect(page.getByText(text).first()).toBeVisible();
     const focused = page.locator('a:focus, summary:focus', { hasText: text });
     for (let tabs = 0; tabs < 40 && (await focused.count()) === 0; tabs++) await page.keyboard.press('Tab');
+    await expect(focused).toHaveCount(1);
+    expect(await width()).toBeLessThanOrEqual(360);
     await page.keyboard.press('Enter');
-    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(360);
   }
   await expect(page.getByText('no such file')).toBeVisible();
+  expect(await width()).toBeLessThanOrEqual(360);
 });
 
 test('the figures outlive a deleted transcript', async ({ page, exporter }) => {
