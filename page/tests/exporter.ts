@@ -44,7 +44,7 @@ export class Exporter {
   }
 }
 
-/** The old view stays for a moment after a click. Drawn out, that fails a test which acts on it always, not rarely. */
+/** Keeps the old view up for longer after a click, so that a test which does not wait for the new one fails. */
 function delayNavigation(): void {
   addEventListener('hashchange', (event) => {
     if (!event.isTrusted) return;
