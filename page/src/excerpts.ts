@@ -1,6 +1,6 @@
 // The beginnings of prompts and messages. Those that one view asks for go in one request.
 
-import type { Excerpt } from '@shared/types';
+import type { Excerpt } from '@common/types';
 import { explain, request, sessionPath, sleep } from './api';
 
 const MOST_AT_ONCE = 200;

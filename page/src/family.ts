@@ -1,7 +1,7 @@
 // A session's family, kept current by asking only for what has changed.
 
-import { withChanges } from '@shared/family';
-import type { Family } from '@shared/types';
+import { withChanges } from '@common/family';
+import type { Family } from '@common/types';
 import { type Loaded, request, sessionPath, useLoader } from './api';
 import { useLive } from './live';
 

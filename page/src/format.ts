@@ -1,8 +1,8 @@
 // Costs in the user's currency, times in the user's locale, and names.
 
-import { money as inCurrency } from '@shared/format';
-import { budgetUse } from '@shared/guarding';
-import type { Agent, BudgetUse, CodingAgent, Currency, Round, Stretch } from '@shared/types';
+import { money as inCurrency } from '@common/format';
+import { budgetUse } from '@common/guarding';
+import type { Agent, BudgetUse, CodingAgent, Currency, Round, Stretch } from '@common/types';
 import type { Cost } from './model';
 
 const times = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(undefined, options).format;

@@ -1,6 +1,6 @@
 // Keeps one request waiting at the server, which answers when there is something new. See src/present/web/state.rs.
 
-import type { Currency, Guarding } from '@shared/types';
+import type { Currency, Guarding } from '@common/types';
 import { createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import { explain, LATE, NO_ANSWER, RETRY, request, sleep, type Trouble } from './api';

@@ -1,8 +1,8 @@
 // A session as the views read it: the server's flat lists linked up, with times in milliseconds.
 
-import { isEndUnknown } from '@shared/endings';
-import { timeTaken } from '@shared/missing';
-import type * as view from '@shared/types';
+import { isEndUnknown } from '@common/endings';
+import { timeTaken } from '@common/missing';
+import type * as view from '@common/types';
 
 /** Without its transcript, work that left no ending may as well have completed. */
 export type Status = view.Status | 'unknown';

@@ -1,8 +1,8 @@
 // The page and the pane write figures as the terminal does, which is tested on the same cases.
 
 import { readFileSync } from 'node:fs';
+import { duration, money, percent, tokens } from '@common/format';
 import { expect, test } from '@playwright/test';
-import { duration, money, percent, tokens } from '@shared/format';
 
 const DOLLARS = { code: 'USD', symbol: '$', rate: 1 };
 const cases = JSON.parse(readFileSync('../tests/data/formats.json', 'utf8'));

@@ -2,9 +2,9 @@
 
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { money } from '@common/format';
+import type { Agent, Family, SessionList } from '@common/types';
 import { expect, type Page } from '@playwright/test';
-import { money } from '@shared/format';
-import type { Agent, Family, SessionList } from '@shared/types';
 import { partsOf, test } from './exporter';
 
 const RECORDINGS = '../tests/data/recordings';

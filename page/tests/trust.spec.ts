@@ -3,8 +3,8 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Family, Round } from '@common/types';
 import { expect } from '@playwright/test';
-import type { Family, Round } from '@shared/types';
 import { partsOf, test } from './exporter';
 import { Conversation, OVERVIEW, twoTurns } from './transcript';
 

@@ -1,10 +1,10 @@
 // The lines above the prompt.
 
 import type { ThemeKey } from 'claude-code';
+import { counted, duration, money, percent } from './common/format.ts';
+import { ALLOW_MORE, haltText, shareUsed } from './common/guarding.ts';
+import type { Band, Cost, Guarding } from './common/types.ts';
 import { alarm, limitColor } from './marks.ts';
-import { counted, duration, money, percent } from './shared/format.ts';
-import { ALLOW_MORE, haltText, shareUsed } from './shared/guarding.ts';
-import type { Band, Cost, Guarding } from './shared/types.ts';
 import { clip, colored, dim, plain, type Spans, totalWidth, widthOf } from './text.ts';
 
 const WINDOW_LABELS = { five_hour: '5h', seven_day: 'week' };

@@ -1,7 +1,8 @@
 // The connection to `claude-agent-exporter pane`, in lines of JSON.
+
+import type { Event, Request } from './common/types.ts';
 import type { Host, Pipe } from './host.ts';
 import { PROGRAM_PATH } from './program.ts';
-import type { Event, Request } from './shared/types.ts';
 
 const PROGRAM = 'claude-agent-exporter';
 /** The exit code for a command line that the program does not understand. */

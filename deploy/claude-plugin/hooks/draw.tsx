@@ -1,11 +1,11 @@
 // Turns lines into Claude Code's elements: the band, and the pane with its tabs, breadcrumb and keys.
 import type { ElementTable, RenderElement } from 'claude-code';
 import { alertOf } from './band.ts';
+import type { Band, Request } from './common/types.ts';
 import { actionKeys, HOTKEYS, type Key, tabKeys } from './keys.ts';
 import { keyOf, type Navigation } from './navigation.ts';
 import { graph } from './screens/graph.ts';
 import { type Line, type Scene, type Screen, spansOf } from './screens/screen.ts';
-import type { Band, Request } from './shared/types.ts';
 import { clip, colored, dim, fit, plain, type Spans, totalWidth } from './text.ts';
 
 export interface Controls {

@@ -1,6 +1,6 @@
 // The session's turns, agents and messages, put together from the changes that the child sends.
-import { withChanges } from './shared/family.ts';
-import type { Agent, Family, Message, Round, Session, Turn } from './shared/types.ts';
+import { withChanges } from './common/family.ts';
+import type { Agent, Family, Message, Round, Session, Turn } from './common/types.ts';
 
 export const MAIN = 'main';
 

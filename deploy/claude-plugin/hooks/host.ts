@@ -1,6 +1,6 @@
 // What the mod needs of Claude Code. `$` may not be stored or handed to a method, so register.ts wraps it in this.
 import type { AgentInfo, ChildPiece, SessionUsage } from 'claude-code';
-import type { OwnSession } from './shared/types.ts';
+import type { OwnSession } from './common/types.ts';
 
 export interface Pipe {
   send(text: string): Promise<void>;

@@ -1,8 +1,9 @@
 // The pane's keys, and which of them apply where the user is.
+
+import { ALLOW_MORE } from './common/guarding.ts';
+import type { Request } from './common/types.ts';
 import type { Navigation } from './navigation.ts';
 import type { Filter, Layout, Scene, Tab } from './screens/screen.ts';
-import { ALLOW_MORE } from './shared/guarding.ts';
-import type { Request } from './shared/types.ts';
 import { clip, plain } from './text.ts';
 
 export interface Key {

@@ -1,7 +1,7 @@
 // The colours, marks and bars that stand beside figures.
 import type { ThemeKey } from 'claude-code';
-import { timeTaken } from './shared/missing.ts';
-import type { Limit, Status } from './shared/types.ts';
+import { timeTaken } from './common/missing.ts';
+import type { Limit, Status } from './common/types.ts';
 import { colored, dim, type Span, type Spans } from './text.ts';
 
 /** Work without an end runs until now. */

@@ -2,12 +2,12 @@
 import type { ElementTable, RenderElement } from 'claude-code';
 import { bandLines } from './band.ts';
 import { Child } from './child.ts';
+import type { Band, Details, Event, Request, Wanted } from './common/types.ts';
 import { drawLine, drawLines, drawPane, drawWaiting, GUTTER, linesInView } from './draw.tsx';
 import { FamilyState } from './family.ts';
 import type { Host } from './host.ts';
 import { Navigation } from './navigation.ts';
 import { screenOf } from './screens/index.ts';
-import type { Band, Details, Event, Request, Wanted } from './shared/types.ts';
 import { Stopper } from './stopper.ts';
 import { colored, plain } from './text.ts';
 

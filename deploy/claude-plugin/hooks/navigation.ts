@@ -1,6 +1,7 @@
 // Where the user is in the pane: the breadcrumb, the selected line and the scroll position.
+
+import type { Request } from './common/types.ts';
 import type { Filter, Layout, Line, Route, Screen, Tab } from './screens/screen.ts';
-import type { Request } from './shared/types.ts';
 
 interface Place {
   route: Route;

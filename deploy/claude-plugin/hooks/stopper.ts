@@ -1,6 +1,7 @@
 // Carries out the orders to stop at once.
+
+import type { InstantOrder } from './common/types.ts';
 import type { Host } from './host.ts';
-import type { InstantOrder } from './shared/types.ts';
 
 interface KnownAgent {
   parent?: string;

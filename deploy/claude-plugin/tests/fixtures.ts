@@ -9,7 +9,7 @@ import type {
   Round,
   Turn,
   WorkDetails,
-} from '../hooks/shared/types.ts';
+} from '../hooks/common/types.ts';
 
 export const SESSION = 'session-1';
 export const NOW = Date.parse('2026-03-02T10:01:40Z');

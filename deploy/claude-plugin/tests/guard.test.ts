@@ -1,6 +1,6 @@
 import type { AgentSpawnInput, On } from 'claude-code';
 import { type Engine, expect, test } from 'claude-code/testing';
-import type { Event } from '../hooks/shared/types.ts';
+import type { Event } from '../hooks/common/types.ts';
 import { startSession } from './session.ts';
 
 const SPAWN: AgentSpawnInput = {

@@ -1,7 +1,7 @@
 // Starts the mod against a child process that the test plays.
 import type { ChildPiece, On, RenderSurface } from 'claude-code';
 import { type Engine, mock } from 'claude-code/testing';
-import type { Event, Request } from '../hooks/shared/types.ts';
+import type { Event, Request } from '../hooks/common/types.ts';
 import { NOW, SESSION } from './fixtures.ts';
 
 /** Hooks of the test's own go before this. */

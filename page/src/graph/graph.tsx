@@ -1,6 +1,6 @@
 // Who called whom.
 
-import { counted, exact } from '@shared/format';
+import { counted, exact } from '@common/format';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useHere } from '../context';
 import { useKept } from '../kept';

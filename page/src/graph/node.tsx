@@ -1,6 +1,6 @@
 // One node of the graph.
 
-import { counted, exact } from '@shared/format';
+import { counted, exact } from '@common/format';
 import { useHere } from '../context';
 import { money, ORIGIN_NAMES } from '../format';
 import { type Agent, finished, isFailure, nameOf, statusOfAll, totalCost, worksOf } from '../model';

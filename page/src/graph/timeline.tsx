@@ -1,7 +1,7 @@
 // All work on one ruler: the main conversation on top, and under it a lane for each agent with a bar for each round.
 
-import { isEndUnknown } from '@shared/endings';
-import { duration, exact } from '@shared/format';
+import { isEndUnknown } from '@common/endings';
+import { duration, exact } from '@common/format';
 import { useMemo } from 'preact/hooks';
 import { useHere, useNow } from '../context';
 import { clock, date, money } from '../format';

@@ -1,8 +1,8 @@
 // The small pieces that the panel's views are made of.
 
-import { counted, exact, tokens } from '@shared/format';
-import { absentWorkflowText, whyTooLow } from '@shared/missing';
-import type { AbsentWorkflow, Figures, Excerpt as Loaded } from '@shared/types';
+import { counted, exact, tokens } from '@common/format';
+import { absentWorkflowText, whyTooLow } from '@common/missing';
+import type { AbsentWorkflow, Figures, Excerpt as Loaded } from '@common/types';
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { useHere } from '../context';

@@ -1,7 +1,7 @@
 // The calls of a turn or round, a page at a time, and what their tools add up to.
 
-import { counted, duration, exact, tokens } from '@shared/format';
-import type { Call } from '@shared/types';
+import { counted, duration, exact, tokens } from '@common/format';
+import type { Call } from '@common/types';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { sessionPath, useResource } from '../api';
 import { useHere } from '../context';

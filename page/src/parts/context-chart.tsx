@@ -1,8 +1,8 @@
 // What filled a conversation's context: a bar for each call, stacked by cause.
 
-import { CAUSES, MISS_REASONS, sourceName } from '@shared/causes';
-import { exact, tokens } from '@shared/format';
-import type { CallContext, ContextLayer } from '@shared/types';
+import { CAUSES, MISS_REASONS, sourceName } from '@common/causes';
+import { exact, tokens } from '@common/format';
+import type { CallContext, ContextLayer } from '@common/types';
 import { useMemo } from 'preact/hooks';
 import { request, sessionPath, useLoader, useThrottled } from '../api';
 import { useHere } from '../context';

@@ -1,6 +1,6 @@
 // What a tool call changed in a file.
 
-import type { Hunk, ToolCallDetails } from '@shared/types';
+import type { Hunk, ToolCallDetails } from '@common/types';
 
 export function Diff({ details }: { details: ToolCallDetails }) {
   return (

@@ -1,7 +1,7 @@
 // A session's halt, runaway signs and budgets.
 
-import { ALLOW_MORE, budgetName, haltText, STAND_IN, shareUsed } from '@shared/guarding';
-import type { BudgetUse, Guarding, RunawaySign } from '@shared/types';
+import { ALLOW_MORE, budgetName, haltText, STAND_IN, shareUsed } from '@common/guarding';
+import type { BudgetUse, Guarding, RunawaySign } from '@common/types';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { useHere } from '../context';
 import { budgetFigures, moment } from '../format';

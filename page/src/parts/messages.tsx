@@ -1,6 +1,6 @@
 // Messages, each with who sent it to whom.
 
-import { addressee } from '@shared/tools';
+import { addressee } from '@common/tools';
 import { useHere } from '../context';
 import { dayAndClock } from '../format';
 import { useKept } from '../kept';

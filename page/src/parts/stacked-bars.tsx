@@ -1,6 +1,6 @@
 // A chart of stacked bars. It draws one path for each layer, so that hundreds of bars stay cheap.
 
-import { CAUSE_ORDER, type CauseName } from '@shared/causes';
+import { CAUSE_ORDER, type CauseName } from '@common/causes';
 import type { ComponentChildren } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { sum } from '../model';

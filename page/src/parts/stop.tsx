@@ -1,6 +1,6 @@
 // Stop orders: the buttons that place them, and the list of those that stand. All they show comes from the orders.
 
-import { ALLOW_MORE } from '@shared/guarding';
+import { ALLOW_MORE } from '@common/guarding';
 import { useHere } from '../context';
 import { type Order, sentence, useLive } from '../live';
 import type { Agent, Party } from '../model';

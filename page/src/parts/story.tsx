@@ -1,9 +1,9 @@
 // What was said in a turn or round: its opening, its answer, and how it ended.
 
-import { endingOf, isEndUnknown } from '@shared/endings';
-import { exact } from '@shared/format';
-import type * as view from '@shared/types';
-import type { ReceivedKind, WorkDetails } from '@shared/types';
+import { endingOf, isEndUnknown } from '@common/endings';
+import { exact } from '@common/format';
+import type * as view from '@common/types';
+import type { ReceivedKind, WorkDetails } from '@common/types';
 import { sessionPath, useResource } from '../api';
 import { useHere } from '../context';
 import { clock, TRIGGERS } from '../format';

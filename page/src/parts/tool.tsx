@@ -1,8 +1,8 @@
 // A tool call, which opens to its input and output.
 
-import { duration } from '@shared/format';
-import { CANCELLATIONS } from '@shared/tools';
-import type * as view from '@shared/types';
+import { duration } from '@common/format';
+import { CANCELLATIONS } from '@common/tools';
+import type * as view from '@common/types';
 import { type Loaded, sessionPath, useResource } from '../api';
 import { useHere } from '../context';
 import { lengthOf } from '../format';

@@ -1,8 +1,8 @@
 // Why something cost what it did: its causes, and what would have cost less.
 
-import { CAUSES, type CauseName, sourceName } from '@shared/causes';
-import { percent } from '@shared/format';
-import type { Saving, TokenCosts } from '@shared/types';
+import { CAUSES, type CauseName, sourceName } from '@common/causes';
+import { percent } from '@common/format';
+import type { Saving, TokenCosts } from '@common/types';
 import type { ComponentChild } from 'preact';
 import { usd } from '../format';
 import { sum } from '../model';

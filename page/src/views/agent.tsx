@@ -1,7 +1,7 @@
 // One agent, over all its rounds.
 
-import { counted, exact } from '@shared/format';
-import { ABSENT } from '@shared/missing';
+import { counted, exact } from '@common/format';
+import { ABSENT } from '@common/missing';
 import { useHere, useNow } from '../context';
 import { modelName, money, ORIGIN_NAMES, TRIGGERS } from '../format';
 import {

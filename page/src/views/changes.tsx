@@ -1,7 +1,7 @@
 // The files that a session changed, as a tree, with each change's diff and author.
 
-import { counted, exact } from '@shared/format';
-import type { Change, ChangedFile, Changes } from '@shared/types';
+import { counted, exact } from '@common/format';
+import type { Change, ChangedFile, Changes } from '@common/types';
 import type { ComponentChildren } from 'preact';
 import { sessionPath, useResource, useThrottled } from '../api';
 import { useHere } from '../context';

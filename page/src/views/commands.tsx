@@ -1,7 +1,7 @@
 // The shell commands of a session, or of one agent.
 
-import { counted, exact } from '@shared/format';
-import type { Command, Commands } from '@shared/types';
+import { counted, exact } from '@common/format';
+import type { Command, Commands } from '@common/types';
 import { sessionPath, useResource, useThrottled } from '../api';
 import { useHere } from '../context';
 import { useKept } from '../kept';

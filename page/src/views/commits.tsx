@@ -1,7 +1,7 @@
 // The commits that a session made, with what each cost and what the repository says became of it.
 
-import { counted, exact } from '@shared/format';
-import type { CommitRow, Outcomes } from '@shared/types';
+import { counted, exact } from '@common/format';
+import type { CommitRow, Outcomes } from '@common/types';
 import { useResource, useThrottled } from '../api';
 import { money } from '../format';
 import { billOf } from '../model';

@@ -1,6 +1,6 @@
 // The front page: the list of sessions, and where the money goes.
 
-import type { SessionList, Spending } from '@shared/types';
+import type { SessionList, Spending } from '@common/types';
 import type { ComponentChildren } from 'preact';
 import { type Trouble, useResource, useThrottled } from '../api';
 import { KeptWithin } from '../kept';

@@ -1,6 +1,6 @@
 // All of a session's messages, or those of one sender or recipient.
 
-import { counted } from '@shared/format';
+import { counted } from '@common/format';
 import { useHere } from '../context';
 import { useKept } from '../kept';
 import { nameOf } from '../model';

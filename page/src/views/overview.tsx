@@ -1,6 +1,6 @@
 // A session at a glance.
 
-import { counted, exact, PRICE_BASES } from '@shared/format';
+import { counted, exact, PRICE_BASES } from '@common/format';
 import { useHere } from '../context';
 import { CODING_AGENTS, moment, money, ORIGIN_NAMES, ORIGINS, type Origin, usd } from '../format';
 import { type Agent, billOf, isFailure, lastRound, type Status, totalCost } from '../model';

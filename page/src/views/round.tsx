@@ -1,6 +1,6 @@
 // One round, with only its own figures.
 
-import { exact } from '@shared/format';
+import { exact } from '@common/format';
 import { useHere, useNow } from '../context';
 import { modelName, TRIGGERS } from '../format';
 import { type Round, timeOf } from '../model';

@@ -1,7 +1,7 @@
 // The list of sessions. Its search, filters and length are in the address, so that Back finds it as it was.
 
-import { counted, duration, exact } from '@shared/format';
-import type { ListedSession, SearchedField, SessionList } from '@shared/types';
+import { counted, duration, exact } from '@common/format';
+import type { ListedSession, SearchedField, SessionList } from '@common/types';
 import { useLayoutEffect } from 'preact/hooks';
 import { CODING_AGENTS, lengthOf, moment, money } from '../format';
 import { useKeptScroll } from '../kept';

@@ -1,8 +1,8 @@
 // Where the money goes, across all sessions: by day and cause, with the savings.
 
-import { CAUSE_ORDER, CAUSES, missName, sourceName } from '@shared/causes';
-import { counted, TOO_LOW, tokens } from '@shared/format';
-import type { DayCost, Spending } from '@shared/types';
+import { CAUSE_ORDER, CAUSES, missName, sourceName } from '@common/causes';
+import { counted, TOO_LOW, tokens } from '@common/format';
+import type { DayCost, Spending } from '@common/types';
 import { useMemo } from 'preact/hooks';
 import { day, money, month, usd } from '../format';
 import { useKept, useKeptScroll } from '../kept';

@@ -1,6 +1,6 @@
 // The turns of a session, and one turn.
 
-import { counted, duration, exact, tokens } from '@shared/format';
+import { counted, duration, exact, tokens } from '@common/format';
 import { useHere, useNow } from '../context';
 import { moment, money, TRIGGERS } from '../format';
 import { useLive } from '../live';

@@ -1,8 +1,8 @@
 // Why a session cost what it did.
 
-import { missName } from '@shared/causes';
-import { counted, tokens } from '@shared/format';
-import type { CacheMiss, CostlyResult, Why } from '@shared/types';
+import { missName } from '@common/causes';
+import { counted, tokens } from '@common/format';
+import type { CacheMiss, CostlyResult, Why } from '@common/types';
 import { sessionPath, useResource, useThrottled } from '../api';
 import { useHere } from '../context';
 import { money, usd } from '../format';

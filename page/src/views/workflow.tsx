@@ -1,9 +1,9 @@
 // One run of a workflow, phase by phase.
 
-import { isEndUnknown } from '@shared/endings';
-import { tokens } from '@shared/format';
-import { timeTaken } from '@shared/missing';
-import type { Status } from '@shared/types';
+import { isEndUnknown } from '@common/endings';
+import { tokens } from '@common/format';
+import { timeTaken } from '@common/missing';
+import type { Status } from '@common/types';
 import { useHere, useNow } from '../context';
 import { modelName, money } from '../format';
 import {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { money } from '../../../deploy/claude-plugin/hooks/shared/format.ts';
+import { money } from '../../../deploy/claude-plugin/hooks/common/format.ts';
 import { addFinishedAgents } from './support/filler.ts';
 import { Machine } from './support/machine.ts';
 import { bash, costing, spawn, tool } from './support/script.ts';

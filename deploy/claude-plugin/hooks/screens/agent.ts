@@ -1,9 +1,9 @@
 // One agent in detail.
 
+import { counted, tokens } from '../common/format.ts';
+import { ABSENT } from '../common/missing.ts';
+import type { Agent } from '../common/types.ts';
 import { statusMark, statusWord } from '../marks.ts';
-import { counted, tokens } from '../shared/format.ts';
-import { ABSENT } from '../shared/missing.ts';
-import type { Agent } from '../shared/types.ts';
 import { dim, spread } from '../text.ts';
 import { signsOf } from './guarding.ts';
 import { absentFacts, agentLabel, costCell, costFacts, endingLines, messageRow, roundRow, tokenFacts } from './rows.ts';

@@ -1,8 +1,9 @@
 // The session's agents, as a tree, a timeline or their messages.
+
+import { absentWorkflowText } from '../common/missing.ts';
+import type { Agent, Message } from '../common/types.ts';
 import { byStart, MAIN } from '../family.ts';
 import { statusMark, statusWord } from '../marks.ts';
-import { absentWorkflowText } from '../shared/missing.ts';
-import type { Agent, Message } from '../shared/types.ts';
 import { colored, dim, fit, type Span, type Spans, spread, widthOf } from '../text.ts';
 import { signsOf } from './guarding.ts';
 import { costCell, costWidth, messageRow } from './rows.ts';

@@ -1,6 +1,6 @@
 // The files that the session edited, and each file's edits.
-import { counted } from '../shared/format.ts';
-import type { Change, ChangedFile } from '../shared/types.ts';
+import { counted } from '../common/format.ts';
+import type { Change, ChangedFile } from '../common/types.ts';
 import { bold, colored, dim, fit, type Spans, spread } from '../text.ts';
 import { type Line, line, READING, type Scene, type Screen, warning } from './screen.ts';
 import { diff } from './tool.ts';

@@ -1,9 +1,9 @@
 // What fills the context now, what the session's money went on, and the usage limits.
 
+import { sourceName } from '../common/causes.ts';
+import { duration, percent, tokens } from '../common/format.ts';
+import type { ContextPart, Limit } from '../common/types.ts';
 import { alarm, bar, limitColor } from '../marks.ts';
-import { sourceName } from '../shared/causes.ts';
-import { duration, percent, tokens } from '../shared/format.ts';
-import type { ContextPart, Limit } from '../shared/types.ts';
 import { dim, fit, type Spans, spread } from '../text.ts';
 import { cost, fact, type Line, line, paragraph, type Scene, type Screen, section } from './screen.ts';
 

@@ -1,6 +1,7 @@
 // The tree as a graph, for a surface that draws SVG.
+
+import type { Agent, Status } from '../common/types.ts';
 import { MAIN } from '../family.ts';
-import type { Agent, Status } from '../shared/types.ts';
 import { clip, plain } from '../text.ts';
 import { cost, type Scene } from './screen.ts';
 

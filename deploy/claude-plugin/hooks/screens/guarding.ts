@@ -1,7 +1,8 @@
 // The session's halt, runaway signs and budgets.
+
+import { budgetName, budgetUse, haltText, STAND_IN, shareUsed } from '../common/guarding.ts';
+import type { BudgetUse, RunawaySign } from '../common/types.ts';
 import { alarm, bar } from '../marks.ts';
-import { budgetName, budgetUse, haltText, STAND_IN, shareUsed } from '../shared/guarding.ts';
-import type { BudgetUse, RunawaySign } from '../shared/types.ts';
 import { fit, spread } from '../text.ts';
 import { type Line, line, paragraph, type Scene, section, warning } from './screen.ts';
 

@@ -1,7 +1,7 @@
 // The session's totals, its turns, and what was installed and used.
-import { counted, PRICE_BASES, tokens } from '../shared/format.ts';
-import { whyTooLow } from '../shared/missing.ts';
-import type { InstalledItem, Session } from '../shared/types.ts';
+import { counted, PRICE_BASES, tokens } from '../common/format.ts';
+import { whyTooLow } from '../common/missing.ts';
+import type { InstalledItem, Session } from '../common/types.ts';
 import { colored, dim, fit, spread } from '../text.ts';
 import { guardingSections } from './guarding.ts';
 import { tokenFacts, turnRow } from './rows.ts';

@@ -1,10 +1,11 @@
 // The one-line forms of agents, rounds, turns and messages, which several screens list.
+
+import { endingOf } from '../common/endings.ts';
+import { tokens } from '../common/format.ts';
+import { addressee } from '../common/tools.ts';
+import type { Agent, Figures, Message, Round, Turn } from '../common/types.ts';
 import type { AgentRound } from '../family.ts';
 import { elapsed, statusMark, statusWord } from '../marks.ts';
-import { endingOf } from '../shared/endings.ts';
-import { tokens } from '../shared/format.ts';
-import { addressee } from '../shared/tools.ts';
-import type { Agent, Figures, Message, Round, Turn } from '../shared/types.ts';
 import { colored, dim, fit, type Spans, spread } from '../text.ts';
 import { cost, fact, type Line, paragraph, type Scene, shortened, warning } from './screen.ts';
 

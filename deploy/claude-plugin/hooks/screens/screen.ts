@@ -1,7 +1,8 @@
 // What every screen of the pane is made of.
+
+import { money } from '../common/format.ts';
+import type { Band, Details, Wanted } from '../common/types.ts';
 import type { FamilyState } from '../family.ts';
-import { money } from '../shared/format.ts';
-import type { Band, Details, Wanted } from '../shared/types.ts';
 import { bold, colored, dim, type Span, type Spans, wrap } from '../text.ts';
 
 export type Filter = 'all' | 'running' | 'failed';

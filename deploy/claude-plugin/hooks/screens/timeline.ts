@@ -1,9 +1,9 @@
 // A bar for the main conversation and for each round. Every turn has a time axis of its own, since hours can lie between two.
 
+import { isEndUnknown } from '../common/endings.ts';
+import { duration } from '../common/format.ts';
+import type { Agent, Round, Status, Turn } from '../common/types.ts';
 import { STATUS_COLORS } from '../marks.ts';
-import { isEndUnknown } from '../shared/endings.ts';
-import { duration } from '../shared/format.ts';
-import type { Agent, Round, Status, Turn } from '../shared/types.ts';
 import { bold, colored, dim, fit, type Spans, spread } from '../text.ts';
 import { costCell, costWidth } from './rows.ts';
 import { type Line, line, type Scene } from './screen.ts';

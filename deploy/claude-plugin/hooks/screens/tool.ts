@@ -1,6 +1,6 @@
 // One tool call: its input, the diff of an edit, and its outcome.
-import { CANCELLATIONS } from '../shared/tools.ts';
-import type { Hunk } from '../shared/types.ts';
+import { CANCELLATIONS } from '../common/tools.ts';
+import type { Hunk } from '../common/types.ts';
 import { dim, wrap } from '../text.ts';
 import { type Line, line, paragraph, READING, type Scene, type Screen, section, warning } from './screen.ts';
 

@@ -1,9 +1,9 @@
 // A turn or a round in detail, call by call.
 
+import { counted, tokens } from '../common/format.ts';
+import { ABSENT, absentWorkflowText } from '../common/missing.ts';
+import type { Call, Round, ToolCall, Turn } from '../common/types.ts';
 import { elapsed, statusMark, statusWord } from '../marks.ts';
-import { counted, tokens } from '../shared/format.ts';
-import { ABSENT, absentWorkflowText } from '../shared/missing.ts';
-import type { Call, Round, ToolCall, Turn } from '../shared/types.ts';
 import { bold, colored, dim, type Span, spread } from '../text.ts';
 import { absentFacts, agentLabel, costCell, costFacts, endingLines, roundRow, tokenFacts } from './rows.ts';
 import {
