@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
+use derive_more::From;
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime, civil};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -157,21 +158,12 @@ impl FromStr for Interval {
 }
 
 /// A text that may hold a password or a token, and so cannot be printed by accident.
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, derive_more::Debug, PartialEq, Deserialize, JsonSchema, From)]
 #[schemars(with = "String")]
+#[debug("(secret)")]
 pub struct Secret(pub String);
 
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("(secret)")
-    }
-}
 
-impl From<String> for Secret {
-    fn from(text: String) -> Secret {
-        Secret(text)
-    }
-}
 
 /// Lets the config file give one value where it could give a list.
 pub fn one_or_more<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {

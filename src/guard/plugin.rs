@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use derive_more::Display;
+
 use super::{Order, Orders};
 use crate::{
     base::PROGRAM,
@@ -35,21 +37,27 @@ pub enum PluginStatus {
 }
 
 /// Why no order has any effect. It prints as a clause that names the cause and the remedy.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Absence {
-    NotInstalled,
-    TurnedOff,
-    HooksDisabled {
-        setting: &'static str,
-        file: PathBuf,
-    },
-    NotRestarted,
+#[display("the plugin is not installed; run `{PROGRAM} plugin install`, and restart Claude Code")]
+NotInstalled,
+#[display("the plugin is turned off; run `claude plugin enable {PLUGIN}`, and restart Claude Code")]
+TurnedOff,
+#[display("hooks are disabled by {setting} in {}; remove it there", plain(&file.to_string_lossy()))]
+HooksDisabled { setting: &'static str, file: PathBuf },
+#[display("Claude Code was not restarted after the plugin was installed; type /reload-plugins there")]
+NotRestarted,
     /// All is set up, and yet the hook was never called.
-    NoSignOfLife,
+    #[display(
+        "the plugin has left no sign of life, most likely because {PROGRAM} is not on the PATH that Claude Code was \
+         started with; put it there, and restart Claude Code"
+    )]
+NoSignOfLife,
 }
 
 /// A coding agent whose work no order can reach. It prints as a clause that says so, and what to do.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Display)]
+#[display("no order can reach {_0}; stop the work in {_0} itself")]
 pub struct OutOfReach(&'static str);
 
 impl OutOfReach {
@@ -60,11 +68,6 @@ impl OutOfReach {
     }
 }
 
-impl fmt::Display for OutOfReach {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "no order can reach {0}; stop the work in {0} itself", self.0)
-    }
-}
 
 impl PluginStatus {
     /// `homes` are Claude Code's folders. It reads a few small files, so a page may ask every second.
@@ -131,29 +134,6 @@ impl PluginStatus {
     }
 }
 
-impl fmt::Display for Absence {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Absence::NotInstalled => {
-                write!(f, "the plugin is not installed; run `{PROGRAM} plugin install`, and restart Claude Code")
-            }
-            Absence::TurnedOff => {
-                write!(f, "the plugin is turned off; run `claude plugin enable {PLUGIN}`, and restart Claude Code")
-            }
-            Absence::HooksDisabled { setting, file } => {
-                write!(f, "hooks are disabled by {setting} in {}; remove it there", plain(&file.to_string_lossy()))
-            }
-            Absence::NotRestarted => {
-                f.write_str("Claude Code was not restarted after the plugin was installed; type /reload-plugins there")
-            }
-            Absence::NoSignOfLife => write!(
-                f,
-                "the plugin has left no sign of life, most likely because {PROGRAM} is not on the PATH that Claude \
-                 Code was started with; put it there, and restart Claude Code"
-            ),
-        }
-    }
-}
 
 /// Why the plugin cannot run, going by Claude Code's files. A plugin loaded with `--plugin-dir` does not show in them.
 fn absence(setup: &Setup) -> Option<Absence> {

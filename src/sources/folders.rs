@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use derive_more::AsRef;
+
 use super::Source;
 use crate::model::{fact::CodingAgent, text::plain};
 
@@ -17,10 +19,11 @@ pub struct Folders {
 }
 
 /// A coding agent's folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, AsRef)]
 pub struct Home {
     pub coding_agent: CodingAgent,
-    pub path: PathBuf,
+#[as_ref(Path)]
+pub path: PathBuf,
 }
 
 impl Folders {
@@ -43,11 +46,6 @@ impl Folders {
     }
 }
 
-impl AsRef<Path> for Home {
-    fn as_ref(&self) -> &Path {
-        &self.path
-    }
-}
 
 impl Home {
     pub fn source(&self) -> &'static dyn Source {

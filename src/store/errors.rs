@@ -1,39 +1,35 @@
 //! Why a store cannot be used, and what to do about it.
 
+use thiserror::Error;
 use rusqlite::ErrorCode;
 
 use super::migrations::FORMAT;
 use crate::base::descriptors;
 
 /// The store cannot be used, and trying again will not help.
-#[derive(Debug)]
+#[derive(Debug, Error)]
 pub enum Refusal {
-    Damaged(String),
+    #[error("the store is damaged: {0}")]
+Damaged(String),
     /// The format that a newer release gave it.
-    Newer(usize),
+    #[error("a newer release wrote it (format {0}; this one knows up to {FORMAT})")]
+Newer(usize),
     /// A newer release wrote one of its records.
-    NewerRecord,
+#[error("a newer release wrote some of the store's records")]
+NewerRecord,
 }
 
 /// The store needs a migration, and a process of an older release still writes to it.
-#[derive(Debug)]
-pub struct OlderWriter {
-    /// What its `serve` said of itself, if it is one.
-    pub serve: Option<String>,
+#[derive(Debug, Error)]
+pub enum OlderWriter {
+    /// With what it said of itself.
+    #[error("a `serve` of an older release ({0}) is using it. Restart that `serve` with this release")]
+    Serve(String),
+    #[error("a command of an older release is writing to it. Try again once that has ended")]
+    Command,
 }
 
-impl std::error::Error for OlderWriter {}
 
-impl std::fmt::Display for OlderWriter {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match &self.serve {
-            Some(who) => {
-                write!(f, "a `serve` of an older release ({who}) is using it. Restart that `serve` with this release")
-            }
-            None => write!(f, "a command of an older release is writing to it. Try again once that has ended"),
-        }
-    }
-}
 
 impl Refusal {
     pub fn is_cause_of(error: &anyhow::Error) -> bool {
@@ -41,19 +37,7 @@ impl Refusal {
     }
 }
 
-impl std::error::Error for Refusal {}
 
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Refusal::Damaged(how) => write!(f, "the store is damaged: {how}"),
-            Refusal::Newer(version) => {
-                write!(f, "a newer release wrote it (format {version}; this one knows up to {FORMAT})")
-            }
-            Refusal::NewerRecord => write!(f, "a newer release wrote some of the store's records"),
-        }
-    }
-}
 
 /// An error with its causes and, if the store is one of them, what to do about it.
 pub fn explain(error: &anyhow::Error) -> String {

@@ -62,7 +62,7 @@ impl Store {
         let serve = Lock::take(&self.folder, SERVE_LOCK)?;
         if serve.is_none() {
             let who = self.setting(SERVING)?.unwrap_or_else(|| "still starting".to_owned());
-            return Err(OlderWriter { serve: Some(who) }.into());
+            return Err(OlderWriter::Serve(who).into());
         }
         for _ in 0..TRIES {
             if let Some(ingest) = Lock::take(&self.folder, INGEST_LOCK)? {
@@ -70,6 +70,6 @@ impl Store {
             }
             thread::sleep(Duration::from_millis(50));
         }
-        Err(OlderWriter { serve: None }.into())
+        Err(OlderWriter::Command.into())
     }
 }

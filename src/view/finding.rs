@@ -1,6 +1,8 @@
 //! Finds the id or the name that a user means.
 
-use std::{collections::BTreeSet, error::Error, fmt};
+use std::{collections::BTreeSet,  fmt};
+
+use thiserror::Error;
 
 use crate::model::{
     text::{clipped, listed, plain},
@@ -13,7 +15,8 @@ const OFFERED: usize = 5;
 const NEAR: f64 = 0.8;
 
 /// What the user named is not there, or is ambiguous.
-#[derive(Debug)]
+#[derive(Debug, Error)]
+#[error("{0}")]
 pub struct NoMatch(pub String);
 
 /// The id that is `start`, or else the only one that begins with it, in any case. `noun` says what the ids are of.
@@ -62,10 +65,4 @@ fn likeness(name: &str, wanted: &str) -> f64 {
     if name.contains(wanted) || wanted.contains(name) { 1.0 } else { strsim::jaro_winkler(name, wanted) }
 }
 
-impl fmt::Display for NoMatch {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
-impl Error for NoMatch {}

@@ -269,8 +269,7 @@ impl Conversation {
     pub fn leave(&mut self, began: Time, agents: &[&Conversation]) {
         let mut models = BTreeMap::from([(HAIKU, Tokens { input: 41_000, output: 900, ..Tokens::default() })]);
         for one in agents.iter().copied().chain([&*self]) {
-            let sum = models.entry(one.model).or_default();
-            *sum = sum.zip(one.spent, |sum, more| sum + more);
+            *models.entry(one.model).or_default() += one.spent;
         }
         let usage = models.into_iter().map(|(model, Tokens { input, output, cache_read, cache_write })| {
             let usage = json!({
@@ -336,7 +335,7 @@ impl Conversation {
         let content: Value = remark.into_iter().chain(tool).collect();
         let thinking = self.roll(120, 900);
         let tokens = self.meter.call(self.clock, &content.to_string(), thinking);
-        self.spent = self.spent.zip(tokens, |sum, more| sum + more);
+        self.spent += tokens;
         let usage = json!({
             "input_tokens": tokens.input, "output_tokens": tokens.output,
             "cache_read_input_tokens": tokens.cache_read, "cache_creation_input_tokens": tokens.cache_write,

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use thiserror::Error;
 use anyhow::Result;
 use tracing::{error, info, warn};
 
@@ -15,7 +16,8 @@ use crate::{
 };
 
 /// Ends one start of `serve`, as a failure would.
-#[derive(Debug)]
+#[derive(Debug, Error)]
+#[error("the config has changed, and holds from now on")]
 pub struct ConfigChanged(Settings);
 
 /// Resolves with the first change that gives valid settings.
@@ -57,10 +59,4 @@ fn refuse(fault: &anyhow::Error) {
     error!("the changed config cannot be used, so the last one still holds: {fault:#}");
 }
 
-impl std::error::Error for ConfigChanged {}
 
-impl fmt::Display for ConfigChanged {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the config has changed, and holds from now on")
-    }
-}

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use thiserror::Error;
 use anyhow::{Result, bail};
 
 use crate::{
@@ -14,7 +15,8 @@ use crate::{
 };
 
 /// The store or a lock was deleted or replaced. What is open of them no longer reaches any other process.
-#[derive(Debug)]
+#[derive(Debug, Error)]
+#[error("the state folder {} was deleted or replaced", .0.display())]
 pub struct StateRemoved(PathBuf);
 
 /// The store and the locks, as they were when `serve` opened them.
@@ -31,7 +33,7 @@ pub fn lock_for_serving(state_dir: &Path) -> Result<Option<Lock>> {
             taken => return Ok(taken.ok().flatten()),
         },
         Err(error) => match error.downcast() {
-            Ok(OlderWriter { serve: first @ Some(_) }) => first,
+            Ok(OlderWriter::Serve(first)) => Some(first),
             _ => return Ok(None),
         },
     };
@@ -71,10 +73,4 @@ fn identity(file: &Path) -> Option<u64> {
     fs::metadata(file).ok().map(|_| 0)
 }
 
-impl std::error::Error for StateRemoved {}
 
-impl fmt::Display for StateRemoved {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "the state folder {} was deleted or replaced", self.0.display())
-    }
-}

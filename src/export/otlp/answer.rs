@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use thiserror::Error;
 use bytes::Bytes;
 use http::{Response, header};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
@@ -22,7 +23,8 @@ pub struct Accepted {
 }
 
 /// The endpoint took nothing of the request.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Error)]
+#[error("{}{}{advice}", .reason.trim_end_matches('.'), if .advice.is_empty() { "" } else { ". " })]
 pub struct SendError {
     pub kind: ErrorKind,
     pub reason: String,
@@ -74,14 +76,7 @@ impl SendError {
     }
 }
 
-impl fmt::Display for SendError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.reason.trim_end_matches('.'))?;
-        if self.advice.is_empty() { Ok(()) } else { write!(f, ". {}", self.advice) }
-    }
-}
 
-impl std::error::Error for SendError {}
 
 pub(super) fn read_http(response: &Response<Bytes>, signal: Signal) -> SendResult {
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());

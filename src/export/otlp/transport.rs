@@ -20,6 +20,9 @@ use crate::{
 const LARGEST_ANSWER: usize = 4 << 20;
 const LONGEST_REASON: usize = 400;
 
+#[derive(derive_more::Debug)]
+// Leaves out the options, which hold secrets.
+#[debug("Transport({endpoint})")]
 pub struct Transport {
     endpoint: Endpoint,
     http: reqwest::Client,
@@ -114,12 +117,6 @@ impl Transport {
     }
 }
 
-/// Leaves out the options, which hold secrets.
-impl fmt::Debug for Transport {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Transport({})", self.endpoint)
-    }
-}
 
 pub(super) fn connection_error(error: reqwest::Error) -> SendError {
     let kind = if error.is_connect() { ErrorKind::Unavailable } else { ErrorKind::Failed };

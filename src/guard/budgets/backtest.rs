@@ -2,6 +2,7 @@
 
 use std::{ops::AddAssign, time::Duration};
 
+use derive_more::AddAssign;
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
@@ -50,7 +51,7 @@ pub struct PastAgent {
     pub task: Option<Str>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, AddAssign)]
 pub struct SpentAfter {
     pub agents: Spend,
     pub main: Spend,
@@ -150,12 +151,6 @@ impl Crossing {
     }
 }
 
-impl AddAssign for SpentAfter {
-    fn add_assign(&mut self, other: SpentAfter) {
-        self.agents += other.agents;
-        self.main += other.main;
-    }
-}
 
 /// Where the period budgets were passed. Every session counts towards them, also those that the report leaves out.
 fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Vec<Crossing>> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use derive_more::Display;
+
 use crate::model::units::{Money, Period, named};
 
 named!(
@@ -27,11 +29,12 @@ named!(Action {
     Halt = "halt",
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub enum Amount {
     Usd(Money),
     Count(usize),
-    Percent(u16),
+    #[display("{_0}%")]
+Percent(u16),
 }
 
 impl Rule {
@@ -71,12 +74,3 @@ impl Amount {
     }
 }
 
-impl fmt::Display for Amount {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Amount::Usd(money) => money.fmt(f),
-            Amount::Count(count) => count.fmt(f),
-            Amount::Percent(percent) => write!(f, "{percent}%"),
-        }
-    }
-}

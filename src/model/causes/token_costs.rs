@@ -2,12 +2,13 @@
 
 use std::ops::AddAssign;
 
+use derive_more::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{pricing::TokenRates, tree::Call, units::Money};
 
 /// The parts add up to the cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 pub struct TokenCosts {
     pub input: Money,
     pub output: Money,
@@ -43,12 +44,3 @@ impl TokenCosts {
     }
 }
 
-impl AddAssign for TokenCosts {
-    fn add_assign(&mut self, other: TokenCosts) {
-        self.input += other.input;
-        self.output += other.output;
-        self.cache_read += other.cache_read;
-        self.cache_write += other.cache_write;
-        self.fees += other.fees;
-    }
-}

@@ -2,13 +2,14 @@
 
 use std::{iter::Sum, ops::AddAssign};
 
+use derive_more::{Add, AddAssign, Sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::units::{Key, Str, Time};
 
 /// Lines that the editing tools changed. What a command does to files is not known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Add, AddAssign, Sum)]
 pub struct Lines {
     pub added: u64,
     pub removed: u64,
@@ -60,16 +61,4 @@ impl Lines {
     }
 }
 
-impl AddAssign for Lines {
-    fn add_assign(&mut self, other: Lines) {
-        (self.added, self.removed) = (self.added + other.added, self.removed + other.removed);
-    }
-}
 
-impl Sum for Lines {
-    fn sum<I: Iterator<Item = Lines>>(parts: I) -> Lines {
-        let mut sum = Lines::default();
-        parts.for_each(|part| sum += part);
-        sum
-    }
-}

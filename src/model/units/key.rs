@@ -1,12 +1,14 @@
 use std::fmt;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Stands for one of Claude Code's ids, or for a text that must be compared but never kept.
 ///
 /// Keys are stored and become span ids, so how they are derived must never change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+#[display("{_0:016x}")]
 pub struct Key(#[serde(with = "postcard::fixint::le")] pub u64);
 
 impl Key {
@@ -34,8 +36,3 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}

@@ -65,6 +65,12 @@ impl ops::AddAssign for Money {
     }
 }
 
+impl ops::SubAssign for Money {
+    fn sub_assign(&mut self, other: Money) {
+        *self = *self - other;
+    }
+}
+
 impl Sum for Money {
     fn sum<I: Iterator<Item = Money>>(amounts: I) -> Money {
         amounts.fold(Money::ZERO, ops::Add::add)

@@ -4,11 +4,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970, as precise as the transcripts are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+// RFC 3339 in UTC, with milliseconds.
+#[display("{:.3}", self.timestamp())]
 pub struct Time(pub i64);
 
 impl Time {
@@ -72,12 +75,6 @@ impl ops::Sub<Duration> for Time {
     }
 }
 
-/// RFC 3339 in UTC, with milliseconds.
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:.3}", self.timestamp())
-    }
-}
 
 /// The present, and the spans of time in which `serve` saw the machine sleep, oldest first.
 #[derive(Clone, Debug, Default)]

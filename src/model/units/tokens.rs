@@ -1,8 +1,6 @@
-use std::{
-    iter::Sum,
-    ops::{AddAssign, SubAssign},
-};
+use std::{iter::Sum, ops};
 
+use derive_more::{AddAssign, SubAssign};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,8 +48,20 @@ impl Tokens {
     }
 }
 
+impl ops::AddAssign for Tokens {
+    fn add_assign(&mut self, other: Tokens) {
+        *self = self.zip(other, u64::saturating_add);
+    }
+}
+
+impl ops::SubAssign for Tokens {
+    fn sub_assign(&mut self, other: Tokens) {
+        *self = self.zip(other, u64::saturating_sub);
+    }
+}
+
 /// What some calls add up to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign, SubAssign)]
 pub struct Spend {
     pub calls: u64,
     pub tokens: Tokens,
@@ -79,32 +89,7 @@ impl Spend {
     }
 }
 
-impl AddAssign for Spend {
-    fn add_assign(&mut self, other: Spend) {
-        self.calls += other.calls;
-        self.tokens = self.tokens.zip(other.tokens, u64::saturating_add);
-        self.cost += other.cost;
-        self.unpriced_tokens += other.unpriced_tokens;
-        self.partial_calls += other.partial_calls;
-        self.missing_calls += other.missing_calls;
-        self.underpriced_calls += other.underpriced_calls;
-        self.absent_rounds += other.absent_rounds;
-    }
-}
 
-/// Takes back what was added.
-impl SubAssign for Spend {
-    fn sub_assign(&mut self, other: Spend) {
-        self.calls -= other.calls;
-        self.tokens = self.tokens.zip(other.tokens, u64::saturating_sub);
-        self.cost = self.cost - other.cost;
-        self.unpriced_tokens -= other.unpriced_tokens;
-        self.partial_calls -= other.partial_calls;
-        self.missing_calls -= other.missing_calls;
-        self.underpriced_calls -= other.underpriced_calls;
-        self.absent_rounds -= other.absent_rounds;
-    }
-}
 
 impl Sum for Spend {
     fn sum<I: Iterator<Item = Spend>>(parts: I) -> Spend {

@@ -1,5 +1,7 @@
 //! Reads JSON whose fields may have any type: a value of the wrong type is absent, and never fails its line.
 
+use derive_more::Deref;
+
 #[cfg(test)]
 mod properties;
 pub mod records;
@@ -19,6 +21,7 @@ pub type Object<T> = Loose<Fields<T>>;
 
 pub struct Loose<T>(pub Option<T>);
 
+#[derive(Deref)]
 pub struct Fields<T>(pub T);
 
 /// A value that is put aside undecoded.
@@ -26,9 +29,10 @@ pub struct Fields<T>(pub T);
 pub struct Raw<'a>(&'a str);
 
 /// A value, with the size of its JSON.
-#[derive(Default)]
+#[derive(Default, Deref)]
 pub struct Measured<T> {
-    pub value: T,
+    #[deref]
+pub value: T,
     pub bytes: usize,
 }
 
@@ -148,12 +152,6 @@ impl<T> Default for Loose<T> {
     }
 }
 
-impl<T> Deref for Fields<T> {
-    type Target = T;
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
 
 impl<'j: 'a, 'a> Value<'j> for Option<Raw<'a>> {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
@@ -187,12 +185,6 @@ impl<'j, T: Value<'j>> Value<'j> for Measured<T> {
     }
 }
 
-impl<T> Deref for Measured<T> {
-    type Target = T;
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
 
 impl<'j> Value<'j> for Flag {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
