@@ -163,8 +163,6 @@ impl FromStr for Interval {
 #[debug("(secret)")]
 pub struct Secret(pub String);
 
-
-
 /// Lets the config file give one value where it could give a list.
 pub fn one_or_more<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
     #[derive(Deserialize)]

@@ -31,10 +31,7 @@ impl Forgetting {
     pub fn of(History { store, context }: History, unwanted: Unwanted) -> Result<Forgetting> {
         let history = History { store, context: Context { visibility: Default::default(), ..context } };
         let (families, mut sessions) = (store.all_families()?.iter().map(|family| family.id).collect(), Vec::new());
-        let keep = |family, doomed: Vec<Str>| {
-            sessions.extend((!doomed.is_empty()).then_some((family, doomed)));
-            Ok(())
-        };
+        let keep = |family, doomed: Vec<Str>| sessions.extend((!doomed.is_empty()).then_some((family, doomed)));
         history.digest(families, |tree| unwanted.sessions_of(tree), keep)?;
         let (mut accounts, mut directories, mut closed_accounts) = (Accounts::load(store, usize::MAX)?, Vec::new(), 0);
         if let (Unwanted::Project(name), context) = (unwanted, &history.context) {

@@ -28,7 +28,8 @@ impl Setup {
     /// What the store holds of these folders.
     pub fn history<'a>(&self, store: &'a Store, now: Time) -> Result<History<'a>> {
         let homes = self.folders.homes();
-        let mut history = History::at(store, self.prices.clone(), &homes, now)?.naming(&self.project_names);
+        let mut history = History::at(store, self.prices.clone(), &homes, now)?;
+        history.context.project_names = self.project_names.clone().into();
         history.context.visibility = privacy::visibility(store, &self.folders.named, &homes, &self.privacy)?.into();
         Ok(history)
     }

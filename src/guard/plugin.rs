@@ -39,20 +39,20 @@ pub enum PluginStatus {
 /// Why no order has any effect. It prints as a clause that names the cause and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Absence {
-#[display("the plugin is not installed; run `{PROGRAM} plugin install`, and restart Claude Code")]
-NotInstalled,
-#[display("the plugin is turned off; run `claude plugin enable {PLUGIN}`, and restart Claude Code")]
-TurnedOff,
-#[display("hooks are disabled by {setting} in {}; remove it there", plain(&file.to_string_lossy()))]
-HooksDisabled { setting: &'static str, file: PathBuf },
-#[display("Claude Code was not restarted after the plugin was installed; type /reload-plugins there")]
-NotRestarted,
+    #[display("the plugin is not installed; run `{PROGRAM} plugin install`, and restart Claude Code")]
+    NotInstalled,
+    #[display("the plugin is turned off; run `claude plugin enable {PLUGIN}`, and restart Claude Code")]
+    TurnedOff,
+    #[display("hooks are disabled by {setting} in {}; remove it there", plain(&file.to_string_lossy()))]
+    HooksDisabled { setting: &'static str, file: PathBuf },
+    #[display("Claude Code was not restarted after the plugin was installed; type /reload-plugins there")]
+    NotRestarted,
     /// All is set up, and yet the hook was never called.
     #[display(
         "the plugin has left no sign of life, most likely because {PROGRAM} is not on the PATH that Claude Code was \
          started with; put it there, and restart Claude Code"
     )]
-NoSignOfLife,
+    NoSignOfLife,
 }
 
 /// A coding agent whose work no order can reach. It prints as a clause that says so, and what to do.
@@ -67,7 +67,6 @@ impl OutOfReach {
             .map(|source| OutOfReach(source.name()))
     }
 }
-
 
 impl PluginStatus {
     /// `homes` are Claude Code's folders. It reads a few small files, so a page may ask every second.
@@ -133,7 +132,6 @@ impl PluginStatus {
         }
     }
 }
-
 
 /// Why the plugin cannot run, going by Claude Code's files. A plugin loaded with `--plugin-dir` does not show in them.
 fn absence(setup: &Setup) -> Option<Absence> {

@@ -22,8 +22,8 @@ pub struct Folders {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, AsRef)]
 pub struct Home {
     pub coding_agent: CodingAgent,
-#[as_ref(Path)]
-pub path: PathBuf,
+    #[as_ref(Path)]
+    pub path: PathBuf,
 }
 
 impl Folders {
@@ -45,7 +45,6 @@ impl Folders {
         self.named.iter().filter(|home| !is_unused(home)).filter_map(Home::problem).collect()
     }
 }
-
 
 impl Home {
     pub fn source(&self) -> &'static dyn Source {

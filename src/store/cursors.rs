@@ -59,7 +59,7 @@ impl Store {
 
     pub fn move_cursor(&self, path: Key, to: &Cursor) -> Result<()> {
         let values = (path, to.file_id, to.offset as i64, to.checksum, to.stamp, to.parser, &to.state);
-        self.run("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.run("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     }
 
     pub fn new_file_id(&self, path: &Path) -> Result<i64> {
@@ -69,7 +69,7 @@ impl Store {
 
     /// `forget` deletes a file id's path. If the file grows after that, its path is stored again.
     pub fn name_file(&self, file_id: i64, path: &Path) -> Result<()> {
-        self.run(ADD_FILE, (file_id, path.to_string_lossy())).map(drop)
+        self.run(ADD_FILE, (file_id, path.to_string_lossy()))
     }
 
     pub fn file_path(&self, file_id: i64) -> Result<Option<PathBuf>> {
@@ -77,7 +77,7 @@ impl Store {
     }
 
     pub fn skip_line(&self, line: Key, reason: &str) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO skipped VALUES (?, ?)", (line, reason)).map(drop)
+        self.run("INSERT OR IGNORE INTO skipped VALUES (?, ?)", (line, reason))
     }
 
     pub fn skipped_lines(&self) -> Result<BTreeMap<String, u64>> {

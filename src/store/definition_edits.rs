@@ -26,7 +26,7 @@ impl Store {
 
     pub fn keep_definition_edit(&self, agent_type: &str, edit: &DefinitionEdit) -> Result<()> {
         let values = (agent_type, &*edit.directory, edit.saved, edit.content);
-        self.run("REPLACE INTO definition_edits VALUES (?, ?, ?, ?)", values).map(drop)
+        self.run("REPLACE INTO definition_edits VALUES (?, ?, ?, ?)", values)
     }
 }
 

@@ -29,7 +29,7 @@ impl Store {
         let sql =
             "INSERT INTO endpoints (id, since) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET since = ?2 WHERE since = ?3";
         self.run(sql, (endpoint, first_time, Time::NEVER))?;
-        Ok(self.one("SELECT since FROM endpoints WHERE id = ?", [endpoint], |row| row.get(0))?.unwrap_or(first_time))
+        Ok(self.value("SELECT since FROM endpoints WHERE id = ?", [endpoint])?.unwrap_or(first_time))
     }
 
     /// Over all endpoints, by the item's name.
@@ -45,7 +45,7 @@ impl Store {
     pub fn count_delivered(&self, endpoint: Key, item: &str, sent: usize, refused: usize) -> Result<()> {
         let sql = "INSERT INTO endpoints (id, since, sent, refused, item) VALUES (?1, ?2, ?3, ?4, ?5)
                    ON CONFLICT DO UPDATE SET sent = sent + ?3, refused = refused + ?4, item = ?5";
-        self.run(sql, (endpoint, Time::NEVER, sent as i64, refused as i64, item)).map(drop)
+        self.run(sql, (endpoint, Time::NEVER, sent as i64, refused as i64, item))
     }
 
     /// The families that may have items for the endpoint, least recently grown first.
@@ -77,7 +77,7 @@ impl Store {
     /// The family may have been merged into another while its items were on their way.
     pub fn add_delivered(&self, endpoint: Key, family: FamilyId, receipts: &[impl Record]) -> Result<()> {
         let sql = "INSERT INTO deliveries (endpoint, family, data) SELECT ?, coalesce(merged_into, id), ? FROM families WHERE id = ?";
-        self.run(sql, (endpoint, Packed::of_list(receipts).0, family)).map(drop)
+        self.run(sql, (endpoint, Packed::of_list(receipts).0, family))
     }
 
     /// The endpoint counts as having taken nothing.
@@ -87,17 +87,17 @@ impl Store {
             "UPDATE families SET epoch = epoch + 1 WHERE id IN (SELECT family FROM deliveries WHERE endpoint = ?)";
         self.run(sql, [endpoint])?;
         self.run("DELETE FROM deliveries WHERE endpoint = ?", [endpoint])?;
-        self.run("DELETE FROM progress WHERE endpoint = ?", [endpoint]).map(drop)
+        self.run("DELETE FROM progress WHERE endpoint = ?", [endpoint])
     }
 
     /// The family is looked at again, whatever happens next.
     pub fn forget_progress(&self, endpoint: Key, family: FamilyId) -> Result<()> {
-        self.run("DELETE FROM progress WHERE endpoint = ? AND family = ?", (endpoint, family)).map(drop)
+        self.run("DELETE FROM progress WHERE endpoint = ? AND family = ?", (endpoint, family))
     }
 
     pub fn keep_progress(&self, endpoint: Key, progress: Progress) -> Result<()> {
         let Progress { family, since, due, valid_for } = progress;
         let row = (endpoint, family.id, family.revision, since, due, valid_for);
-        self.run("REPLACE INTO progress VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+        self.run("REPLACE INTO progress VALUES (?, ?, ?, ?, ?, ?)", row)
     }
 }

@@ -1,7 +1,7 @@
 //! Why a store cannot be used, and what to do about it.
 
-use thiserror::Error;
 use rusqlite::ErrorCode;
+use thiserror::Error;
 
 use super::migrations::FORMAT;
 use crate::base::descriptors;
@@ -10,13 +10,13 @@ use crate::base::descriptors;
 #[derive(Debug, Error)]
 pub enum Refusal {
     #[error("the store is damaged: {0}")]
-Damaged(String),
+    Damaged(String),
     /// The format that a newer release gave it.
     #[error("a newer release wrote it (format {0}; this one knows up to {FORMAT})")]
-Newer(usize),
+    Newer(usize),
     /// A newer release wrote one of its records.
-#[error("a newer release wrote some of the store's records")]
-NewerRecord,
+    #[error("a newer release wrote some of the store's records")]
+    NewerRecord,
 }
 
 /// The store needs a migration, and a process of an older release still writes to it.
@@ -29,15 +29,11 @@ pub enum OlderWriter {
     Command,
 }
 
-
-
 impl Refusal {
     pub fn is_cause_of(error: &anyhow::Error) -> bool {
         error.is::<Refusal>() || matches!(code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
     }
 }
-
-
 
 /// An error with its causes and, if the store is one of them, what to do about it.
 pub fn explain(error: &anyhow::Error) -> String {

@@ -50,8 +50,7 @@ impl Store {
         let mut tie = self.db.prepare_cached("INSERT OR IGNORE INTO ties VALUES (?, ?)")?;
         for (key, family) in ties {
             if tie.execute((key, family))? == 0 {
-                let own = self
-                    .one("SELECT coalesce(merged_into, id) FROM families WHERE id = ?", [family], |row| row.get(0))?;
+                let own = self.value("SELECT coalesce(merged_into, id) FROM families WHERE id = ?", [family])?;
                 if let Some((own, other)) = own.zip(self.family_with(key)?).filter(|(own, other)| *own != other.id) {
                     self.merge(other.id.min(own), other.id.max(own))?;
                 }
@@ -77,14 +76,12 @@ impl Store {
     /// Keeps a session's family from counting as quiet, though it has no new facts.
     pub fn keep_growing(&self, session: Key, now: Time) -> Result<()> {
         let Some(family) = self.family_with(session)? else { return Ok(()) };
-        self.run("UPDATE families SET grew = max(grew, ?1), held = ?1 WHERE id = ?2", (now, family.id)).map(drop)
+        self.run("UPDATE families SET grew = max(grew, ?1), held = ?1 WHERE id = ?2", (now, family.id))
     }
 
     /// When [`Store::keep_growing`] last held the family back.
     pub fn held(&self, family: FamilyId) -> Result<Time> {
-        Ok(self
-            .one("SELECT min(held, grew) FROM families WHERE id = ?", [family], |row| row.get(0))?
-            .unwrap_or_default())
+        Ok(self.value("SELECT min(held, grew) FROM families WHERE id = ?", [family])?.unwrap_or_default())
     }
 
     /// The family that holds a session, an agent or a call.
@@ -101,11 +98,8 @@ impl Store {
 
     /// The families whose files have grown since then.
     pub fn families(&self, since: Time) -> Result<Vec<Family>> {
-        self.all(
-            "SELECT id, revision, epoch, grew FROM families WHERE grew >= ? AND merged_into IS NULL",
-            [since],
-            family,
-        )
+        let sql = "SELECT id, revision, epoch, grew FROM families WHERE grew >= ? AND merged_into IS NULL";
+        self.all(sql, [since], family)
     }
 
     /// In the order of their ids.
@@ -193,10 +187,8 @@ impl Store {
         let sql = "UPDATE families SET revision = revision + 1, epoch = epoch + 1, due = 0, (grew, forgotten) =
                    (SELECT max(grew), max(forgotten) FROM families WHERE id IN (?1, ?2)) WHERE id = ?1";
         self.run(sql, (kept, gone))?;
-        self.run(
-            "UPDATE families SET merged_into = ?1, due = NULL, open = 0, excess = 0 WHERE id = ?2 OR merged_into = ?2",
-            (kept, gone),
-        )?;
-        Ok(())
+        let sql =
+            "UPDATE families SET merged_into = ?1, due = NULL, open = 0, excess = 0 WHERE id = ?2 OR merged_into = ?2";
+        self.run(sql, (kept, gone))
     }
 }

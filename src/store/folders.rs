@@ -32,15 +32,15 @@ impl Store {
     }
 
     pub fn add_folder(&self, folder: &Path) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO folders (path) VALUES (?)", [prefix(folder)]).map(drop)
+        self.run("INSERT OR IGNORE INTO folders (path) VALUES (?)", [prefix(folder)])
     }
 
     pub fn note_folder_in_use(&self, folder: FolderId) -> Result<()> {
-        self.run("UPDATE folders SET in_use_beside = (SELECT max(id) FROM folders) WHERE id = ?", [folder]).map(drop)
+        self.run("UPDATE folders SET in_use_beside = (SELECT max(id) FROM folders) WHERE id = ?", [folder])
     }
 
     pub fn note_move(&self, from: FolderId, to: FolderId) -> Result<()> {
-        self.run("UPDATE folders SET moved_to = ? WHERE id = ?", (to, from)).map(drop)
+        self.run("UPDATE folders SET moved_to = ? WHERE id = ?", (to, from))
     }
 
     /// Whether the path of any of the folder's files passes the test. The newest are tried first.
@@ -65,7 +65,7 @@ impl Store {
             let folder = projects.and_then(Path::parent).unwrap_or(Path::new(&path));
             self.add_folder(folder)?;
             let sql = "UPDATE folders SET in_use_beside = (SELECT max(id) FROM folders) WHERE path = ? RETURNING id";
-            let folder: Option<FolderId> = self.one(sql, [prefix(folder)], |row| row.get(0))?;
+            let folder: Option<FolderId> = self.value(sql, [prefix(folder)])?;
             self.run("UPDATE sources SET folder = ? WHERE id = ?", (folder, file_id))?;
         }
         Ok(())

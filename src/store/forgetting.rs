@@ -14,7 +14,7 @@ impl Store {
             let ids = (row.get(0)?, row.get(1)?);
             unpack::<Batch>(row, 2).map(|batch| doomed.extend(unwanted(&batch.session).then_some(ids)))
         })?;
-        doomed.iter().try_for_each(|(id, _)| self.run("DELETE FROM batches WHERE id = ?", [id]).map(drop))?;
+        doomed.iter().try_for_each(|(id, _)| self.run("DELETE FROM batches WHERE id = ?", [id]))?;
         self.forget_summaries(family)?;
         let sql = "UPDATE families SET revision = revision + 1, epoch = epoch + 1, forgotten = 1 WHERE id = ?";
         self.run(sql, [family])?;
@@ -26,17 +26,17 @@ impl Store {
         let file_ids = serde_json::to_string(file_ids)?;
         let sql = "UPDATE cursors SET parser = ? WHERE source IN (SELECT value FROM json_each(?) EXCEPT SELECT source FROM batches)";
         self.run(sql, (u32::MAX, file_ids))?;
-        self.run("DELETE FROM sources WHERE id NOT IN (SELECT source FROM batches)", []).map(drop)
+        self.run("DELETE FROM sources WHERE id NOT IN (SELECT source FROM batches)", [])
     }
 
     pub fn forget_project(&self, directory: &str) -> Result<()> {
         self.run("DELETE FROM definition_edits WHERE directory = ?", [directory])?;
-        self.run("DELETE FROM projects WHERE directory = ?", [directory]).map(drop)
+        self.run("DELETE FROM projects WHERE directory = ?", [directory])
     }
 
     /// Whether any of its facts were ever deleted.
     pub fn is_forgotten(&self, family: FamilyId) -> Result<bool> {
-        Ok(self.one("SELECT forgotten FROM families WHERE id = ?", [family], |row| row.get(0))? == Some(true))
+        Ok(self.value("SELECT forgotten FROM families WHERE id = ?", [family])? == Some(true))
     }
 
     /// Gives the room of deleted rows back, and leaves nothing of them in the file.

@@ -52,7 +52,7 @@ impl Store {
             self.set(ID, &id)?;
             self.set(COUNTING_SINCE, now)?;
         }
-        self.run("INSERT OR IGNORE INTO shown_under SELECT ?, id FROM provenances WHERE is_shown", [id]).map(drop)
+        self.run("INSERT OR IGNORE INTO shown_under SELECT ?, id FROM provenances WHERE is_shown", [id])
     }
 
     /// Moving the file within its disk changes none of this.

@@ -10,15 +10,11 @@ const EVICTIONS: &str = "gauge_evictions";
 impl Store {
     /// In the order of their numbers, which run from 0.
     pub fn accounts<T: Record>(&self) -> Result<Vec<T>> {
-        let mut accounts = Vec::new();
-        self.each("SELECT data FROM accounts ORDER BY id", [], |row| {
-            unpack(row, 0).map(|account| accounts.push(account))
-        })?;
-        Ok(accounts)
+        self.records("SELECT data FROM accounts ORDER BY id", |row| unpack(row, 0))
     }
 
     pub fn keep_account(&self, number: u32, account: &impl Record) -> Result<()> {
-        self.run("REPLACE INTO accounts VALUES (?, ?)", (number, Packed::of(account).0)).map(drop)
+        self.run("REPLACE INTO accounts VALUES (?, ?)", (number, Packed::of(account).0))
     }
 
     /// The bookings that the counters show, of one family or of all.
@@ -55,12 +51,12 @@ impl Store {
 
     /// Notes how much remainder the counters hold beyond the family's own.
     pub fn set_excess(&self, family: FamilyId, excess: Money) -> Result<()> {
-        self.run("UPDATE families SET excess = ?1 WHERE id = ?2 AND excess != ?1", (excess.0 as i64, family)).map(drop)
+        self.run("UPDATE families SET excess = ?1 WHERE id = ?2 AND excess != ?1", (excess.0 as i64, family))
     }
 
     /// The sum over all families.
     pub fn excess(&self) -> Result<Money> {
-        let sum = self.one("SELECT total(excess) FROM families WHERE excess > 0", [], |row| row.get::<_, f64>(0))?;
+        let sum = self.value::<f64>("SELECT total(excess) FROM families WHERE excess > 0", [])?;
         Ok(Money(sum.unwrap_or(0.0) as u64))
     }
 
@@ -79,32 +75,32 @@ impl Store {
     }
 
     pub fn next_due(&self) -> Result<Option<Time>> {
-        self.one("SELECT due FROM families WHERE due IS NOT NULL ORDER BY due LIMIT 1", [], |row| row.get(0))
+        self.value("SELECT due FROM families WHERE due IS NOT NULL ORDER BY due LIMIT 1", [])
     }
 
     pub fn set_due(&self, family: FamilyId, due: Option<Time>, open: bool) -> Result<()> {
-        self.run("UPDATE families SET due = ?, open = ? WHERE id = ?", (due, open, family)).map(drop)
+        self.run("UPDATE families SET due = ?, open = ? WHERE id = ?", (due, open, family))
     }
 
     /// The clock was set back, so stored due times lie too far ahead. Makes all of them due now.
     pub fn rewind(&self, now: Time) -> Result<()> {
         self.run("UPDATE families SET due = 0 WHERE due IS NOT NULL", [])?;
         self.run("UPDATE families SET grew = ?1 WHERE grew > ?1", [now])?;
-        self.run("UPDATE progress SET due = 0 WHERE due IS NOT NULL", []).map(drop)?;
-        self.run("DELETE FROM sleeps WHERE end > ?", [now]).map(drop)
+        self.run("UPDATE progress SET due = 0 WHERE due IS NOT NULL", [])?;
+        self.run("DELETE FROM sleeps WHERE end > ?", [now])
     }
 
     pub fn make_family_due(&self, family: FamilyId) -> Result<()> {
-        self.run("UPDATE families SET due = 0 WHERE id = ? AND merged_into IS NULL", [family]).map(drop)
+        self.run("UPDATE families SET due = 0 WHERE id = ? AND merged_into IS NULL", [family])
     }
 
     /// Makes those due that have open work, or whose files have grown since then.
     pub fn make_recent_due(&self, since: Time) -> Result<()> {
-        self.run("UPDATE families SET due = 0 WHERE merged_into IS NULL AND (open OR grew >= ?)", [since]).map(drop)
+        self.run("UPDATE families SET due = 0 WHERE merged_into IS NULL AND (open OR grew >= ?)", [since])
     }
 
     /// Makes every family due, or only those with open work.
     pub fn make_due(&self, all: bool) -> Result<()> {
-        self.run("UPDATE families SET due = 0 WHERE merged_into IS NULL AND (open OR ?)", [all]).map(drop)
+        self.run("UPDATE families SET due = 0 WHERE merged_into IS NULL AND (open OR ?)", [all])
     }
 }

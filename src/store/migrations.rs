@@ -35,7 +35,7 @@ impl Store {
             self.find_older_folders()?;
             self.db.pragma_update(None, "user_version", FORMAT as i64)?;
             self.db.pragma_update(None, "application_id", APPLICATION_ID)?;
-            self.run("INSERT OR IGNORE INTO settings VALUES ('store_id', lower(hex(randomblob(8))))", []).map(drop)
+            self.run("INSERT OR IGNORE INTO settings VALUES ('store_id', lower(hex(randomblob(8))))", [])
         })
     }
 

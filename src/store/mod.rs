@@ -140,15 +140,15 @@ impl Store {
     }
 
     pub fn setting<T: FromSql>(&self, name: &str) -> Result<Option<T>> {
-        self.one("SELECT value FROM settings WHERE name = ?", [name], |row| row.get(0))
+        self.value("SELECT value FROM settings WHERE name = ?", [name])
     }
 
     pub fn set(&self, name: &str, value: impl ToSql) -> Result<()> {
-        self.run("REPLACE INTO settings VALUES (?, ?)", (name, value)).map(drop)
+        self.run("REPLACE INTO settings VALUES (?, ?)", (name, value))
     }
 
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        Ok(self.db.prepare_cached(sql)?.execute(params).map(drop)?)
     }
 
     fn one<T>(
@@ -158,6 +158,16 @@ impl Store {
         map: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
         Ok(self.db.prepare_cached(sql)?.query_row(params, map).optional()?)
+    }
+
+    /// The first column of the first row.
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        self.one(sql, params, |row| row.get(0))
+    }
+
+    /// The same as `all`, for rows that hold a record.
+    fn records<T, C: FromIterator<T>>(&self, sql: &str, map: impl FnMut(&Row) -> Result<T>) -> Result<C> {
+        self.db.prepare_cached(sql)?.query_and_then([], map)?.collect()
     }
 
     fn all<T, C: FromIterator<T>>(

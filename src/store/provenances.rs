@@ -21,18 +21,15 @@ pub struct Provenance {
 impl Store {
     /// Each with its id, and whether the counters show its bookings.
     pub fn provenances(&self) -> Result<Vec<(ProvenanceId, Provenance, bool)>> {
-        let mut all = Vec::new();
-        self.each("SELECT id, data, is_shown FROM provenances", [], |row| {
-            all.push((row.get(0)?, serde_json::from_str(row.get_ref(1)?.as_str()?)?, row.get(2)?));
-            Ok(())
-        })?;
-        Ok(all)
+        self.records("SELECT id, data, is_shown FROM provenances", |row| {
+            Ok((row.get(0)?, serde_json::from_str(row.get_ref(1)?.as_str()?)?, row.get(2)?))
+        })
     }
 
     /// A new one is shown.
     pub fn provenance_id(&self, provenance: &Provenance) -> Result<ProvenanceId> {
         let data = serde_json::to_string(provenance)?;
-        if let Some(known) = self.one("SELECT id FROM provenances WHERE data = ?", [&data], |row| row.get(0))? {
+        if let Some(known) = self.value("SELECT id FROM provenances WHERE data = ?", [&data])? {
             return Ok(known);
         }
         self.run("INSERT INTO provenances (data) VALUES (?)", [data])?;
@@ -47,16 +44,15 @@ impl Store {
 
     pub fn set_provenance(&self, family: FamilyId, provenance: ProvenanceId) -> Result<()> {
         self.run("UPDATE bookings SET provenance = ? WHERE family = ? AND +provenance IS NULL", (provenance, family))
-            .map(drop)
     }
 
     pub fn set_shown(&self, provenance: ProvenanceId, is_shown: bool) -> Result<()> {
-        self.run("UPDATE provenances SET is_shown = ? WHERE id = ?", (is_shown, provenance)).map(drop)
+        self.run("UPDATE provenances SET is_shown = ? WHERE id = ?", (is_shown, provenance))
     }
 
     pub fn delete_withheld_bookings(&self, family: FamilyId) -> Result<()> {
         let sql =
             "DELETE FROM bookings WHERE family = ? AND +provenance IN (SELECT id FROM provenances WHERE NOT is_shown)";
-        self.run(sql, [family]).map(drop)
+        self.run(sql, [family])
     }
 }

@@ -68,7 +68,7 @@ impl Store {
     pub fn begin_reading(&self, parser: u32) -> Result<bool> {
         if self.setting::<u32>(PARSER)?.unwrap_or(0) < parser {
             self.write(|| {
-                let last = self.one("SELECT coalesce(max(id), 0) FROM batches", [], |row| row.get::<_, i64>(0))?;
+                let last = self.value::<i64>("SELECT coalesce(max(id), 0) FROM batches", [])?;
                 self.set(LAST_OLDER_BATCH, last)?;
                 self.set(PARSER, parser)
             })?;

@@ -45,10 +45,9 @@ impl Store {
 
     pub fn keep_summary(&self, family: FamilyId, grain: Grain, valid_for: Key, summary: &Packed) -> Result<()> {
         self.run("REPLACE INTO summaries VALUES (?, ?, ?)", (family * grain.id_factor(), valid_for, &summary.0))
-            .map(drop)
     }
 
     pub(super) fn forget_summaries(&self, family: FamilyId) -> Result<()> {
-        self.run("DELETE FROM summaries WHERE family IN (?1, -?1)", [family]).map(drop)
+        self.run("DELETE FROM summaries WHERE family IN (?1, -?1)", [family])
     }
 }

@@ -13,16 +13,13 @@ use crate::model::{
 impl Store {
     /// By working directory.
     pub fn projects(&self) -> Result<BTreeMap<Str, Project>> {
-        let mut projects = BTreeMap::new();
-        self.each("SELECT directory, data FROM projects", [], |row| {
-            projects.insert(row.get::<_, String>(0)?.into(), unpack(row, 1)?);
-            Ok(())
-        })?;
-        Ok(projects)
+        self.records("SELECT directory, data FROM projects", |row| {
+            Ok((row.get::<_, String>(0)?.into(), unpack(row, 1)?))
+        })
     }
 
     pub fn keep_project(&self, directory: &str, project: &Project) -> Result<()> {
-        self.run("REPLACE INTO projects VALUES (?, ?)", (directory, Packed::of(project).0)).map(drop)
+        self.run("REPLACE INTO projects VALUES (?, ?)", (directory, Packed::of(project).0))
     }
 
     pub fn sleeps(&self) -> Result<Vec<(Time, Time)>> {
@@ -32,7 +29,7 @@ impl Store {
     /// A stored sleep that overlaps this one dates from before the clock was set back, and is replaced.
     pub fn add_sleep(&self, start: Time, end: Time) -> Result<()> {
         self.run("DELETE FROM sleeps WHERE end > ? AND start < ?", (start, end))?;
-        self.run("REPLACE INTO sleeps VALUES (?, ?)", (start, end)).map(drop)
+        self.run("REPLACE INTO sleeps VALUES (?, ?)", (start, end))
     }
 
     /// For each session, when a process of it was last found dead.
@@ -48,7 +45,7 @@ impl Store {
             let (session, started) = (&*process.session, process.started);
             // Looking first spares a reader the wait for the write lock.
             if self
-                .one("SELECT 1 FROM deaths WHERE session = ? AND started = ?", (session, started), |_| Ok(()))?
+                .value::<bool>("SELECT 1 FROM deaths WHERE session = ? AND started = ?", (session, started))?
                 .is_none()
             {
                 self.run("INSERT OR IGNORE INTO deaths VALUES (?, ?, ?)", (session, started, now))?;
@@ -64,6 +61,6 @@ impl Store {
     }
 
     pub fn keep_stop(&self, order: &StopOrder) -> Result<()> {
-        self.run("REPLACE INTO stops VALUES (?, ?, ?)", (&*order.target, order.placed, order.lifted)).map(drop)
+        self.run("REPLACE INTO stops VALUES (?, ?, ?)", (&*order.target, order.placed, order.lifted))
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the id or the name that a user means.
 
-use std::{collections::BTreeSet,  fmt};
+use std::{collections::BTreeSet, fmt};
 
 use thiserror::Error;
 
@@ -64,5 +64,3 @@ pub(super) fn typed(text: &str) -> String {
 fn likeness(name: &str, wanted: &str) -> f64 {
     if name.contains(wanted) || wanted.contains(name) { 1.0 } else { strsim::jaro_winkler(name, wanted) }
 }
-
-

@@ -267,26 +267,16 @@ pub struct Message<'t> {
 
 impl From<Spend> for Figures {
     fn from(spend: Spend) -> Figures {
-        let Spend {
-            calls,
-            tokens,
-            cost,
-            unpriced_tokens,
-            partial_calls,
-            underpriced_calls,
-            missing_calls,
-            absent_rounds,
-        } = spend;
         Figures {
-            calls,
-            tokens,
-            cost_usd: Usd(cost),
+            calls: spend.calls,
+            tokens: spend.tokens,
+            cost_usd: Usd(spend.cost),
             incomplete: spend.is_incomplete(),
-            unpriced_tokens,
-            partial_calls,
-            underpriced_calls,
-            missing_calls,
-            absent_rounds,
+            unpriced_tokens: spend.unpriced_tokens,
+            partial_calls: spend.partial_calls,
+            underpriced_calls: spend.underpriced_calls,
+            missing_calls: spend.missing_calls,
+            absent_rounds: spend.absent_rounds,
         }
     }
 }

@@ -112,10 +112,7 @@ impl<'h> Selection<'h> {
 
     /// Builds the trees of the sessions, the oldest first, and gives `take` what `digest` makes of each.
     pub fn digest<T: Send>(&self, digest: impl Fn(&Tree) -> T + Sync, mut take: impl FnMut(T)) -> Result<()> {
-        self.history.digest(Summary::families(&self.sessions), digest, |_, digested| {
-            take(digested);
-            Ok(())
-        })
+        self.history.digest(Summary::families(&self.sessions), digest, |_, digested| take(digested))
     }
 
     /// For the threads that digest trees, since they cannot share the store.
@@ -196,7 +193,6 @@ impl<'h> Selection<'h> {
         self.history.digest(Summary::families(&self.sessions), of_tree, |family, sessions| {
             let chosen = sessions.into_iter().filter(|session| self.ids.contains(&session.id));
             narrowed.extend(chosen.map(|session| Summary { family, ..session }));
-            Ok(())
         })?;
         narrowed.sort_unstable_by(Summary::by_age);
         self.sessions = narrowed;

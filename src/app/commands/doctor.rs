@@ -205,7 +205,6 @@ impl Findings {
         let mut by_session: BTreeMap<Str, Vec<Str>> = BTreeMap::new();
         history.digest(families.into_iter().collect(), name_absent, |_, absent| {
             absent.into_iter().for_each(|(session, agent)| by_session.entry(session).or_default().push(agent));
-            Ok(())
         })?;
         let lines = by_session.iter().map(|(session, agents)| {
             let ids = listed(agents.iter().map(|agent| format::short(agent)), AGENTS_IN_A_LINE);

@@ -48,7 +48,8 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
 
 /// Any other trouble with the store passes by itself, or is for `doctor` to explain.
 fn advice(store_error: &anyhow::Error) -> Option<&'static str> {
-    matches!(store_error.downcast_ref(), Some(OlderWriter::Serve(_))).then_some( " · restart `serve`: it is an older release")
+    matches!(store_error.downcast_ref(), Some(OlderWriter::Serve(_)))
+        .then_some(" · restart `serve`: it is an older release")
 }
 
 fn record_limits(input: &[u8], transcript: &Path, read: Time) -> Option<()> {

@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use thiserror::Error;
 use anyhow::Result;
+use thiserror::Error;
 use tracing::{error, info, warn};
 
 use super::{read_token, state_folder};
@@ -58,5 +58,3 @@ fn can_serve(settings: &Settings) -> Result<()> {
 fn refuse(fault: &anyhow::Error) {
     error!("the changed config cannot be used, so the last one still holds: {fault:#}");
 }
-
-

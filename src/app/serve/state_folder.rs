@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use thiserror::Error;
 use anyhow::{Result, bail};
+use thiserror::Error;
 
 use crate::{
     base::Lock,
@@ -72,5 +72,3 @@ fn identity(file: &Path) -> Option<u64> {
 fn identity(file: &Path) -> Option<u64> {
     fs::metadata(file).ok().map(|_| 0)
 }
-
-

@@ -57,7 +57,6 @@ impl<'a> SummaryCache<'a> {
             sessions.iter_mut().for_each(|session| session.family = family);
             closed.extend((!is_open).then(|| (family, valid[&family], Packed::of(&sessions))));
             families.insert(family, sessions);
-            Ok(())
         })?;
         self.keep(&closed);
         Ok(families)

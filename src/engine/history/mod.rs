@@ -50,12 +50,6 @@ impl<'a> History<'a> {
         Ok(History { store, context })
     }
 
-    /// With the user's own names for projects.
-    pub fn naming(mut self, project_names: &ProjectNames) -> History<'a> {
-        self.context.project_names = Arc::new(project_names.clone());
-        self
-    }
-
     /// The same history, with spend added up over another span of time.
     pub fn within(&self, window: Window) -> History<'a> {
         History { store: self.store, context: Context { window, ..self.context.clone() } }
@@ -77,11 +71,11 @@ impl<'a> History<'a> {
         &self,
         families: Vec<FamilyId>,
         digest: impl Fn(&Tree) -> T + Sync,
-        mut take: impl FnMut(FamilyId, T) -> Result<()>,
+        mut take: impl FnMut(FamilyId, T),
     ) -> Result<()> {
         let (folder, context) = (self.store.folder(), &self.context);
         if let [family] = families[..] {
-            return take(family, digest(&self.tree(family, Detail::Figures)?));
+            return self.tree(family, Detail::Figures).map(|tree| take(family, digest(&tree)));
         }
         let work = |own: &mut Option<Store>, job: &[FamilyId]| -> Result<Vec<(FamilyId, T)>> {
             let store = Store::open_once(own, folder)?;
@@ -91,7 +85,7 @@ impl<'a> History<'a> {
         let jobs = families.chunks((families.len() / 64).clamp(1, FAMILIES_PER_JOB)).collect();
         parallel::in_order(jobs, work, |results| {
             for result in results {
-                result?.into_iter().try_for_each(|(family, digested)| take(family, digested))?;
+                result?.into_iter().for_each(|(family, digested)| take(family, digested));
             }
             Ok(())
         })
@@ -147,25 +141,19 @@ impl<'a> History<'a> {
         grain: Grain,
         zone: &TimeZone,
     ) -> Result<Vec<Summary>> {
-        let (mut inside, mut cut) = (Vec::with_capacity(families.len()), Vec::new());
+        let (window, mut inside, mut cut) = (self.context.window, Vec::with_capacity(families.len()), Vec::new());
         for (family, sessions) in families {
-            if self.window_holds(&sessions) {
+            if sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end)) {
                 inside.extend(sessions);
-            } else if sessions.iter().any(|session| self.context.window.overlaps(session.start, session.end)) {
+            } else if sessions.iter().any(|session| window.overlaps(session.start, session.end)) {
                 cut.push(family);
             }
         }
         let summarize = |tree: &Tree| Summary::of_subset(tree, &Subset::default(), grain, zone);
         self.digest(cut, summarize, |family, sessions| {
-            inside.extend(sessions.into_iter().map(|session| Summary { family, ..session }));
-            Ok(())
+            inside.extend(sessions.into_iter().map(|session| Summary { family, ..session }))
         })?;
         Ok(inside)
-    }
-
-    fn window_holds(&self, sessions: &[Summary]) -> bool {
-        let window = self.context.window;
-        sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end))
     }
 }
 

@@ -118,11 +118,7 @@ impl<'a> Publisher<'a> {
                 None => cold.push(family),
             }
         }
-        let put = |family, sessions| {
-            list.put(family, sessions);
-            Ok(())
-        };
-        history.digest(cold, |tree| Summary::of(tree, &zone), put)?;
+        history.digest(cold, |tree| Summary::of(tree, &zone), |family, sessions| list.put(family, sessions))?;
         history.store.merged_families()?.into_iter().for_each(|gone| list.remove(gone));
         list.version = next_version();
         Ok(self.list.clone())

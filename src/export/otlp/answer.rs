@@ -2,12 +2,12 @@
 
 use std::{fmt, time::Duration};
 
-use thiserror::Error;
 use bytes::Bytes;
 use http::{Response, header};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 use serde_json::Value;
+use thiserror::Error;
 
 use super::Signal;
 use crate::{base::clock, model::units::Time};
@@ -75,8 +75,6 @@ impl SendError {
         SendError { advice, ..self }
     }
 }
-
-
 
 pub(super) fn read_http(response: &Response<Bytes>, signal: Signal) -> SendResult {
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());

@@ -117,7 +117,6 @@ impl Transport {
     }
 }
 
-
 pub(super) fn connection_error(error: reqwest::Error) -> SendError {
     let kind = if error.is_connect() { ErrorKind::Unavailable } else { ErrorKind::Failed };
     let is_https = error.url().is_some_and(|url| url.scheme() == "https");

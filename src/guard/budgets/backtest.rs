@@ -2,8 +2,8 @@
 
 use std::{ops::AddAssign, time::Duration};
 
-use derive_more::AddAssign;
 use anyhow::Result;
+use derive_more::AddAssign;
 use jiff::tz::TimeZone;
 
 use super::{
@@ -83,7 +83,6 @@ impl Backtest {
                     None => drop(by_cause.insert(trip.breach.cause, trip)),
                 }
             }
-            Ok(())
         })?;
         all.trips = by_cause.into_values().collect();
         all.trips.sort_by_key(|trip| (trip.breach.time, trip.breach.rule, trip.breach.action, trip.breach.key));
@@ -151,7 +150,6 @@ impl Crossing {
     }
 }
 
-
 /// Where the period budgets were passed. Every session counts towards them, also those that the report leaves out.
 fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Vec<Crossing>> {
     let (zone, first) = (TimeZone::system(), sessions.iter().map(|session| session.start).min());
@@ -166,10 +164,7 @@ fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> R
         };
         tree.owners().flat_map(of_work).collect()
     };
-    whole.digest(Summary::families(&all), digest, |_, some| {
-        payments.extend(some);
-        Ok(())
-    })?;
+    whole.digest(Summary::families(&all), digest, |_, some| payments.extend(some))?;
     Ok(crossings(payments, budgets, &zone))
 }
 

@@ -34,7 +34,7 @@ pub enum Amount {
     Usd(Money),
     Count(usize),
     #[display("{_0}%")]
-Percent(u16),
+    Percent(u16),
 }
 
 impl Rule {
@@ -73,4 +73,3 @@ impl Amount {
         }
     }
 }
-

@@ -60,5 +60,3 @@ impl Lines {
         self.added + self.removed
     }
 }
-
-

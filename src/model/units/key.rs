@@ -35,4 +35,3 @@ impl Key {
         u128::from(self.0) << 64 | u128::from(self.with("trace").0)
     }
 }
-

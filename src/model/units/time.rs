@@ -75,7 +75,6 @@ impl ops::Sub<Duration> for Time {
     }
 }
 
-
 /// The present, and the spans of time in which `serve` saw the machine sleep, oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {

@@ -89,8 +89,6 @@ impl Spend {
     }
 }
 
-
-
 impl Sum for Spend {
     fn sum<I: Iterator<Item = Spend>>(parts: I) -> Spend {
         let mut sum = Spend::default();

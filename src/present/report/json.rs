@@ -147,9 +147,13 @@ pub fn write(report: &Report, tables: Vec<&Table>, out: &mut dyn Write) -> Resul
         ]
     };
     let families = if wanted.contains(&true) { Summary::families(report.sessions()) } else { Vec::new() };
+    let mut spooled = Ok(());
     report.history.digest(families, items, |_, items| {
-        Ok(lists.iter_mut().zip(items).try_for_each(|(list, items)| list.add(&items))?)
+        if spooled.is_ok() {
+            spooled = lists.iter_mut().zip(items).try_for_each(|(list, items)| list.add(&items));
+        }
     })?;
+    spooled?;
 
     write!(out, "{{\"schema_version\":{SCHEMA_VERSION},\n\"totals\":{}", serde_json::to_string(&totals(report))?)?;
     if report.request.wants("models") {

@@ -168,10 +168,7 @@ fn blocks(report: &Report, coding_agent: CodingAgent) -> Result<Vec<BlockRow>> {
     };
     let (first, mut hours) = (counted.since - BLOCKS_LEAD_IN, Vec::new());
     let families = Summary::families(history.summaries()?.iter().filter(|session| session.end >= first));
-    history.digest(families, by_hour, |_, some| {
-        hours.extend(some.into_iter().filter(|&(hour, _)| hour >= first));
-        Ok(())
-    })?;
+    history.digest(families, by_hour, |_, some| hours.extend(some.into_iter().filter(|&(hour, _)| hour >= first)))?;
     hours.sort_by_key(|&(hour, _)| hour);
     let (mut blocks, length) = (BTreeMap::<Time, Spend>::new(), LimitWindow::FiveHour.length());
     for (hour, spend) in hours {

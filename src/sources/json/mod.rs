@@ -32,7 +32,7 @@ pub struct Raw<'a>(&'a str);
 #[derive(Default, Deref)]
 pub struct Measured<T> {
     #[deref]
-pub value: T,
+    pub value: T,
     pub bytes: usize,
 }
 
@@ -152,7 +152,6 @@ impl<T> Default for Loose<T> {
     }
 }
 
-
 impl<'j: 'a, 'a> Value<'j> for Option<Raw<'a>> {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
         json.value().map(|value| *self = (value != "null").then_some(Raw(value)))
@@ -184,7 +183,6 @@ impl<'j, T: Value<'j>> Value<'j> for Measured<T> {
         self.value.read(json).map(|()| self.bytes = json.at - start)
     }
 }
-
 
 impl<'j> Value<'j> for Flag {
     fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
