@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{
         text::counted,
-        tree::{Owner, Party, SessionIndex, Tree, Turn, TurnIndex},
+        tree::{AgentIndex, Owner, Party, SessionIndex, Tree, Turn, TurnIndex},
         units::{Key, Map, Money, Time},
     },
     view::{Content, format},
@@ -71,30 +71,30 @@ struct Search<'a> {
     content: Content,
     since: Time,
     now: Time,
-    found: Findings,
 }
 
 /// Work whose last line lies before `since` is left out.
 pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time, now: Time) -> Findings {
-    let mut search =
-        Search { tree, costs: Costs::of(tree), thresholds, content, since, now, found: Findings::default() };
+    let search = Search { tree, costs: Costs::of(tree), thresholds, content, since, now };
+    let mut found = Findings::default();
     for owner in tree.open.iter().copied().filter(|&owner| tree.work(owner).busy) {
         if tree.work(owner).tree_end >= since {
-            search.spend(owner);
-            search.repeated_tool_call(owner);
+            found.signs.extend(search.spend(owner).into_iter().chain(search.repeated_tool_call(owner)));
         }
-        search.endless_round(owner);
+        found.rounds_at_work.extend(search.endless_round(owner));
     }
     let latest: Map<SessionIndex, &Turn> =
         tree.turns.iter().filter(|turn| turn.work.tree_end >= since).map(|turn| (turn.session, turn)).collect();
     for turn in latest.into_values() {
-        search.session_burn(turn);
-        search.spawn_burst(turn);
-        search.depth(turn);
+        let recent = search.recent_spend(turn.session);
+        let burn = recent.as_ref().and_then(|recent| search.session_burn(turn, recent));
+        let of_session = [burn, search.spawn_burst(turn), search.depth(turn)].into_iter().flatten();
+        found.signs.extend(of_session.map(|sign| Sign { is_of_session: true, ..sign }));
+        found.spenders.extend(recent);
     }
-    search.ping_pong();
-    search.lost_messages();
-    search.found
+    found.signs.extend(tree.agents.keys().filter_map(|agent| search.ping_pong(agent)));
+    found.signs.extend(search.lost_messages());
+    found
 }
 
 impl Sign {
@@ -117,7 +117,7 @@ impl Sign {
 
 impl Search<'_> {
     /// Rounds below `owner` that are runaways themselves are left out, or all their ancestors would be reported too.
-    fn spend(&mut self, owner: Owner) -> Option<()> {
+    fn spend(&self, owner: Owner) -> Option<Sign> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.spend.usd()?);
         let below = work.started.iter().map(|&round| self.costs.tree_cost(Owner::Round(round)));
         let spent = self.costs.tree_cost(owner);
@@ -125,10 +125,10 @@ impl Search<'_> {
         (own > limit).then_some(())?;
         let unit = if let Owner::Turn(_) = owner { "turn" } else { "round" };
         let behaviour = format!("has spent {spent} in one {unit} and is still running");
-        self.add(sign("spend", work.key, tree.party(owner), dollars(spent, limit), behaviour))
+        Some(sign("spend", work.key, tree.party(owner), dollars(spent, limit), behaviour))
     }
 
-    fn repeated_tool_call(&mut self, owner: Owner) -> Option<()> {
+    fn repeated_tool_call(&self, owner: Owner) -> Option<Sign> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.repeated_tool_call.count()?);
         let repeats = tree.repeated_tool_calls(work);
         let tool = tree.tools[work.tools.clone()].last().filter(|_| repeats >= limit)?;
@@ -136,37 +136,37 @@ impl Search<'_> {
             "has made the same {} call {repeats} times in a row",
             self.content.tool(tree.coding_agent(), tool.name.as_str())
         );
-        self.add(sign("repeated_tool_call", work.key, tree.party(owner), counts(repeats, limit), behaviour))
+        Some(sign("repeated_tool_call", work.key, tree.party(owner), counts(repeats, limit), behaviour))
     }
 
     /// The main conversation is left out: it may be waiting for its user.
-    fn endless_round(&mut self, owner: Owner) -> Option<()> {
+    fn endless_round(&self, owner: Owner) -> Option<RoundAtWork> {
         let (tree, work, limit) = (self.tree, self.tree.work(owner), self.thresholds.endless_round.count()?);
         let is_waiting = work.started.iter().any(|&round| tree.rounds[round].work.busy);
         (matches!(owner, Owner::Round(_)) && !(is_waiting && work.ended().is_some())).then_some(())?;
         let behaviour = format!("has been in one round for over {}", format::duration(MINUTE * limit as u32));
         let sign = sign("endless_round", work.key, tree.party(owner), counts(limit, limit), behaviour);
-        self.found.rounds_at_work.push(RoundAtWork { start: work.start, allowed: MINUTE * limit as u32, sign });
-        Some(())
+        Some(RoundAtWork { start: work.start, allowed: MINUTE * limit as u32, sign })
     }
 
-    fn session_burn(&mut self, turn: &Turn) -> Option<()> {
+    fn recent_spend(&self, session: SessionIndex) -> Option<RecentSpend> {
         let (tree, from) = (self.tree, self.now - FIVE_MINUTES);
         let mut shares: Map<Party, Money> = Map::default();
         let recent = tree.owners().filter(|&owner| tree.work(owner).end >= from);
-        for owner in recent.filter(|&owner| tree.session_of(tree.party(owner)) == turn.session) {
+        for owner in recent.filter(|&owner| tree.session_of(tree.party(owner)) == session) {
             let calls = tree.calls_of(tree.work(owner)).rev().take_while(|call| call.end >= from);
             calls.for_each(|call| *shares.entry(tree.party(owner)).or_default() += call_cost(call));
         }
-        let (spent, spender) = (shares.values().copied().sum(), largest(shares));
-        self.found.spenders.extend(spender.map(|party| RecentSpend { party, spent }));
-        let limit = self.thresholds.session_burn.usd()?;
-        (spent > limit).then_some(())?;
-        let behaviour = format!("spent {spent} in five minutes");
-        self.add_for_session(sign("session_burn", turn.work.key, spender?, dollars(spent, limit), behaviour))
+        Some(RecentSpend { spent: shares.values().copied().sum(), party: largest(shares)? })
     }
 
-    fn spawn_burst(&mut self, turn: &Turn) -> Option<()> {
+    fn session_burn(&self, turn: &Turn, &RecentSpend { party, spent }: &RecentSpend) -> Option<Sign> {
+        let limit = self.thresholds.session_burn.usd().filter(|&limit| spent > limit)?;
+        let behaviour = format!("spent {spent} in five minutes");
+        Some(sign("session_burn", turn.work.key, party, dollars(spent, limit), behaviour))
+    }
+
+    fn spawn_burst(&self, turn: &Turn) -> Option<Sign> {
         let (tree, limit) = (self.tree, self.thresholds.spawn_burst.count()?);
         let spawns = tree.rounds.iter().filter(|round| round.is_spawn() && round.work.start >= self.now - MINUTE);
         let mut shares: Map<Party, usize> = Map::default();
@@ -175,10 +175,10 @@ impl Search<'_> {
         }
         let count = Some(shares.values().sum()).filter(|&count| count > limit)?;
         let behaviour = format!("spawned {count} agents in one minute");
-        self.add_for_session(sign("spawn_burst", turn.work.key, largest(shares)?, counts(count, limit), behaviour))
+        Some(sign("spawn_burst", turn.work.key, largest(shares)?, counts(count, limit), behaviour))
     }
 
-    fn depth(&mut self, turn: &Turn) -> Option<()> {
+    fn depth(&self, turn: &Turn) -> Option<Sign> {
         let (tree, limit) = (self.tree, self.thresholds.depth.count()?);
         let open = tree
             .open
@@ -189,33 +189,29 @@ impl Search<'_> {
         let (index, agent) =
             running.max_by_key(|&(index, agent)| (agent.depth, index)).filter(|(_, agent)| agent.depth > limit)?;
         let behaviour = format!("has agents nested {} deep", agent.depth);
-        self.add_for_session(sign("depth", turn.work.key, Party::Agent(index), counts(agent.depth, limit), behaviour))
+        Some(sign("depth", turn.work.key, Party::Agent(index), counts(agent.depth, limit), behaviour))
     }
 
-    fn ping_pong(&mut self) -> Option<()> {
-        let (tree, limit) = (self.tree, self.thresholds.ping_pong.count()?);
-        for (index, agent) in tree.agents.iter_enumerated().filter(|(_, agent)| agent.rounds.len() >= limit) {
-            let recent = tree.rounds_of(agent).filter(|round| round.work.start >= self.now - FIVE_MINUTES);
-            let (wakes, last) = (recent.filter(|round| round.is_woken_by_agent()).count(), tree.last_round(agent));
-            if wakes < limit || last.work.end < self.since {
-                continue;
-            }
-            let mut sent: Map<Party, usize> = Map::default();
-            let own = tree.messages.iter().filter(|message| message.from == Party::Agent(index) && message.delivered);
-            own.filter_map(|message| message.to).for_each(|to| *sent.entry(to).or_default() += 1);
-            sent.retain(|_, count| *count >= PING_PONG_MESSAGES);
-            if let Some(to) = largest(sent) {
-                let to = self.content.agent_id(tree.id_of(to));
-                let behaviour = format!("was woken {wakes} times in five minutes and keeps writing to {to}");
-                let key = tree.turns[last.turn].work.key.with(&agent.id);
-                self.add(sign("ping_pong", key, Party::Agent(index), counts(wakes, limit), behaviour));
-            }
+    fn ping_pong(&self, index: AgentIndex) -> Option<Sign> {
+        let (tree, agent) = (self.tree, &self.tree.agents[index]);
+        let limit = self.thresholds.ping_pong.count().filter(|&limit| agent.rounds.len() >= limit)?;
+        let recent = tree.rounds_of(agent).filter(|round| round.work.start >= self.now - FIVE_MINUTES);
+        let (wakes, last) = (recent.filter(|round| round.is_woken_by_agent()).count(), tree.last_round(agent));
+        if wakes < limit || last.work.end < self.since {
+            return None;
         }
-        Some(())
+        let mut sent: Map<Party, usize> = Map::default();
+        let own = tree.messages.iter().filter(|message| message.from == Party::Agent(index) && message.delivered);
+        own.filter_map(|message| message.to).for_each(|to| *sent.entry(to).or_default() += 1);
+        sent.retain(|_, count| *count >= PING_PONG_MESSAGES);
+        let to = self.content.agent_id(tree.id_of(largest(sent)?));
+        let behaviour = format!("was woken {wakes} times in five minutes and keeps writing to {to}");
+        let key = tree.turns[last.turn].work.key.with(&agent.id);
+        Some(sign("ping_pong", key, Party::Agent(index), counts(wakes, limit), behaviour))
     }
 
-    fn lost_messages(&mut self) -> Option<()> {
-        let (tree, limit) = (self.tree, self.thresholds.lost_messages.count()?);
+    fn lost_messages(&self) -> Vec<Sign> {
+        let (tree, Some(limit)) = (self.tree, self.thresholds.lost_messages.count()) else { return Vec::new() };
         let mut lost: Map<(TurnIndex, Party), usize> = Map::default();
         // Until its call has a result, a message may still turn out to have arrived.
         let undelivered = tree.messages.iter().filter(|message| !message.delivered && message.time >= self.since);
@@ -224,21 +220,12 @@ impl Search<'_> {
         {
             *lost.entry((tree.turn_of(message.sent_in), message.from)).or_default() += 1;
         }
-        for ((turn, sender), count) in lost.into_iter().filter(|&(_, count)| count >= limit) {
+        let signs = lost.into_iter().filter(|&(_, count)| count >= limit).map(|((turn, sender), count)| {
             let behaviour = format!("sent {} that reached nobody", counted(count as u64, "message"));
             let key = tree.turns[turn].work.key.with(tree.id_of(sender));
-            self.add(sign("lost_messages", key, sender, counts(count, limit), behaviour));
-        }
-        Some(())
-    }
-
-    fn add(&mut self, sign: Sign) -> Option<()> {
-        self.found.signs.push(sign);
-        Some(())
-    }
-
-    fn add_for_session(&mut self, sign: Sign) -> Option<()> {
-        self.add(Sign { is_of_session: true, ..sign })
+            sign("lost_messages", key, sender, counts(count, limit), behaviour)
+        });
+        signs.collect()
     }
 }
 
