@@ -1,6 +1,6 @@
 //! Values that read the same from a flag, a variable and the config file.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{str::FromStr, time::Duration};
 
 use derive_more::From;
 use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime, civil};

@@ -1,7 +1,6 @@
 //! Whether anything in Claude Code will carry out an order, and if not, why.
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     time::Duration,
 };

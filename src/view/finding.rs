@@ -1,6 +1,6 @@
 //! Finds the id or the name that a user means.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use thiserror::Error;
 

@@ -1,6 +1,6 @@
 //! Lets `serve` take up a changed config. All its threads start again, and its listeners stay open.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
 use thiserror::Error;

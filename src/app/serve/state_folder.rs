@@ -1,7 +1,7 @@
 //! `serve`'s hold on its state folder: the lock that keeps a second one out, and the check that it is still there.
 
 use std::{
-    fmt, fs,
+    fs,
     path::{Path, PathBuf},
 };
 

@@ -26,7 +26,7 @@ use crate::{
     model::{
         fact::session_key,
         pricing::Prices,
-        tree::{Context, Detail, Facts, ProjectNames, QUIET, SessionIndex, Tree},
+        tree::{Context, Detail, Facts, QUIET, SessionIndex, Tree},
         units::{Clock, Map, Time, Window},
     },
     sources::{self, Home},

@@ -1,6 +1,6 @@
 //! What an endpoint's answer means for the data that was sent.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Response, header};

@@ -1,6 +1,6 @@
 //! The connection to an endpoint. HTTP and gRPC share one client, with its TLS and its proxies.
 
-use std::{fmt, fs, path::Path};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;

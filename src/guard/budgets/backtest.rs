@@ -1,6 +1,6 @@
 //! Tries the budgets on history: where they would have tripped, and what was spent afterwards.
 
-use std::{ops::AddAssign, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use derive_more::AddAssign;

@@ -1,7 +1,5 @@
 //! What a budget counts, in which unit, and what passing it does.
 
-use std::fmt;
-
 use derive_more::Display;
 
 use crate::model::units::{Money, Period, named};

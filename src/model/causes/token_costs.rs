@@ -1,7 +1,5 @@
 //! A call's cost by kind of token.
 
-use std::ops::AddAssign;
-
 use derive_more::AddAssign;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,5 @@
 //! What tool calls produce: changed lines and commits. A call's input says what it is for, and its result what came of it.
 
-use std::{iter::Sum, ops::AddAssign};
-
 use derive_more::{Add, AddAssign, Sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

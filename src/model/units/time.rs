@@ -1,5 +1,5 @@
 use std::{
-    fmt, ops,
+    ops,
     sync::Arc,
     time::{Duration, SystemTime},
 };

@@ -7,7 +7,7 @@ mod properties;
 pub mod records;
 mod scanner;
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Deref};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::{Deserializer, de::Visitor};
 
