@@ -1,205 +1,86 @@
 //! Which of the shared flags each command takes, and its examples.
 
 use clap::{Arg, Command};
+use itertools::Itertools;
 
 use crate::{app::config::Flags, base::PROGRAM};
 
-struct Usage {
-    command: &'static str,
-    /// Long names without their dashes. `[otlp]` stands for all flags of that table of the config, and `*` for every flag.
-    shared_flags: &'static [&'static [&'static str]],
-    /// What follows the program's name, and what that does.
-    examples: [(&'static str, &'static str); 2],
-}
-
 const STORE: &[&str] = &["state-dir", "config", "system-config"];
 const TRANSCRIPTS: &[&str] = &["claude-dir", "codex", "codex-dir", "state-dir", "config", "system-config"];
-const LABELS: &[&str] = &["user", "label", "content"];
-const SPANS: &[&str] = &["[traces]"];
-const SERIES: &[&str] = &["[metrics]"];
-const OTLP: &[&str] = &["[otlp]"];
+const SENDING: &[&str] = &["user", "label", "content", "[traces]", "[metrics]", "[otlp]"];
 
-/// A command's entry covers its subcommands too.
-const USAGES: &[Usage] = &[
-    Usage {
-        command: "report",
-        shared_flags: &[TRANSCRIPTS, &["since", "currency", "user", "label"]],
-        examples: [
-            ("report --why --since week", "Where this week's money went"),
-            ("report --by month,project --format csv", "Each month's cost by project, for a spreadsheet"),
-        ],
-    },
-    Usage {
-        command: "serve",
-        shared_flags: &[&["*"]],
-        examples: [
-            ("serve", "Serve the page and /metrics on 127.0.0.1:10094"),
-            ("serve --otlp-endpoint http://localhost:4318", "Also send traces to Jaeger or Tempo"),
-        ],
-    },
-    Usage {
-        command: "open",
-        shared_flags: &[STORE],
-        examples: [("open", "Show the page in your browser"), ("open --print", "Print its link, as over SSH")],
-    },
-    Usage {
-        command: "demo",
-        shared_flags: &[LABELS, SPANS, SERIES, OTLP, &["config", "since", "currency", "no-file-events", "[web]"]],
-        examples: [
-            ("demo", "Play the session, and print a link to the page"),
-            ("demo --otlp-endpoint http://localhost:4318", "Also send its traces"),
-        ],
-    },
-    Usage {
-        command: "export",
-        shared_flags: &[TRANSCRIPTS, LABELS, SPANS, SERIES, OTLP, &["since"]],
-        examples: [
-            ("export --otlp-endpoint http://localhost:4318", "Send every trace not sent yet"),
-            ("export --otlp-from-env --since 7d", "Send a week, as the OTEL_* variables say"),
-        ],
-    },
-    Usage {
-        command: "run",
-        shared_flags: &[TRANSCRIPTS, LABELS, SPANS, SERIES, OTLP, &["currency"]],
-        examples: [
-            ("run --config budgets.toml -- claude -p 'Fix the tests'", "Hold a job to these budgets"),
-            ("run --otlp-endpoint http://localhost:4318 -- ./review.sh", "Send the traces of a script's sessions"),
-        ],
-    },
-    Usage {
-        command: "notify",
-        shared_flags: &[STORE, &["user"]],
-        examples: [
-            ("notify --test", "Send a test message to each target"),
-            ("notify --flush", "Send what waits after an outage"),
-        ],
-    },
-    Usage {
-        command: "service",
-        shared_flags: &[TRANSCRIPTS],
-        examples: [
-            ("service install", "Start `serve` now and at each login"),
-            ("service install --dry-run", "Show what that would write and run"),
-        ],
-    },
-    Usage {
-        command: "backfill",
-        shared_flags: &[TRANSCRIPTS, LABELS, &["since", "max-series", "otlp-metrics-set"]],
-        examples: [
-            ("backfill > history.txt", "All history, labelled as pushed series are"),
-            ("backfill --job claude --instance localhost:10094", "Labelled as your scrape job labels them"),
-        ],
-    },
-    Usage {
-        command: "stop",
-        shared_flags: &[TRANSCRIPTS],
-        examples: [
-            ("stop a030788e --reason 'going in circles'", "Stop one agent"),
-            ("stop --session last", "Stop all agents of the latest session"),
-        ],
-    },
-    Usage {
-        command: "plugin",
-        shared_flags: &[],
-        examples: [
-            ("plugin install", "Install it, or update it after an upgrade"),
-            ("plugin install --dry-run", "Show the commands that this would run"),
-        ],
-    },
-    Usage {
-        command: "pane",
-        shared_flags: &[TRANSCRIPTS, &["currency"]],
-        examples: [
-            ("pane", "As the plugin runs it, for as long as a session"),
-            ("pane --schema", "Describe the lines that it reads and writes, which any release may change"),
-        ],
-    },
-    Usage {
-        command: "hook",
-        shared_flags: &[],
-        examples: [
-            ("hook", "As the plugin runs it, before each tool call"),
-            ("hook < input.json", "Try it on a saved hook input"),
-        ],
-    },
-    Usage {
-        command: "statusline",
-        shared_flags: &[TRANSCRIPTS, &["currency"]],
-        examples: [
-            ("statusline", "As the statusLine command in Claude Code's settings"),
-            ("statusline --currency EUR=0.92", "The same, in euros"),
-        ],
-    },
-    Usage {
-        command: "doctor",
-        shared_flags: &[TRANSCRIPTS, OTLP],
-        examples: [
-            ("doctor", "Check this machine's setup"),
-            ("doctor --otlp-endpoint http://localhost:4318", "Also try an endpoint"),
-        ],
-    },
-    Usage {
-        command: "prices",
-        shared_flags: &[&["config"]],
-        examples: [
-            ("prices import model_prices_and_context_window.json", "From LiteLLM's price file"),
-            ("prices import api.json --provider openrouter", "From models.dev's, as OpenRouter charges"),
-        ],
-    },
-    Usage {
-        command: "backup",
-        shared_flags: &[STORE],
-        examples: [
-            ("backup store-copy.sqlite", "Copy the store"),
-            ("backup --state-dir /srv/claude copy.sqlite", "Copy a store that lies elsewhere"),
-        ],
-    },
-    Usage {
-        command: "forget",
-        shared_flags: &[TRANSCRIPTS, &["max-series"]],
-        examples: [
-            ("forget --before 180d --dry-run", "Count the sessions older than 180 days"),
-            ("forget --project shop", "Remove a project and its counters"),
-        ],
-    },
-    Usage {
-        command: "unpack",
-        shared_flags: &[],
-        examples: [
-            ("unpack", "Write the files to ./claude-agent-exporter"),
-            ("unpack stack --force", "Renew an earlier copy, and drop your edits"),
-        ],
-    },
-    Usage {
-        command: "man",
-        shared_flags: &[],
-        examples: [
-            ("man ~/.local/share/man/man1", "Install them for yourself"),
-            ("man /usr/local/share/man/man1", "Install them for every user"),
-        ],
-    },
-    Usage {
-        command: "completions",
-        shared_flags: &[],
-        examples: [
-            ("completions zsh > ~/.zfunc/_claude-agent-exporter", "For zsh, with ~/.zfunc in $fpath"),
-            ("completions fish | source", "For this fish session"),
-        ],
-    },
+/// What follows the program's name, and what that does. A command's help shows those that begin with its name.
+const EXAMPLES: &[(&str, &str)] = &[
+    ("report --why --since week", "Where this week's money went"),
+    ("report --by month,project --format csv", "Each month's cost by project, for a spreadsheet"),
+    ("serve", "Serve the page and /metrics on 127.0.0.1:10094"),
+    ("serve --otlp-endpoint http://localhost:4318", "Also send traces to Jaeger or Tempo"),
+    ("open", "Show the page in your browser"),
+    ("open --print", "Print its link, as over SSH"),
+    ("demo", "Play the session, and print a link to the page"),
+    ("demo --otlp-endpoint http://localhost:4318", "Also send its traces"),
+    ("export --otlp-endpoint http://localhost:4318", "Send every trace not sent yet"),
+    ("export --otlp-from-env --since 7d", "Send a week, as the OTEL_* variables say"),
+    ("run --config budgets.toml -- claude -p 'Fix the tests'", "Hold a job to these budgets"),
+    ("run --otlp-endpoint http://localhost:4318 -- ./review.sh", "Send the traces of a script's sessions"),
+    ("notify --test", "Send a test message to each target"),
+    ("notify --flush", "Send what waits after an outage"),
+    ("service install", "Start `serve` now and at each login"),
+    ("service install --dry-run", "Show what that would write and run"),
+    ("backfill > history.txt", "All history, labelled as pushed series are"),
+    ("backfill --job claude --instance localhost:10094", "Labelled as your scrape job labels them"),
+    ("stop a030788e --reason 'going in circles'", "Stop one agent"),
+    ("stop --session last", "Stop all agents of the latest session"),
+    ("plugin install", "Install it, or update it after an upgrade"),
+    ("plugin install --dry-run", "Show the commands that this would run"),
+    ("pane", "As the plugin runs it, for as long as a session"),
+    ("pane --schema", "Describe the lines that it reads and writes, which any release may change"),
+    ("hook", "As the plugin runs it, before each tool call"),
+    ("hook < input.json", "Try it on a saved hook input"),
+    ("statusline", "As the statusLine command in Claude Code's settings"),
+    ("statusline --currency EUR=0.92", "The same, in euros"),
+    ("doctor", "Check this machine's setup"),
+    ("doctor --otlp-endpoint http://localhost:4318", "Also try an endpoint"),
+    ("prices import model_prices_and_context_window.json", "From LiteLLM's price file"),
+    ("prices import api.json --provider openrouter", "From models.dev's, as OpenRouter charges"),
+    ("backup store-copy.sqlite", "Copy the store"),
+    ("backup --state-dir /srv/claude copy.sqlite", "Copy a store that lies elsewhere"),
+    ("forget --before 180d --dry-run", "Count the sessions older than 180 days"),
+    ("forget --project shop", "Remove a project and its counters"),
+    ("unpack", "Write the files to ./claude-agent-exporter"),
+    ("unpack stack --force", "Renew an earlier copy, and drop your edits"),
+    ("man ~/.local/share/man/man1", "Install them for yourself"),
+    ("man /usr/local/share/man/man1", "Install them for every user"),
+    ("completions zsh > ~/.zfunc/_claude-agent-exporter", "For zsh, with ~/.zfunc in $fpath"),
+    ("completions fish | source", "For this fish session"),
 ];
 
 const FIRST_STEPS: [(&str, &str); 2] =
     [("report", "What Claude Code has cost you, and why"), ("demo", "Try the live page on a made-up session")];
 
-impl Usage {
-    fn of(command: &str) -> Option<&'static Usage> {
-        USAGES.iter().find(|usage| usage.command == command)
+/// Long names without their dashes. `[otlp]` stands for all flags of that table of the config, and `*` for every flag.
+fn names_of_shared_flags(command: &str) -> Vec<&'static str> {
+    match command {
+        "serve" => vec!["*"],
+        "report" => [TRANSCRIPTS, &["since", "currency", "user", "label"]].concat(),
+        "demo" => [SENDING, &["config", "since", "currency", "no-file-events", "[web]"]].concat(),
+        "export" => [TRANSCRIPTS, SENDING, &["since"]].concat(),
+        "run" => [TRANSCRIPTS, SENDING, &["currency"]].concat(),
+        "backfill" => [TRANSCRIPTS, &["user", "label", "content", "since", "max-series", "otlp-metrics-set"]].concat(),
+        "service" | "stop" => TRANSCRIPTS.to_vec(),
+        "pane" | "statusline" => [TRANSCRIPTS, &["currency"]].concat(),
+        "doctor" => [TRANSCRIPTS, &["[otlp]"]].concat(),
+        "forget" => [TRANSCRIPTS, &["max-series"]].concat(),
+        "open" | "backup" => STORE.to_vec(),
+        "notify" => [STORE, &["user"]].concat(),
+        "prices" => vec!["config"],
+        _ => Vec::new(),
     }
 }
 
-/// Those of `all` that a command takes.
+/// Those of `all` that a command and its subcommands take.
 pub fn shared_flags<'f>(all: &'f Command, command: &str) -> impl Iterator<Item = &'f Arg> {
-    let names = Usage::of(command).map_or(&[][..], |usage| usage.shared_flags).concat();
+    let names = names_of_shared_flags(command);
     all.get_arguments().filter(move |flag| {
         let table = Flags::table_of(all, flag).map(|table| format!("[{table}]"));
         names.iter().any(|&name| name == "*" || flag.get_long() == Some(name) || table.as_deref() == Some(name))
@@ -222,9 +103,9 @@ pub fn documented(program: Command) -> Command {
          can also be a variable, such as CLAUDE_AGENT_EXPORTER_STATE_DIR for --state-dir."
     );
     with_shared_flags(program)
-        .mut_subcommands(|command| match Usage::of(command.get_name()) {
-            Some(usage) => command.after_help(examples(&usage.examples)),
-            None => command,
+        .mut_subcommands(|command| {
+            let own = examples_of(command.get_name());
+            command.after_help(examples(&own))
         })
         .after_help(format!("{}\n\n{more}", examples(&FIRST_STEPS)))
 }
@@ -233,13 +114,12 @@ pub fn documented(program: Command) -> Command {
 pub fn brief(command: Command) -> Command {
     let shorten = |flag: Arg| {
         let values = flag.get_value_parser().possible_values().into_iter().flatten();
-        let values: Vec<String> =
-            values.filter(|value| !value.is_hide_set()).map(|v| v.get_name().to_owned()).collect();
+        let values = values.filter(|value| !value.is_hide_set()).map(|value| value.get_name().to_owned()).join(", ");
         let mut help = flag.get_help().map(ToString::to_string).unwrap_or_default();
         if flag.get_action().takes_values() && !flag.is_hide_possible_values_set() && !values.is_empty() {
             let (text, default) = help.split_at(help.find("[default").unwrap_or(help.len()));
             let colon = if text.is_empty() { "" } else { ": " };
-            help = format!("{}{colon}{} {default}", text.trim_end(), values.join(", "));
+            help = format!("{}{colon}{values} {default}", text.trim_end());
         }
         let takes_values = flag.get_action().takes_values();
         let is_for_admins = flag.get_long() == Some("system-config");
@@ -266,6 +146,10 @@ fn without_rare_flags(command: Command) -> Command {
         .after_help(format!("{note}\n\n{examples}"))
 }
 
+fn examples_of(command: &str) -> Vec<(&'static str, &'static str)> {
+    EXAMPLES.iter().copied().filter(|(words, _)| words.split(' ').next() == Some(command)).collect()
+}
+
 fn examples(examples: &[(&str, &str)]) -> String {
     let lines = examples.iter().map(|(words, purpose)| format!("\n  # {purpose}\n  {PROGRAM} {words}"));
     format!("Examples:{}", lines.collect::<String>())
@@ -278,12 +162,14 @@ mod tests {
     use super::{super::Cli, *};
 
     #[test]
-    fn every_command_has_an_entry_that_names_real_flags() {
+    fn every_command_has_two_examples_and_names_real_flags() {
         let program = Cli::command();
         brief(documented(program.clone())).debug_assert();
         for command in program.get_subcommands() {
-            let usage = Usage::of(command.get_name()).unwrap_or_else(|| panic!("add {command} to USAGES"));
-            for name in usage.shared_flags.concat().into_iter().filter(|name| !name.starts_with(['*', '['])) {
+            assert_eq!(examples_of(command.get_name()).len(), 2, "{command}");
+            for name in
+                names_of_shared_flags(command.get_name()).into_iter().filter(|name| !name.starts_with(['*', '[']))
+            {
                 assert!(Flags::all().get_arguments().any(|flag| flag.get_long() == Some(name)), "no flag --{name}");
             }
         }
@@ -291,7 +177,7 @@ mod tests {
 
     #[test]
     fn every_example_is_a_valid_command_line() {
-        for (example, _) in USAGES.iter().flat_map(|usage| &usage.examples).chain(&FIRST_STEPS) {
+        for (example, _) in EXAMPLES.iter().chain(&FIRST_STEPS) {
             let command = example.split(['<', '>', '|']).next().unwrap();
             let quoted_or_split = |(at, part): (usize, &'static str)| match at % 2 {
                 0 => part.split_whitespace().collect(),
