@@ -107,11 +107,8 @@ impl Lookout {
         let (allowances, costs, mut fullest) = (self.orders.allowances(), Costs::of(tree), BTreeMap::new());
         for rule in rules {
             for Figure { subject, used, agent, sum_for } in self.figures(tree, &costs, session, rule, now) {
-                let limits = self.budgets.limits_in(
-                    &tree.sessions[session].project,
-                    rule,
-                    agent.map(|agent| &*agent.agent_type),
-                );
+                let agent_type = agent.map(|agent| &*agent.agent_type);
+                let limits = self.budgets.limits_in(&tree.sessions[session].project, rule, agent_type);
                 for limit in limits.into_iter().filter(|limit| sum_for.is_none_or(|summed| summed == limit.project)) {
                     let found = budget_use(rule, raised(subject, rule, limit, &allowances), used, agent);
                     let known: &mut BudgetUse = fullest.entry((rule, limit.action)).or_insert_with(|| found.clone());
@@ -174,12 +171,9 @@ impl Lookout {
                     .collect()
             }
             Rule::LimitPercent => {
-                let limits = self.limits.current(now);
-                limits
-                    .iter()
-                    .filter(|limit| limit.coding_agent == session.coding_agent)
-                    .flat_map(|limit| of_session(Amount::share(limit.used)))
-                    .collect()
+                let limits = self.limits.current(now).into_iter();
+                let own = limits.filter(|limit| limit.coding_agent == session.coding_agent);
+                own.flat_map(|limit| of_session(Amount::share(limit.used))).collect()
             }
         }
     }

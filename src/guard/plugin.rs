@@ -61,9 +61,8 @@ pub struct OutOfReach(&'static str);
 
 impl OutOfReach {
     pub fn of(coding_agent: CodingAgent) -> Option<OutOfReach> {
-        Some(sources::of(coding_agent))
-            .filter(|source| !source.can_be_stopped())
-            .map(|source| OutOfReach(source.name()))
+        let source = sources::of(coding_agent);
+        (!source.can_be_stopped()).then(|| OutOfReach(source.name()))
     }
 }
 
@@ -87,11 +86,8 @@ impl PluginStatus {
     }
 
     pub fn of_order(orders: &Orders, homes: &[PathBuf], order: &Order) -> PluginStatus {
-        let session = orders.session_of(order, homes);
-        session.map_or_else(
-            || PluginStatus::of_install(homes),
-            |session| PluginStatus::of_session(orders, homes, &session),
-        )
+        let Some(session) = orders.session_of(order, homes) else { return PluginStatus::of_install(homes) };
+        PluginStatus::of_session(orders, homes, &session)
     }
 
     /// What a session would get that was started now.

@@ -180,11 +180,8 @@ impl Search<'_> {
 
     fn depth(&self, turn: &Turn) -> Option<Sign> {
         let (tree, limit) = (self.tree, self.thresholds.depth.count()?);
-        let open = tree
-            .open
-            .iter()
-            .filter_map(|&owner| tree.round(owner))
-            .map(|round| (round.agent, &tree.agents[round.agent]));
+        let rounds = tree.open.iter().filter_map(|&owner| tree.round(owner));
+        let open = rounds.map(|round| (round.agent, &tree.agents[round.agent]));
         let running = open.filter(|(_, agent)| agent.session == turn.session && agent.busy);
         let (index, agent) =
             running.max_by_key(|&(index, agent)| (agent.depth, index)).filter(|(_, agent)| agent.depth > limit)?;

@@ -8,17 +8,8 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }
-    text.chars()
-        .map(|c| {
-            if !steers(c) {
-                c
-            } else if c.is_whitespace() {
-                ' '
-            } else {
-                '\u{fffd}'
-            }
-        })
-        .collect()
+    let stand_in = |c: char| if c.is_whitespace() { ' ' } else { '\u{fffd}' };
+    text.chars().map(|c| if steers(c) { stand_in(c) } else { c }).collect()
 }
 
 /// Escapes the characters that mean something in the text of XML, and of the markup that chats and desktops read.

@@ -7,6 +7,7 @@ use std::{
 };
 
 use derive_more::AsRef;
+use itertools::Itertools;
 
 use super::Source;
 use crate::model::{fact::CodingAgent, text::plain};
@@ -29,10 +30,7 @@ pub struct Home {
 impl Folders {
     /// The homes that exist at or below the named folders.
     pub fn homes(&self) -> Vec<Home> {
-        let mut homes: Vec<Home> = self.named.iter().flat_map(Home::found).collect();
-        homes.sort();
-        homes.dedup();
-        homes
+        self.named.iter().flat_map(Home::found).sorted().dedup().collect()
     }
 
     /// One line for each folder that gives nothing to read, with what to do about it.

@@ -1,5 +1,6 @@
 //! Why a store cannot be used, and what to do about it.
 
+use itertools::Itertools;
 use rusqlite::ErrorCode;
 use thiserror::Error;
 
@@ -37,10 +38,8 @@ impl Refusal {
 
 /// An error with its causes and, if the store is one of them, what to do about it.
 pub fn explain(error: &anyhow::Error) -> String {
-    let mut causes: Vec<String> =
-        error.chain().filter(|cause| !cause.is::<rusqlite::ffi::Error>()).map(ToString::to_string).collect();
-    causes.dedup();
-    [Some(&*causes.join(": ")), remedy(error)].into_iter().flatten().collect::<Vec<_>>().join(". ")
+    let causes = error.chain().filter(|cause| !cause.is::<rusqlite::ffi::Error>()).map(ToString::to_string);
+    [&*causes.dedup().join(": ")].into_iter().chain(remedy(error)).join(". ")
 }
 
 fn remedy(error: &anyhow::Error) -> Option<&'static str> {

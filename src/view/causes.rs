@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -116,9 +117,7 @@ impl<'t> CauseCost<'t> {
             detail: attribution.detail.as_ref().map(|detail| detail.as_str()),
             cost_usd: Usd(cost),
         });
-        let mut list: Vec<CauseCost> = each.collect();
-        list.sort_by_key(|part| Reverse(part.cost_usd));
-        list
+        each.sorted_by_key(|part| Reverse(part.cost_usd)).collect()
     }
 }
 
@@ -157,14 +156,13 @@ impl<'t> Why<'t> {
             let tokens = Some(offer.tokens).filter(|&tokens| tokens > 0);
             UnusedOffer { kind, name, sessions: offer.sessions, tokens, cost_usd: tokens.map(|_| Usd(offer.cost)) }
         });
-        let mut unused: Vec<UnusedOffer> = unused.collect();
-        unused.sort_by_key(|offer| Reverse(offer.cost_usd));
+
         let (largest_context_tokens, session) = &why.context_sizes.largest;
         Why {
             context_sizes: sizes.collect(),
             largest_context_tokens: *largest_context_tokens,
             largest_context_session: Some(session.as_str()).filter(|id| !id.is_empty()),
-            unused,
+            unused: unused.sorted_by_key(|offer| Reverse(offer.cost_usd)).collect(),
             causes: CauseCost::list(&why.causes),
             token_costs: why.token_costs.into(),
             costly_results: costly_results.collect(),

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -81,15 +82,11 @@ impl<'t> WorkDetails<'t> {
         let work = tree.work(owner);
         let costliest =
             tree.calls_of(work).zip(1..).max_by_key(|(call, _)| call.cost).filter(|_| work.calls.each().len() > 1);
+        let ending = work.ending.filter(|_| work.status == Status::Failed);
         WorkDetails {
             opening: opening(tree, owner, reader).as_deref().map(readable),
             answer: answer(tree, owner, reader).as_deref().map(readable),
-            ending: work
-                .ending
-                .filter(|_| work.status == Status::Failed)
-                .and_then(|place| reader.line(place))
-                .map(|line| readable(&line.text))
-                .filter(|text| !text.is_empty()),
+            ending: ending.and_then(|place| Some(readable(&reader.line(place)?.text))).filter(|text| !text.is_empty()),
             received_count: received::after_opening(tree, owner).count(),
             calls: Call::list(tree, owner, calls, reader),
             costliest_call: costliest.map(|(call, number)| CostliestCall { number, cost_usd: Usd(call.cost) }),
@@ -163,9 +160,7 @@ fn tool_totals<'t>(tree: &'t Tree, work: &tree::Work) -> Vec<ToolTotal<'t>> {
         total.failures += u64::from(tool.outcome == Some(ToolOutcome::Error));
         total.seconds += tool.end.since(tool.start).as_secs_f64();
     }
-    let mut totals: Vec<ToolTotal> = totals.into_values().collect();
-    totals.sort_by_key(|total| Reverse(total.uses));
-    totals
+    totals.into_values().sorted_by_key(|total| Reverse(total.uses)).collect()
 }
 
 /// What its last call handed in, or said without calling a tool. Of an absent agent, what its parent was told.
@@ -177,12 +172,8 @@ fn answer(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
             // A tool that asked for the agent's output can stand in for a notification.
             Answer::Notice(place) => match reader.line(place)? {
                 LineText { text, .. } if !text.is_empty() => Some(text),
-                line => line
-                    .outputs
-                    .into_iter()
-                    .next()
-                    .filter(|_| work.status == Status::Completed)
-                    .map(|(_, output)| output.text),
+                line if work.status == Status::Completed => Some(line.outputs.into_iter().next()?.1.text),
+                _ => None,
             },
         };
     }
@@ -204,7 +195,5 @@ fn opening(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
 
 fn text_of(call: &tree::Call, reader: &mut Reader) -> String {
     let places = call.detail.iter().flat_map(|detail| &detail.text);
-    let mut parts: Vec<String> = places.filter_map(|&place| Some(reader.line(place)?.text)).collect();
-    parts.dedup();
-    parts.join("\n\n").trim().to_owned()
+    places.filter_map(|&place| Some(reader.line(place)?.text)).dedup().join("\n\n").trim().to_owned()
 }

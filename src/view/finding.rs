@@ -26,12 +26,8 @@ pub fn find_id<'i>(noun: &str, ids: impl Iterator<Item = &'i Str>, start: &str) 
     let found: BTreeSet<&Str> = ids.filter(|_| !start.is_empty()).filter(begins).collect();
     let whole = found.iter().find(|id| id.len() == start.len());
     if whole.is_none() && found.len() > 1 {
-        return Err(NoMatch(format!(
-            "{} {noun}s begin with {}: {}; give more of the id",
-            found.len(),
-            typed(start),
-            listed(&found, OFFERED)
-        )));
+        let (count, start, ids) = (found.len(), typed(start), listed(&found, OFFERED));
+        return Err(NoMatch(format!("{count} {noun}s begin with {start}: {ids}; give more of the id")));
     }
     Ok(whole.or(found.first()).copied())
 }

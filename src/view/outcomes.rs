@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -119,12 +120,8 @@ impl<'s> Outcomes<'s> {
         let about_commits =
             made.iter().map(|(key, last, _)| last.question(linked.commits.get(key).and_then(|name| number(name))));
         let mut answers = repository::ask(&about_commits.chain(linked.questions()).collect::<Vec<_>>());
-        let merged: Map<&str, Fate> = linked
-            .sessions
-            .keys()
-            .zip(answers.split_off(made.len()))
-            .map(|(&name, answer)| (name, answer.fate))
-            .collect();
+        let fates = answers.split_off(made.len()).into_iter().map(|answer| answer.fate);
+        let merged: Map<&str, Fate> = linked.sessions.keys().copied().zip(fates).collect();
         let commits = made.iter().zip(answers).map(|(&(key, last, effort), answer)| {
             let Answer { fate, subject, rewritten_as, pull_request, why_unknown } = answer;
             CommitRow {
@@ -141,8 +138,7 @@ impl<'s> Outcomes<'s> {
                 effort,
             }
         });
-        let mut commits: Vec<CommitRow> = commits.collect();
-        commits.sort_by_key(|row| Reverse(row.time));
+        let commits = commits.sorted_by_key(|row| Reverse(row.time)).collect_vec();
 
         let pull_requests = pull_requests(sessions, &commits, &merged);
         let mut outcomes = Outcomes {
@@ -172,9 +168,7 @@ impl<'s> Outcomes<'s> {
                 *row.lines_by_fate.entry(self.fate_of(session, share)).or_default() += share.lines.changed();
             }
         }
-        let mut rows: Vec<LinesRow> = rows.into_values().collect();
-        rows.sort_by_key(|row| Reverse(row.effort.bill.total()));
-        rows
+        rows.into_values().sorted_by_key(|row| Reverse(row.effort.bill.total())).collect()
     }
 
     fn fate_of(&self, session: &Summary, share: &Share) -> Fate {
@@ -252,17 +246,13 @@ fn pull_requests(sessions: &[Summary], commits: &[CommitRow], merged: &Map<&str,
         let fate = fate.or(own.iter().map(|commit| by_commit[commit].fate).min()).unwrap_or_default();
         PullRequestRow { pull_request: name.into(), fate, commits: own.len() as u64, effort }
     });
-    let mut rows: Vec<PullRequestRow> = rows.collect();
-    rows.sort_by_key(|row| Reverse(row.effort.bill.total()));
-    rows
+    rows.sorted_by_key(|row| Reverse(row.effort.bill.total())).collect()
 }
 
 fn unit_costs(commits: &[CommitRow], pull_requests: &[PullRequestRow], whole: Bill) -> Vec<UnitCost> {
+    let merged = pull_requests.iter().filter(|row| row.fate == Fate::Merged);
     let units: [(_, Vec<Bill>); 3] = [
-        (
-            "merged_pull_request",
-            pull_requests.iter().filter(|row| row.fate == Fate::Merged).map(|row| row.effort.bill).collect(),
-        ),
+        ("merged_pull_request", merged.map(|row| row.effort.bill).collect()),
         ("merged_commit", commits.iter().filter(|row| row.fate == Fate::Merged).map(|row| row.effort.bill).collect()),
         ("commit", commits.iter().map(|row| row.effort.bill).collect()),
     ];

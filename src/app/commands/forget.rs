@@ -48,19 +48,16 @@ pub fn run(settings: &Settings, request: &Request) -> Result<()> {
     access.ingest_lock = Some(Lock::wait(store.folder(), ingest::LOCK)?);
     access.book()?;
 
+    let project = request.project.as_deref().unwrap_or_default();
     let (unwanted, which) = match request.before {
         Some(before) => (Unwanted::Before(before.start), format!("that ended before {}", format::local(before.start))),
-        None => {
-            (Unwanted::Project(request.project.as_deref().unwrap_or_default()), "and the project's counters".to_owned())
-        }
+        None => (Unwanted::Project(project), "and the project's counters".to_owned()),
     };
     let mut forgetting = Forgetting::of(access.history()?, unwanted)?;
-    if let Unwanted::Project(name) = unwanted {
-        ensure!(
-            !forgetting.is_empty(),
-            "the store knows no project {name:?}; `{PROGRAM} report --by project` lists them"
-        );
-    }
+    ensure!(
+        request.before.is_some() || !forgetting.is_empty(),
+        "the store knows no project {project:?}; `{PROGRAM} report --by project` lists them"
+    );
     if !request.dry_run {
         forgetting.carry_out(&store)?;
         store.vacuum().context("they are forgotten, but their bytes are still in the file")?;

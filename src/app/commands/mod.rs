@@ -124,16 +124,16 @@ pub fn main(otel: BTreeMap<String, Secret>) -> ExitCode {
     }
     match run(command, flags, otel) {
         Ok(code) => code,
-        Err(failure)
-            if failure.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(failure) if is_closed_pipe(&failure) => ExitCode::SUCCESS,
         Err(failure) => {
             error!("{}", store::explain(&failure));
             ExitCode::FAILURE
         }
     }
+}
+
+fn is_closed_pipe(failure: &anyhow::Error) -> bool {
+    failure.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
 fn run(command: Command, flags: Flags, otel: BTreeMap<String, Secret>) -> Result<ExitCode> {

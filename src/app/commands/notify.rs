@@ -36,10 +36,10 @@ pub struct Request {
 
 pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
     let targets = settings.options.notify.targets()?;
+    let config = settings.config_file.display();
     ensure!(
         !targets.is_empty(),
-        "there is nobody to notify; set desktop, webhook or command under [notify] in {}",
-        settings.config_file.display()
+        "there is nobody to notify; set desktop, webhook or command under [notify] in {config}"
     );
     let outcomes: Vec<(&str, Result<&str, String>)> = if request.test {
         let message = Message::of(vec![settings.event_builder().test(clock::now())], 0);

@@ -14,6 +14,7 @@ use tracing::{info, warn};
 
 use super::unpack;
 use crate::{
+    app::config::user_folders,
     base::{
         PROGRAM,
         programs::{find_on_path, own_entry_on_path},
@@ -36,7 +37,7 @@ pub enum Request {
 }
 
 pub fn run(&Request::Install { dry_run }: &Request) -> Result<()> {
-    let base = etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")?;
+    let base = user_folders()?;
     let (folder, homes) = (base.data_dir().join(PROGRAM).join("marketplace"), default_folders(base.home_dir()));
     let setup = homes.first().and_then(|home| Setup::read(home, None));
     let update = setup.and_then(|setup| setup.installed(PLUGIN)).map(|_| plugins::update_command(PLUGIN));

@@ -3,14 +3,14 @@
 use std::{
     collections::BTreeSet,
     env,
-    io::{self, BufWriter, ErrorKind, Write, stdout},
+    io::{BufWriter, Write, stdout},
     process::ExitCode,
 };
 
 use anyhow::{Error, Result};
 use tracing::{error, warn};
 
-use super::access::Access;
+use super::{access::Access, is_closed_pipe};
 use crate::{
     app::config::{self, Settings},
     base::{PROGRAM, When, clock},
@@ -55,8 +55,7 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
     report.limits = settings.limits_beside(access.store.folder()).with_unassigned().current(history.context.clock.now);
     presentation.labels = settings.labels.clone();
     report.presentation = presentation;
-    let is_closed_pipe =
-        |failure: &anyhow::Error| failure.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe);
+
     match report.write(&mut out).and_then(|()| Ok(out.flush()?)) {
         // A reader that leaves early must not turn the verdict into a success.
         Err(failure) if request.fail_over.is_some() && is_closed_pipe(&failure) => {}

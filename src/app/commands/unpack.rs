@@ -39,10 +39,8 @@ pub fn run(folder: &Path, force: bool) -> Result<()> {
     let files = files();
     let is_edited = |file: &&File| fs::read(folder.join(&file.path)).is_ok_and(|theirs| theirs != file.contents);
     if let Some(edited) = files.iter().find(is_edited).filter(|_| !force) {
-        bail!(
-            "{} exists and differs, so nothing was written; choose another folder, or give --force",
-            folder.join(&edited.path).display()
-        );
+        let path = folder.join(&edited.path);
+        bail!("{} exists and differs, so nothing was written; choose another folder, or give --force", path.display());
     }
     files.iter().try_for_each(|file| file.write(folder))?;
     info!("wrote {} to {}: see dashboards/ and deploy/ there", counted(files.len() as u64, "file"), folder.display());

@@ -38,12 +38,6 @@ impl Flags {
         Some(group.get_id().as_str().to_lowercase())
     }
 
-    /// With one more flag, given by its long name.
-    pub(super) fn and(mut self, name: &str, value: impl Into<OsString>) -> Flags {
-        self.0.push((name.to_owned(), value.into()));
-        self
-    }
-
     pub fn variable(flag: &Arg) -> String {
         format!("{VARIABLE_PREFIX}{}", long(flag).to_uppercase().replace(['-', '.'], "_"))
     }

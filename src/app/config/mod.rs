@@ -76,7 +76,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(flags: Flags, otel: BTreeMap<String, Secret>) -> Result<Settings> {
-        let base = etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")?;
+        let base = user_folders()?;
         let config_files = ConfigFile::all(&flags.over(Options::default())?, &base);
         let config_file = config_files.last().map(|file| file.path.clone()).unwrap_or_default();
         let file = files::read(&config_files, base.home_dir())?;
@@ -89,12 +89,9 @@ impl Settings {
         let state_dir = options.state_dir.clone().unwrap_or_else(|| default_state_dir(&base));
         let prices = Prices::with_imported(read_imported_prices(&config_files)?, &options.prices)
             .with_context(|| format!("{}: [prices]", config_file.display()))?;
+        let billings = claude::own_homes(&folders.named).into_iter().map(|home| claude::billing(&home));
         Ok(Settings {
-            prices: claude::own_homes(&folders.named)
-                .iter()
-                .map(|home| claude::billing(home))
-                .fold(prices, Prices::under)
-                .into(),
+            prices: billings.fold(prices, Prices::under).into(),
             are_own_folders: folders::are_own(&folders, &own, base.home_dir()),
             folders,
             state_dir,
@@ -118,7 +115,7 @@ impl Settings {
         if is_followed || !self.flags.over(Options::default())?.claude_dir.is_empty() {
             return Ok(self);
         }
-        Settings::new(self.flags.and("claude-dir", asked), self.otel)
+        Settings::new(self.flags.with("claude-dir", asked), self.otel)
     }
 
     /// The user's config files that exist, for another process to read.
@@ -247,6 +244,11 @@ impl Settings {
     }
 }
 
+/// The user's home, and the folders in it where programs keep their files.
+pub fn user_folders() -> Result<impl BaseStrategy> {
+    etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")
+}
+
 fn default_state_dir(base: &impl BaseStrategy) -> PathBuf {
     // Windows has no such folder. Its roaming one may be a network share, so only a store that is there already stays.
     let on_windows = || if Store::exists(&base.data_dir().join(PROGRAM)) { base.data_dir() } else { base.cache_dir() };
@@ -269,21 +271,13 @@ fn labels(options: &Options) -> Result<BTreeMap<String, String>> {
             && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         match &**key {
             "user" => bail!("the label \"user\" is built in; set it with --user"),
-            _ if RESERVED_LABELS.contains(&&**key) => {
-                bail!("the label {key:?} is built in; choose another name")
-            }
+            _ if RESERVED_LABELS.contains(&&**key) => bail!("the label {key:?} is built in; choose another name"),
             _ if !valid => bail!("{key:?} is no label name; use letters, digits and _, beginning with a letter"),
             _ if value.is_empty() => bail!("the label {key:?} has no value; give it one, or leave it out"),
             _ => {}
         }
     }
-    labels.extend(
-        options
-            .user
-            .iter()
-            .map(|user| user.trim())
-            .filter(|user| !user.is_empty())
-            .map(|user| ("user".into(), user.into())),
-    );
+    let user = options.user.as_deref().map(str::trim).filter(|user| !user.is_empty());
+    labels.extend(user.map(|user| ("user".into(), user.into())));
     Ok(labels.into_iter().map(|(key, value)| (key, plain(&value).into_owned())).collect())
 }

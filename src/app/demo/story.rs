@@ -115,11 +115,8 @@ fn mend_it(main: &mut Conversation, tracer: &mut Conversation, repository: &Repo
 
     reviewer.bash("git diff --stat", 0.3, Ok(" src/pay/charge.ts | 3 ++-\n test/retry.test.ts | 5 +++++"));
     reviewer.wake(&mut tester, "What if the customer changes the basket and pays again?").answer("I asked for a test.");
-    tester.bash(
-        "npm test -- basket",
-        3.6,
-        Err("Exit code 1\nFAIL pays a changed basket\n  key reused with another amount"),
-    );
+    let failure = "Exit code 1\nFAIL pays a changed basket\n  key reused with another amount";
+    tester.bash("npm test -- basket", 3.6, Err(failure));
     tester.wake(&mut reviewer, "It fails: the gateway refuses the old key with a new amount.").answer("Reported.");
     reviewer.lose_message("payments-team", "Does the gateway let keys expire?");
     reviewer.answer("One change is needed: put the order's **revision** into the key.");
@@ -190,12 +187,8 @@ fn earlier_sessions(stage: &Stage) {
     let guides = ["install", "payments", "webhooks", "API", "upgrade"].map(|guide| {
         let task = format!("Check the {guide} guide");
         let mut checker = main.spawn("docs-writer", SONNET, &task, "Try every link and example.");
-        checker.read(&format!("guides/{guide}.md"), &files::source(guide, 30)).bash(
-            "npm run links",
-            9.0,
-            Ok("0 dead links"),
-        );
-        checker.answer("All links and examples work.");
+        checker.read(&format!("guides/{guide}.md"), &files::source(guide, 30));
+        checker.bash("npm run links", 9.0, Ok("0 dead links")).answer("All links and examples work.");
         checker
     });
     main.answer("Five agents are reading.").hear_from(&guides[4]).answer("All five guides are in order.");

@@ -22,7 +22,7 @@ use etcetera::BaseStrategy;
 use tracing::warn;
 
 use crate::{
-    app::config::{Options, Settings, VARIABLE_PREFIX},
+    app::config::{Options, Settings, VARIABLE_PREFIX, user_folders},
     base::{Lock, PROGRAM, programs::own_entry_on_path},
     export::otlp::Signal,
     model::fact::CodingAgent,
@@ -102,7 +102,7 @@ enum OnFailure {
 
 /// Only `install` needs the config to be sound.
 pub fn run(settings: Result<Settings>, request: &Request) -> Result<ExitCode> {
-    let base = etcetera::choose_base_strategy().context("cannot find the home folder; set HOME")?;
+    let base = user_folders()?;
     let manager = match request.manager.unwrap_or(Kind::OWN) {
         Kind::Systemd => systemd::manager(&base.config_dir()),
         Kind::Launchd => launchd::manager(base.home_dir()),

@@ -41,11 +41,8 @@ impl Subset {
     /// Whether a session can have any such calls, judged by its whole summary.
     pub fn lies_in(&self, session: &Summary) -> bool {
         let has_share = |share: &Share| {
-            self.has_call(
-                share.branch.as_deref().map(String::as_str),
-                share.pull_request.as_deref(),
-                share.commit.as_deref(),
-            )
+            let branch = share.branch.as_deref().map(String::as_str);
+            self.has_call(branch, share.pull_request.as_deref(), share.commit.as_deref())
         };
         let mut types = session.runs.iter().map(|runs| &*runs.agent_type).chain([MAIN]);
         self.agent.as_ref().is_none_or(|wanted| session.agents.iter().any(|(id, _)| id == wanted))

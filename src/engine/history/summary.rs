@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
@@ -170,8 +171,7 @@ impl Summary {
 
     /// Each once, in the order of their first sessions.
     pub fn families<'s>(sessions: impl IntoIterator<Item = &'s Summary>) -> Vec<FamilyId> {
-        let mut seen = Set::default();
-        sessions.into_iter().map(|session| session.family).filter(|&family| seen.insert(family)).collect()
+        sessions.into_iter().map(|session| session.family).unique().collect()
     }
 
     pub fn spend_of(&self, spender: Spender) -> Spend {

@@ -233,10 +233,8 @@ fn note_edits(store: &Store, directory: &str, files: &DefinitionFiles, now: Time
             // An older file that is moved into place keeps its time.
             let is_later = last.is_none_or(|last| last.saved < file.saved);
             let saved = if is_later { file.saved.min(now) } else { now };
-            store.keep_definition_edit(
-                agent_type,
-                &DefinitionEdit { directory: directory.into(), saved, content: file.content },
-            )?;
+            let edit = DefinitionEdit { directory: directory.into(), saved, content: file.content };
+            store.keep_definition_edit(agent_type, &edit)?;
         }
     }
     Ok(())

@@ -47,11 +47,8 @@ impl Booked {
             _ => {}
         }
         if matches!(account.book, Book::Spend | Book::UnpricedTokens | Book::Causes) {
-            let rising = self
-                .rising
-                .entry(booking.key)
-                .or_insert(Rising { account: booking.account, amounts: Amounts::default() });
-            add_amounts(&mut rising.amounts, &booking.amounts);
+            let first = Rising { account: booking.account, amounts: Amounts::default() };
+            add_amounts(&mut self.rising.entry(booking.key).or_insert(first).amounts, &booking.amounts);
         } else {
             self.counted.insert(booking.key);
         }

@@ -129,14 +129,8 @@ impl<'a> Entry<'a> {
         for (number, (model, part)) in call.by_model().enumerate() {
             let key = if number == 0 { call_key } else { call_key.with("advisor").and(number as u64) };
             let labels = [self.project(party), tree.type_of(party), tree.origin_of(party), model];
-            self.raise(
-                key,
-                call.time,
-                certainty,
-                Book::Spend,
-                &labels,
-                spend(part.calls, part.cost - paid_ahead, part.tokens),
-            );
+            let amounts = spend(part.calls, part.cost - paid_ahead, part.tokens);
+            self.raise(key, call.time, certainty, Book::Spend, &labels, amounts);
             if part.unpriced_tokens > 0 {
                 self.raise(key, call.time, certainty, Book::UnpricedTokens, &[model], only(part.unpriced_tokens));
             }
@@ -163,13 +157,8 @@ impl<'a> Entry<'a> {
             self.count(tool.key, tool.start, Certainty::of(tool.outcome.is_some()), Book::Tools, &labels);
             if outcome == ToolOutcome::Error {
                 let certainty = Certainty::of(tool.outcome.is_some() && is_known(self.tree, party));
-                self.count(
-                    tool.key,
-                    tool.start,
-                    certainty,
-                    Book::ToolFailures,
-                    &[self.tree.type_of(party), &tool.group],
-                );
+                let labels = [self.tree.type_of(party), &tool.group];
+                self.count(tool.key, tool.start, certainty, Book::ToolFailures, &labels);
             }
         }
     }
@@ -210,15 +199,9 @@ impl<'a> Entry<'a> {
         self.count(work.key, work.end, certainty, Book::Rounds, &[project, &agent.agent_type, work.status.name()]);
         let millis = work.duration().as_millis() as u64;
         let labels = [&*agent.agent_type, &bucket_of(millis)];
-        self.add(
-            work.key.and(Book::Durations as u64),
-            work.end,
-            certainty,
-            Book::Durations,
-            &labels,
-            [1, millis, 0, 0, 0, 0],
-        );
-        if !is_present && self.booked.is_counted(work.key.and(Book::Durations as u64)) {
+        let key = work.key.and(Book::Durations as u64);
+        self.add(key, work.end, certainty, Book::Durations, &labels, [1, millis, 0, 0, 0, 0]);
+        if !is_present && self.booked.is_counted(key) {
             self.leave_mark(round_mark, work.end, &spawn_labels);
         }
     }
@@ -301,12 +284,8 @@ impl<'a> Entry<'a> {
             self.add_cause(key, time, labels, rise.min(self.room_for_causes()));
         }
         // Calls that the tree no longer holds, or that were booked at a higher price.
-        self.add_cause(
-            Key::of(Cause::Unknown.name()),
-            last,
-            [Cause::Unknown.name(), NO_DETAIL],
-            self.room_for_causes(),
-        );
+        let unknown = Cause::Unknown.name();
+        self.add_cause(Key::of(unknown), last, [unknown, NO_DETAIL], self.room_for_causes());
     }
 
     fn room_for_causes(&self) -> Money {

@@ -196,11 +196,9 @@ impl Bookkeeper {
         let mut booked = Booked::default();
         booked.has_gaps = store.is_forgotten(family.id)?;
         store.bookings(Some(family.id), |booking: Booking| {
-            self.accounts
-                .all
-                .get(booking.account as usize)
-                .into_iter()
-                .for_each(|account| booked.remember(&booking, account));
+            if let Some(account) = self.accounts.all.get(booking.account as usize) {
+                booked.remember(&booking, account);
+            }
         })?;
         Ok(Warm { family, detail, sent: StoredTree::new(detail), local: None, booked, has_booked: false })
     }
@@ -210,12 +208,8 @@ impl Bookkeeper {
         // A family that was merged into another is never due again, so only its age can evict it.
         self.warm.retain(|family, other| self.watched.contains(family) || newest < other.family.grew + 2 * WARM);
         if self.warm.len() >= MOST_WARM {
-            let oldest = self
-                .warm
-                .values()
-                .filter(|warm| !self.watched.contains(&warm.family.id))
-                .map(|warm| (warm.family.grew, warm.family.id))
-                .min();
+            let unwatched = self.warm.values().filter(|warm| !self.watched.contains(&warm.family.id));
+            let oldest = unwatched.map(|warm| (warm.family.grew, warm.family.id)).min();
             oldest.and_then(|(_, family)| self.warm.remove(&family));
         }
         self.warm.insert(warm.family.id, warm);

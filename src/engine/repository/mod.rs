@@ -9,6 +9,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use anyhow::Result;
 use git::Git;
 use graph::{Graph, NodeIndex, Tips};
+use itertools::Itertools;
 use rewrites::Original;
 
 use crate::model::{
@@ -96,11 +97,8 @@ fn each_repository(questions: &[Question], ask: impl Fn(&Git, &[&Question]) -> R
         for directory in own.into_iter().chain(question.directory) {
             match opened.entry(directory).or_insert_with(|| Git::holding(directory)) {
                 Ok(git) => {
-                    repositories
-                        .entry(git.common_directory.clone())
-                        .or_insert_with(|| (git.clone(), vec![]))
-                        .1
-                        .push(at);
+                    let repository = repositories.entry(git.common_directory.clone());
+                    repository.or_insert_with(|| (git.clone(), Vec::new())).1.push(at);
                     break;
                 }
                 Err(failure) => answers[at] = unknown(failure.to_string()),
@@ -207,12 +205,8 @@ fn find_without_hash(graph: &Graph, questions: &[&Question], nodes: &mut [Option
         };
         let landed = mentioning.clone().filter(|&at| at >= first && graph.nodes[at].landing.is_some());
         *node = (mentioning.clone().find(is_dated))
-            .or_else(|| only(during.filter(is_dated).filter(|_| commit.hash().is_none())))
+            .or_else(|| during.filter(is_dated).filter(|_| commit.hash().is_none()).exactly_one().ok())
             .inspect(|&at| _ = taken.insert(at))
-            .or_else(|| only(landed));
+            .or_else(|| landed.exactly_one().ok());
     }
-}
-
-fn only(mut nodes: impl Iterator<Item = NodeIndex>) -> Option<NodeIndex> {
-    nodes.next().filter(|_| nodes.next().is_none())
 }

@@ -14,7 +14,7 @@ use crate::{
     base::clock,
     model::{
         tree::{Definitions, IndexRange, Indexing, Owner, RoundIndex, Tree, TurnIndex, Work},
-        units::{Key, Map},
+        units::{Key, Map, Spend},
     },
 };
 
@@ -117,17 +117,10 @@ fn message(tree: &Tree, index: usize) -> Revision {
 
 fn work(tree: &Tree, work: &Work) -> u64 {
     let mut outcomes = [0usize; 2];
-    tree.tools[work.tools.clone()]
-        .iter()
-        .filter_map(|tool| tool.outcome)
-        .for_each(|outcome| outcomes[outcome as usize] += 1);
-    let spend = (
-        work.spend.calls,
-        work.spend.tokens.total(),
-        work.spend.cost.0,
-        work.spend.partial_calls,
-        work.spend.missing_calls,
-    );
+    let tools = tree.tools[work.tools.clone()].iter();
+    tools.filter_map(|tool| tool.outcome).for_each(|outcome| outcomes[outcome as usize] += 1);
+    let Spend { calls, tokens, cost, partial_calls, missing_calls, .. } = work.spend;
+    let spend = (calls, tokens.total(), cost.0, partial_calls, missing_calls);
     let tree_figures = (work.tree_end, work.tree_cost.0, work.tree_incomplete, work.busy, work.at_turn_limit);
     let times = (&work.stretches, work.start, work.end, tree.calls[work.calls.clone()].last().map(|call| call.end));
     hash((work.trigger, work.status, work.closed, times, spend, tree_figures, work.tools.each().len(), outcomes))

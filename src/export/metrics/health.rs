@@ -33,33 +33,21 @@ impl Health {
         if scanned {
             let count = |reason: Skip| self.skipped_lines.get(reason.name()).copied().unwrap_or(0) as f64;
             let series = Skip::ALL.iter().map(|&reason| ([("reason", reason.name())], count(reason)));
-            families.add_labelled(
-                "exporter_skipped_lines_total",
-                "Lines that could not be read, whole or in part.",
-                series,
-            );
+            let help = "Lines that could not be read, whole or in part.";
+            families.add_labelled("exporter_skipped_lines_total", help, series);
         }
         let mut add = |name: &str, help: &str, value: Option<f64>| {
             families.add_labelled(name, help, value.map(|value| ([], value)))
         };
         let once_scanned = |count: u64| scanned.then_some(count as f64);
         add("exporter_store_writable", "0 while the store cannot be written.", Some(self.store_writable.into()));
-        add(
-            "exporter_lag_seconds",
-            "Time since the last pass over the files ended.",
-            self.last_pass.map(|last| clock.awake(last, clock.now).as_secs_f64()),
-        );
-        add(
-            "exporter_last_scan_timestamp_seconds",
-            "When the last pass over the files ended.",
-            self.last_pass.map(Time::seconds),
-        );
+        let lag = self.last_pass.map(|last| clock.awake(last, clock.now).as_secs_f64());
+        add("exporter_lag_seconds", "Time since the last pass over the files ended.", lag);
+        let last_pass = self.last_pass.map(Time::seconds);
+        add("exporter_last_scan_timestamp_seconds", "When the last pass over the files ended.", last_pass);
         add(COUNTING_SINCE, COUNTING_SINCE_HELP, self.counting_since.map(Time::seconds));
-        add(
-            "exporter_unreadable_files",
-            "Files and folders that cannot be read at present.",
-            once_scanned(self.unreadable_files as u64),
-        );
+        let unreadable = once_scanned(self.unreadable_files as u64);
+        add("exporter_unreadable_files", "Files and folders that cannot be read at present.", unreadable);
         let items = self.deliveries.keys().map(String::as_str).chain(self.waiting.keys().copied());
         for item in items.chain([Turns::ITEM]).collect::<BTreeSet<_>>() {
             let DeliveryCounts { sent, refused } = self.deliveries.get(item).copied().unwrap_or_default();
@@ -72,11 +60,8 @@ impl Health {
                 add(&format!("exporter_{item}s_{name}"), &format!("The {item}s that {which}."), once_scanned(count));
             }
         }
-        add(
-            "exporter_gauge_evictions_total",
-            "Agents whose gauges the cap left out.",
-            once_scanned(self.gauge_evictions),
-        );
+        let evictions = once_scanned(self.gauge_evictions);
+        add("exporter_gauge_evictions_total", "Agents whose gauges the cap left out.", evictions);
         add(
             "cost_excess_usd",
             "Dollars that the counters hold twice because a file came late, until later remainders make up for them.",

@@ -149,17 +149,10 @@ fn read_json(body: &[u8]) -> Option<Accepted> {
     }
     let partial = answer.get("partialSuccess").or(answer.get("partial_success")).cloned().unwrap_or_default();
     let count = |key| partial[key].to_string().trim_matches('"').parse().unwrap_or(0);
-    let rejected = [
-        "rejectedSpans",
-        "rejected_spans",
-        "rejectedDataPoints",
-        "rejected_data_points",
-        "rejectedLogRecords",
-        "rejected_log_records",
-    ]
-    .map(count);
+    let rejected = ["rejectedSpans", "rejectedDataPoints", "rejectedLogRecords"].map(count);
+    let in_snake_case = ["rejected_spans", "rejected_data_points", "rejected_log_records"].map(count);
     Some(Accepted {
-        rejected: rejected.into_iter().max().unwrap_or(0),
+        rejected: rejected.into_iter().chain(in_snake_case).max().unwrap_or(0),
         reason: partial["errorMessage"].as_str().or(partial["error_message"].as_str()).unwrap_or_default().to_owned(),
     })
 }

@@ -126,12 +126,9 @@ impl Endpoint {
     pub(super) fn headers(&self) -> Result<HeaderMap> {
         let mut headers = self.headers.clone();
         let Some(file) = &self.options.headers_file else { return Ok(headers) };
-        for (line, number) in read_text(file, LARGEST_SETTINGS_FILE)?
-            .lines()
-            .map(str::trim)
-            .zip(1..)
-            .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
-        {
+        let text = read_text(file, LARGEST_SETTINGS_FILE)?;
+        let lines = text.lines().map(str::trim).zip(1..);
+        for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {
             add_pair(&mut headers, line).with_context(|| format!("{}, line {number}", file.display()))?;
         }
         Ok(headers)

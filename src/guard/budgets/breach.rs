@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::{Action, Amount, Budgets, Limit, Rule};
 use crate::{
     guard::{
@@ -440,10 +442,7 @@ fn key_of(subject: Key, rule: Rule, limit: Limit) -> Key {
 }
 
 fn turns_of(tree: &Tree, rounds: impl Iterator<Item = RoundIndex>) -> Vec<TurnIndex> {
-    let mut turns: Vec<TurnIndex> = rounds.map(|round| tree.rounds[round].turn).collect();
-    turns.sort_unstable();
-    turns.dedup();
-    turns
+    rounds.map(|round| tree.rounds[round].turn).sorted_unstable().dedup().collect()
 }
 
 /// The rounds beyond the number that `limit` allows. `None` if there are none.
@@ -461,10 +460,7 @@ struct Spawn {
 
 fn spawns(tree: &Tree, rounds: &[RoundIndex]) -> Vec<Spawn> {
     let first_rounds = rounds.iter().copied().filter(|&round| tree.rounds[round].is_spawn());
-    let mut spawns: Vec<Spawn> =
-        first_rounds.map(|round| Spawn { time: tree.rounds[round].work.start, round }).collect();
-    spawns.sort();
-    spawns
+    first_rounds.map(|round| Spawn { time: tree.rounds[round].work.start, round }).sorted().collect()
 }
 
 /// The rounds at and below `roots`, each once, and without the branches that are not `wanted`. A round comes before
@@ -486,7 +482,5 @@ fn with_all_started(
             }
         }
     }
-    rounds.sort_unstable();
-    rounds.dedup();
-    rounds
+    rounds.into_iter().sorted_unstable().dedup().collect()
 }

@@ -34,12 +34,8 @@ pub fn reason(tree: &Tree, breach: &Breach, content: Content) -> String {
         true => format!("project {}'s", content.name(&tree.sessions[breach.session].project)),
         false => "the".to_owned(),
     };
-    format!(
-        "{subject} reached {}{unit}, past {whose} budget {} of {}",
-        breach.reached,
-        breach.rule.name(),
-        breach.limit
-    )
+    let Breach { reached, rule, limit, .. } = breach;
+    format!("{subject} reached {reached}{unit}, past {whose} budget {} of {limit}", rule.name())
 }
 
 /// What the orders in `placed` do, and what they leave going.

@@ -70,11 +70,8 @@ pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswe
 /// What the user would have been shown in a terminal: the session's warnings, and its halt.
 pub fn closing_notes(orders: &Orders, input: &HookInput, now: Time) -> Vec<String> {
     let hook = Hook { orders, input, caller: Lineage::of(None, input, orders), now };
-    orders
-        .take_warnings_to_print(&input.session, |_| true)
-        .into_iter()
-        .chain(hook.halt().map(|halt| halt.explanation()))
-        .collect()
+    let warnings = orders.take_warnings_to_print(&input.session, |_| true);
+    warnings.into_iter().chain(hook.halt().map(|halt| halt.explanation())).collect()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -73,20 +73,16 @@ impl EventBuilder {
             _ => costliest(tree, breach),
         };
         let session = &tree.sessions[breach.session].id;
-        let (outcome, placed) = match handling {
-            Handling::Placed(placed) => (wording::outcome(tree, breach, placed, self.content), *placed),
-            Handling::NoPlugin => (
-                format!("nothing will be stopped, since the plugin does not run there; `{PROGRAM} doctor` says why"),
-                &[][..],
-            ),
-            Handling::OutOfReach => ("nothing was stopped".to_owned(), &[][..]),
-            Handling::Failed => {
-                ("the order could not be written, so only the plugin's hooks can act".to_owned(), &[][..])
+        let placed = if let Handling::Placed(placed) = handling { *placed } else { &[] };
+        let outcome = match handling {
+            Handling::Placed(_) => &wording::outcome(tree, breach, placed, self.content),
+            Handling::NoPlugin => {
+                &format!("nothing will be stopped, since the plugin does not run there; `{PROGRAM} doctor` says why")
             }
-            Handling::BeforeStart if breach.action == Action::Warn => ("this budget only warns".to_owned(), &[][..]),
-            Handling::BeforeStart => {
-                ("the exporter was not running then, and acts if the work goes on".to_owned(), &[][..])
-            }
+            Handling::OutOfReach => "nothing was stopped",
+            Handling::Failed => "the order could not be written, so only the plugin's hooks can act",
+            Handling::BeforeStart if breach.action == Action::Warn => "this budget only warns",
+            Handling::BeforeStart => "the exporter was not running then, and acts if the work goes on",
         };
         let halt = placed.iter().find(|planned| matches!(planned.ban, Ban::Halt | Ban::HaltUntilPrompt));
         let is_of_session = breach.subject.agent(tree).is_none();
@@ -132,11 +128,8 @@ impl EventBuilder {
         spender: Option<&Event>,
         now: Time,
     ) -> Event {
-        let (name, used, resets) = (
-            view::of_whom(limit.coding_agent, limit.window.adjective()),
-            Amount::share(limit.used),
-            local(limit.resets),
-        );
+        let name = view::of_whom(limit.coding_agent, limit.window.adjective());
+        let (used, resets) = (Amount::share(limit.used), local(limit.resets));
         let summary = match limit.runs_out.filter(|_| limit.used < 1.0) {
             Some(end) => format!(
                 "The {name} limit is {used} used. At this pace it runs out at {}, and it resets at {resets}.",
@@ -146,18 +139,9 @@ impl EventBuilder {
         };
         let nobody = Event { advice: format!("`{PROGRAM} report --limits` shows who used it."), ..Event::default() };
         let Event { advice, project, session, agent, .. } = spender.cloned().unwrap_or(nobody);
-        let event =
-            self.event(window_key(limit.coding_agent, limit.window, limit.resets), "limit", limit.window.name(), now);
-        Event {
-            figure: used.number(),
-            threshold: threshold.number(),
-            summary,
-            advice,
-            project,
-            session,
-            agent,
-            ..event
-        }
+        let key = window_key(limit.coding_agent, limit.window, limit.resets);
+        let event = Event { advice, project, session, agent, ..self.event(key, "limit", limit.window.name(), now) };
+        Event { figure: used.number(), threshold: threshold.number(), summary, ..event }
     }
 
     pub fn test(&self, now: Time) -> Event {

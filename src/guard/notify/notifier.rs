@@ -106,13 +106,8 @@ impl Notifier {
         for RecentSpend { party, spent } in found.spenders {
             let session = &tree.sessions[tree.session_of(party)].id;
             if !self.local_sessions.contains(session) {
-                let spender = Spender {
-                    coding_agent: tree.coding_agent(),
-                    seen: now,
-                    spent,
-                    names: self.event_builder.spender(tree, party),
-                };
-                self.spenders.insert(session.clone(), spender);
+                let (coding_agent, names) = (tree.coding_agent(), self.event_builder.spender(tree, party));
+                self.spenders.insert(session.clone(), Spender { coding_agent, seen: now, spent, names });
             }
         }
     }

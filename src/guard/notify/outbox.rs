@@ -73,14 +73,12 @@ impl Outbox {
     /// When the target was first turned on. The first call makes that `now`.
     pub fn began(&self, now: Time) -> Time {
         let path = self.folder.join("began.json");
-        read_json(&path).map_or_else(
-            || {
-                // If it cannot be written, neither can the queue, and that is reported.
-                let _ = write_json(&path, &now);
-                now
-            },
-            |began: Time| began.min(now),
-        )
+        let began = read_json(&path).unwrap_or_else(|| {
+            // If it cannot be written, neither can the queue, and that is reported.
+            let _ = write_json(&path, &now);
+            now
+        });
+        began.min(now)
     }
 
     pub fn is_empty(&self) -> bool {

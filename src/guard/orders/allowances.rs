@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{KEPT, Order, Orders};
@@ -72,10 +73,8 @@ impl Orders {
         let (answered, others): (Vec<Order>, Vec<Order>) = holding.iter().cloned().partition(is_answered);
         self.lift(&answered, now)?;
 
-        let mut limits: Vec<_> =
-            passed.values().map(|one| format!("{} is now {}", one.rule, one.spent + more)).collect();
-        limits.sort();
-        limits.dedup();
+        let mut limits =
+            passed.values().map(|one| format!("{} is now {}", one.rule, one.spent + more)).sorted().dedup();
         let left = others.iter().find(|order| order.target == target);
         let left = left.map(|order| format!(" Another order still stands: {}. {}", order.reason, order.remedy()));
         Ok(format!("Allowed {more} more: {}.{}", limits.join(", "), left.unwrap_or_default()))

@@ -24,6 +24,7 @@ use std::{
 
 pub use allowances::{Allowances, Overspend, USUAL_ALLOWANCE};
 use anyhow::{Context, Result};
+use itertools::Itertools;
 pub use notes::{ModLock, Note};
 pub use order::{Ban, Order, Scope};
 use serde::{Deserialize, Serialize};
@@ -165,10 +166,7 @@ impl Orders {
             standing.chain(self.ended().into_iter().map(|ended| (ended.time.min(ended.order.end()), ended.order)));
         let stops = all.filter(|(_, order)| order.ban == Ban::Work);
         let latest: Map<_, _> = stops.map(|(lifted, order)| ((order.target, order.placed), lifted)).collect();
-        let mut history: Vec<_> =
-            latest.into_iter().map(|((target, placed), lifted)| StopOrder { target, placed, lifted }).collect();
-        history.sort();
-        history
+        latest.into_iter().map(|((target, placed), lifted)| StopOrder { target, placed, lifted }).sorted().collect()
     }
 
     /// What placing `order` would write. `None` if it would change nothing.

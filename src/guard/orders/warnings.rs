@@ -1,5 +1,7 @@
 //! What the user must be told, left for the session that it concerns. The hook or the mod shows it.
 
+use itertools::Itertools;
+
 use super::{Note, Orders};
 use crate::{
     base::private_file,
@@ -51,18 +53,10 @@ impl Orders {
         let is_first = |&key: &Key| {
             self.note_path(session, mark(key)).and_then(|path| private_file().create_new(true).open(path)).is_ok()
         };
-        let mut warnings: Vec<String> = keys
-            .filter(|&key| is_wanted(key))
-            .filter(is_first)
-            .filter_map(|key| self.read_note(session, Note::Warning(key)))
-            .collect();
-        warnings.extend(
-            self.unwritten()
-                .warnings
-                .extract_if(|(own, key), _| own == session && is_wanted(*key))
-                .map(|(_, text)| text),
-        );
-        warnings.sort();
-        warnings
+        let taken = keys.filter(|&key| is_wanted(key)).filter(is_first);
+        let written: Vec<String> = taken.filter_map(|key| self.read_note(session, Note::Warning(key))).collect();
+        let unwritten = &mut self.unwritten().warnings;
+        let unwritten = unwritten.extract_if(|(own, key), _| own == session && is_wanted(*key)).map(|(_, text)| text);
+        written.into_iter().chain(unwritten).sorted().collect()
     }
 }

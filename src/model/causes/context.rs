@@ -161,10 +161,8 @@ impl ContextStack {
         split.miss = self.miss(call, split);
         let (missed, premium) = split.miss.as_ref().map_or((0, Money::ZERO), |miss| (miss.tokens, miss.premium));
 
-        let (old, new) = (
-            self.layers.iter().map(|layer| layer.tokens).sum::<f64>(),
-            split.new.iter().map(|new| new.tokens).sum::<f64>(),
-        );
+        let old: f64 = self.layers.iter().map(|layer| layer.tokens).sum();
+        let new: f64 = split.new.iter().map(|new| new.tokens).sum();
         // Each iteration of a call reads the whole context again.
         let readings = counts.tokens().context() as f64 / f64::from(call.context_tokens);
         let at_read_rate = (u64::from(counts.cache_read) + missed) as f64 / readings;
@@ -188,10 +186,8 @@ impl ContextStack {
             split.causes.add(attribution, cost);
         }
         if let Some(miss) = &split.miss {
-            split.causes.add(
-                &Attribution { cause: Cause::CacheMiss, detail: Some(Name::new(miss.reason.name().into())) },
-                premium,
-            );
+            let detail = Some(Name::new(miss.reason.name().into()));
+            split.causes.add(&Attribution { cause: Cause::CacheMiss, detail }, premium);
         }
     }
 
@@ -261,10 +257,8 @@ fn share_growth(previous: &Previous, input: &CallInput, growth: f64, room: f64) 
         new[0].tokens = counted.min(growth - tokens).max(0.0);
     }
     // Older releases do not write down what they add.
-    new.extend((rest > tokens).then(|| NewInput {
-        attribution: Cause::Reminders.into(),
-        tool_call: None,
-        tokens: rest - tokens,
-    }));
+    if rest > tokens {
+        new.push(NewInput { attribution: Cause::Reminders.into(), tool_call: None, tokens: rest - tokens });
+    }
     new
 }

@@ -86,17 +86,15 @@ impl Why {
             self.context_sizes.add_call(session, call, split.token_costs.cache_read);
             if let Some(miss) = &split.miss {
                 *self.miss_counts.entry(miss.reason).or_default() += 1;
-                let (session, agent, idle_seconds) = (session.clone(), agent.cloned(), miss.idle.as_secs());
-                let (reason, tokens, premium) = (miss.reason, miss.tokens, miss.premium);
                 self.cache_misses.push(CacheMiss {
-                    session,
-                    agent,
+                    session: session.clone(),
+                    agent: agent.cloned(),
                     call: call.key,
                     time: call.time,
-                    reason,
-                    tokens,
-                    idle_seconds,
-                    premium,
+                    reason: miss.reason,
+                    tokens: miss.tokens,
+                    idle_seconds: miss.idle.as_secs(),
+                    premium: miss.premium,
                 });
                 if self.cache_misses.len() > 2 * MOST_FINDINGS {
                     self.keep_the_costliest();

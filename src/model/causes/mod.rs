@@ -117,7 +117,7 @@ impl Causes {
     pub fn remove_all(&mut self, other: &Causes) {
         for (attribution, cost) in other.iter() {
             if let Ok(known) = self.0.binary_search_by(|(known, _)| known.cmp(attribution)) {
-                self.0[known].1 = self.0[known].1 - cost;
+                self.0[known].1 -= cost;
             }
         }
         self.0.retain(|(_, cost)| *cost > Money::ZERO);

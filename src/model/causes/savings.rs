@@ -1,5 +1,6 @@
 //! What the same calls would have cost with one thing changed. The savings overlap, so they must never be added up.
 
+use derive_more::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -35,7 +36,7 @@ pub struct Savings {
     pub offers: Offers,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, AddAssign)]
 pub struct CacheTrades {
     /// Had the calls on the five-minute cache used the one-hour cache.
     pub hour: Trade,
@@ -44,7 +45,7 @@ pub struct CacheTrades {
 }
 
 /// A change that saves on some calls and costs on others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, AddAssign)]
 pub struct Trade {
     pub saved: Money,
     pub added: Money,
@@ -66,22 +67,16 @@ impl Trade {
     pub fn net(self) -> Money {
         self.saved - self.added
     }
-
-    fn add(&mut self, other: Trade) {
-        (self.saved, self.added) = (self.saved + other.saved, self.added + other.added);
-    }
 }
 
 impl Savings {
     pub fn add(&mut self, other: &Savings) {
-        for (own, other) in [(&mut self.main_cache, other.main_cache), (&mut self.agents_cache, other.agents_cache)] {
-            own.hour.add(other.hour);
-            own.five_minutes.add(other.five_minutes);
-        }
+        self.main_cache += other.main_cache;
+        self.agents_cache += other.agents_cache;
         self.fresh_session += other.fresh_session;
         self.long_pauses += other.long_pauses;
         self.less_setup += other.less_setup;
-        self.compactions.iter_mut().zip(other.compactions).for_each(|(own, other)| own.add(other));
+        self.compactions.iter_mut().zip(other.compactions).for_each(|(own, other)| *own += other);
         self.setup_token += other.setup_token;
         self.offers.add(&other.offers);
         other.cheaper_models.iter().for_each(|cheaper| self.add_cheaper(cheaper));
@@ -91,7 +86,7 @@ impl Savings {
         match self.cheaper_models.iter_mut().find(|known| {
             (&known.agent_type, &known.model, known.is_newer) == (&new.agent_type, &new.model, new.is_newer)
         }) {
-            Some(known) => known.trade.add(new.trade),
+            Some(known) => known.trade += new.trade,
             None => self.cheaper_models.push(new.clone()),
         }
     }
@@ -135,7 +130,7 @@ impl<'t> Estimator<'t> {
 
         let setup = context.setup_tokens();
         self.compactions.advance(call, split, setup as u32, self.prices, |threshold, trade| {
-            savings.iter_mut().for_each(|savings| savings.compactions[threshold].add(trade));
+            savings.iter_mut().for_each(|savings| savings.compactions[threshold] += trade);
         });
 
         let Some(savings) = savings else { return };
@@ -148,14 +143,10 @@ impl<'t> Estimator<'t> {
             cache_lifetimes(call, split, is_idle_miss, trades);
         }
         // A miss takes the end of what was cached, and reaches back as far as it is long.
-        let missed = split
-            .miss
-            .as_ref()
-            .map(|miss| (f64::from(call.counts.cache_read), miss.tokens as f64, miss.premium.0 as f64));
         let premium_on = |from: f64, to: f64| {
-            missed.map_or(0.0, |(start, tokens, premium)| {
-                premium * (to.min(start + tokens) - from.max(start)).max(0.0) / tokens
-            })
+            let Some(miss) = &split.miss else { return 0.0 };
+            let (start, tokens) = (f64::from(call.counts.cache_read), miss.tokens as f64);
+            miss.premium.0 as f64 * (to.min(start + tokens) - from.max(start)).max(0.0) / tokens
         };
         savings.long_pauses += u64::from(is_long_pause);
         savings.fresh_session += Money((self.stale * split.old_rate + premium_on(setup, setup + self.stale)) as u64);
@@ -191,11 +182,9 @@ fn cache_lifetimes(call: &Call, split: &Split, is_idle_miss: bool, trades: &mut 
 
     let avoided = split.miss.as_ref().filter(|_| is_idle_miss && is_within_the_hour);
     let (not_written, saved) = avoided.map_or((0, Money::ZERO), |miss| (miss.tokens, miss.premium));
-    trades.hour.add(Trade { saved, added: money(for_minutes.saturating_sub(not_written), surcharge) });
+    trades.hour += Trade { saved, added: money(for_minutes.saturating_sub(not_written), surcharge) };
 
     let expired = if is_within_the_hour && split.cache_lifetime == HOUR { counts.cache_read.into() } else { 0 };
-    trades.five_minutes.add(Trade {
-        saved: money(for_an_hour, surcharge),
-        added: money(expired, rates.cache_write_5m - rates.cache_read),
-    });
+    let added = money(expired, rates.cache_write_5m - rates.cache_read);
+    trades.five_minutes += Trade { saved: money(for_an_hour, surcharge), added };
 }

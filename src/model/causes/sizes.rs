@@ -1,5 +1,6 @@
 //! The cost by the size of the context.
 
+use derive_more::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
@@ -18,7 +19,7 @@ pub struct ContextSizes {
     pub largest: (u32, Str),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, AddAssign)]
 pub struct SizeRange {
     pub calls: u64,
     pub cost: Money,
@@ -29,7 +30,7 @@ pub struct SizeRange {
 impl ContextSizes {
     pub(super) fn add_call(&mut self, session: &Str, call: &Call, cache_reads: Money) {
         let range = CONTEXT_SIZES.partition_point(|&start| start <= call.context_tokens) - 1;
-        self.ranges[range].add(SizeRange { calls: 1, cost: call.cost, cache_reads });
+        self.ranges[range] += SizeRange { calls: 1, cost: call.cost, cache_reads };
         if call.context_tokens > self.largest.0 {
             self.largest.0 = call.context_tokens;
             self.largest.1.clone_from(session);
@@ -37,17 +38,9 @@ impl ContextSizes {
     }
 
     pub(super) fn add(&mut self, other: &ContextSizes) {
-        self.ranges.iter_mut().zip(other.ranges).for_each(|(own, other)| own.add(other));
+        self.ranges.iter_mut().zip(other.ranges).for_each(|(own, other)| *own += other);
         if other.largest > self.largest {
             self.largest.clone_from(&other.largest);
         }
-    }
-}
-
-impl SizeRange {
-    fn add(&mut self, other: SizeRange) {
-        self.calls += other.calls;
-        self.cost += other.cost;
-        self.cache_reads += other.cache_reads;
     }
 }

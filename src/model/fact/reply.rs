@@ -193,10 +193,9 @@ pub enum Effect {
 impl Effect {
     /// The agent that the tool call started or waited for.
     pub fn agent(&self) -> Option<&Str> {
-        if let Effect::Launched { agent, .. } | Effect::Returned { agent: Some(agent), .. } = self {
-            Some(agent)
-        } else {
-            None
+        match self {
+            Effect::Launched { agent, .. } | Effect::Returned { agent: Some(agent), .. } => Some(agent),
+            _ => None,
         }
     }
 

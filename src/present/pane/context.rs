@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -51,10 +52,8 @@ pub struct InstalledItem {
 impl<'a> From<&'a ContextUsage> for ContextFill<'a> {
     fn from(usage: &'a ContextUsage) -> ContextFill<'a> {
         let parts = |list: fn(&Breakdown) -> &Vec<NamedTokens>| {
-            let all = usage.breakdown.iter().flat_map(list);
-            let mut parts: Vec<_> = all.map(|part| ContextPart { name: &part.name, tokens: part.tokens }).collect();
-            parts.sort_by_key(|part| Reverse(part.tokens));
-            parts
+            let all = usage.breakdown.iter().flat_map(list).sorted_by_key(|part| Reverse(part.tokens));
+            all.map(|part| ContextPart { name: &part.name, tokens: part.tokens }).collect()
         };
         ContextFill {
             tokens: usage.tokens,
@@ -114,8 +113,6 @@ impl Tally {
     }
 
     fn sorted(self) -> Vec<InstalledItem> {
-        let mut items: Vec<InstalledItem> = self.0.into_values().collect();
-        items.sort_by_key(|item| Reverse((item.uses, item.tokens)));
-        items
+        self.0.into_values().sorted_by_key(|item| Reverse((item.uses, item.tokens))).collect()
     }
 }

@@ -147,25 +147,17 @@ impl Screen {
         let turn = tree.turns.iter().rfind(|turn| Some(turn.session) == index).map(|turn| &turn.work);
         let guarding = index.map(|index| settings.lookout.guarding(tree, index, clock::now())).unwrap_or_default();
         self.tell_of_new(&guarding.signs, output);
+        let limits = followed.session.limits(&settings.orders_dir).current(clock::now());
+        let cost = |cost, incomplete| Cost { cost_usd: Usd(cost), incomplete };
         let band = Band {
             guarding,
             session: &followed.session.id,
             running_agents: session.map_or(0, |session| session.running_agents),
-            turn: turn
-                .map(|turn| Cost { cost_usd: Usd(turn.tree_cost), incomplete: turn.tree_incomplete })
-                .unwrap_or_default(),
-            session_cost: session
-                .map(|own| Cost { cost_usd: Usd(own.bill()), incomplete: own.incomplete })
-                .unwrap_or_default(),
+            turn: turn.map(|turn| cost(turn.tree_cost, turn.tree_incomplete)).unwrap_or_default(),
+            session_cost: session.map(|own| cost(own.bill(), own.incomplete)).unwrap_or_default(),
             currency: &settings.currency,
             context: (&self.usage).into(),
-            limits: followed
-                .session
-                .limits(&settings.orders_dir)
-                .current(clock::now())
-                .into_iter()
-                .map(Limit::from)
-                .collect(),
+            limits: limits.into_iter().map(Limit::from).collect(),
         };
         output.send_if_changed(&Event::Band { band }, &mut self.band_sent);
     }

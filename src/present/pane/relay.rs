@@ -92,10 +92,8 @@ impl Relay {
         }
         if now >= self.warnings_due {
             self.warnings_due = now + BETWEEN_WARNINGS;
-            self.orders
-                .take_warnings(&session.id, Time::NEVER)
-                .iter()
-                .for_each(|text| self.output.send(&Event::Toast { text }));
+            let warnings = self.orders.take_warnings(&session.id, Time::NEVER);
+            warnings.iter().for_each(|text| self.output.send(&Event::Toast { text }));
         }
         has_changed
     }

@@ -185,12 +185,9 @@ fn totals(report: &Report) -> Totals {
 
 fn models<'r>(report: &'r Report) -> impl Iterator<Item = Model<'r>> {
     // An advisor has tokens but no calls. An agent without a transcript has neither, and its model answered nothing.
-    let (models, prices) = (
-        sum_by(report.sessions(), |_, share| {
-            (share.spend.calls + share.spend.tokens.total() > 0).then_some(&*share.model)
-        }),
-        &report.history.context.prices,
-    );
+    let has_answered = |spend: Spend| spend.calls + spend.tokens.total() > 0;
+    let models = sum_by(report.sessions(), |_, share| has_answered(share.spend).then_some(&*share.model));
+    let prices = &report.history.context.prices;
     let answered = models.into_iter().filter_map(|(model, bill)| Some((model?, bill.spend)));
     let answered = answered.filter(|(_, spend)| *spend != Spend::default());
     answered.map(|(model, spend)| Model { model, figures: spend.into(), priced: prices.knows(model) })

@@ -1,8 +1,7 @@
 //! `report --outcomes`: what became of the commits, and what each fate cost.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::{
     Format, Report, format,
@@ -44,10 +43,8 @@ pub fn describe(report: &Report) -> Result<Vec<Block>> {
         .text("pull request", |row| row.pull_request.clone())
         .word("fate", |row| word(row.fate))
         .figure("commits", |row| count(row.commits));
-    blocks.extend(Block::section(
-        "Costliest pull requests",
-        with_effort(report, pull_requests, |row| row.effort).finish(),
-    ));
+    let pull_requests = with_effort(report, pull_requests, |row| row.effort);
+    blocks.extend(Block::section("Costliest pull requests", pull_requests.finish()));
 
     let commits = Table::of("commits", first(&outcomes.commits, rows))
         .id("commit", |row| row.commit.into())
@@ -79,9 +76,8 @@ fn lines(report: &Report, name: &'static str, heading: &'static str, rows: &[Lin
         .text(heading, |row| row.key.clone())
         .figure("cost", |row| report.cost_of_bill(row.effort.bill))
         .figure("lines", |row| row.effort.lines.changed().to_string());
-    for (fate, heading) in
-        Fate::ALL.iter().map(|&fate| (fate, if fate == Fate::NoCommit { "no commit" } else { fate.name() }))
-    {
+    for &fate in Fate::ALL {
+        let heading = if fate == Fate::NoCommit { "no commit" } else { fate.name() };
         let part = |row: &LinesRow| Some(*row.lines_by_fate.get(&fate)?).filter(|&lines| lines > 0);
         let share = |row: &LinesRow| Some(format::percent(part(row)? as f64 / row.effort.lines.changed() as f64));
         table = table.figure(heading, |row| share(row).unwrap_or_default());
@@ -103,13 +99,9 @@ fn with_effort<'r, Row>(
 
 /// Why the fate of some commits is not known.
 fn unknown(commits: &[CommitRow]) -> Option<Block> {
-    let mut counts: BTreeMap<&str, u64> = BTreeMap::new();
-    commits.iter().filter_map(|row| row.why_unknown.as_deref()).for_each(|why| *counts.entry(why).or_default() += 1);
-    let lines = counts
-        .iter()
-        .take(USUAL_ROWS)
-        .map(|(why, &count)| format!("Unknown, {}: {}", counted(count, "commit"), quoted(why)));
-    (!counts.is_empty()).then(|| Block::Paragraph(lines.collect::<Vec<_>>().join("\n")))
+    let counts = commits.iter().filter_map(|row| row.why_unknown.as_deref()).counts().into_iter().sorted();
+    let line = |(why, count)| format!("Unknown, {}: {}", counted(count as u64, "commit"), quoted(why));
+    Some(counts.take(USUAL_ROWS).map(line).join("\n")).filter(|text| !text.is_empty()).map(Block::Paragraph)
 }
 
 fn meaning(fate: Fate) -> &'static str {

@@ -1,7 +1,8 @@
 //! `report --session`: one session's turns, agents and rounds, drawn as a tree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
@@ -63,10 +64,7 @@ struct Branch<'t> {
 }
 
 pub fn draw(report: &Report, tree: &Tree, session: SessionIndex) -> Vec<Block> {
-    let mut lost: Map<Owner, Vec<&Message>> = Map::default();
-    for message in tree.messages.iter().filter(|message| !message.delivered) {
-        lost.entry(message.sent_in).or_default().push(message);
-    }
+    let lost = tree.messages.iter().filter(|message| !message.delivered).into_group_map_by(|message| message.sent_in);
     let is_shown = |&turn: &TurnIndex| {
         tree.turns[turn].session == session && report.selection.members().has_turn(tree, &tree.turns[turn])
     };
@@ -113,11 +111,11 @@ struct TurnDrawing<'t, 'l> {
     tree: &'t Tree,
     turn: TurnIndex,
     rounds_of: Map<AgentIndex, Vec<RoundIndex>>,
-    lost: &'l Map<Owner, Vec<&'t Message>>,
+    lost: &'l HashMap<Owner, Vec<&'t Message>>,
 }
 
 impl<'t, 'l> TurnDrawing<'t, 'l> {
-    fn new(tree: &'t Tree, turn: TurnIndex, lost: &'l Map<Owner, Vec<&'t Message>>) -> Self {
+    fn new(tree: &'t Tree, turn: TurnIndex, lost: &'l HashMap<Owner, Vec<&'t Message>>) -> Self {
         TurnDrawing { tree, turn, rounds_of: tree.rounds_by_agent(turn), lost }
     }
 

@@ -87,12 +87,8 @@ impl Source for ClaudeCode {
     }
 
     fn document(&self, file: SourceFile, bytes: &[u8]) -> Option<Batch> {
-        transcript::read_document(
-            &Role::of(file.inner)?,
-            &file.inner.file_name()?.to_string_lossy(),
-            bytes,
-            file.changed,
-        )
+        let name = file.inner.file_name()?.to_string_lossy();
+        transcript::read_document(&Role::of(file.inner)?, &name, bytes, file.changed)
     }
 
     fn line_text(&self, line: &[u8], key: Key) -> Option<LineText> {

@@ -1,12 +1,10 @@
 //! A table's records as CSV, under the JSON's field names, in the form that Excel opens rightly.
 
-use std::{collections::BTreeMap, fmt, io::Write};
+use std::{collections::BTreeMap, io::Write};
 
 use anyhow::Result;
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::{Value, value::RawValue};
 
 use super::Table;
@@ -45,38 +43,15 @@ fn flattened(name: &str, json: &RawValue) -> Result<Vec<Field>> {
         };
         return Ok(vec![Field { name: name.to_owned(), value }]);
     }
-    let Entries(entries) = serde_json::from_str(json.get())?;
+    // `serde_json::Map` would not keep their order.
+    let entries: IndexMap<String, Box<RawValue>> = serde_json::from_str(json.get())?;
     let dot = if name.is_empty() { "" } else { "." };
     let inner = entries.iter().map(|(key, value)| flattened(&format!("{name}{dot}{key}"), value));
-    Ok(inner.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    inner.flatten_ok().collect()
 }
 
 /// A spreadsheet runs a cell that begins like a formula, unless an apostrophe stands before it.
 fn as_text(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     if is_formula { format!("'{text}") } else { text.to_owned() }
-}
-
-/// A JSON object's entries in their own order, which `serde_json::Map` does not keep.
-struct Entries(Vec<(String, Box<RawValue>)>);
-
-impl<'de> Deserialize<'de> for Entries {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Entries, D::Error> {
-        input.deserialize_map(Entries(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Entries {
-    type Value = Entries;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<Entries, Map::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
 }

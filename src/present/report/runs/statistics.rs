@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -98,15 +99,13 @@ impl Statistics {
             (self.running, "still running"),
             (self.absent, "with no transcript"),
         ];
-        let said = counts.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!("{count} {how}"));
-        said.collect::<Vec<_>>().join(", ")
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!("{count} {how}")).join(", ")
     }
 }
 
 impl<T: Copy> Spread<T> {
     fn of(values: impl Iterator<Item = u64>, unit: impl Fn(f64) -> T) -> Spread<T> {
-        let mut sorted: Vec<u64> = values.collect();
-        sorted.sort_unstable();
+        let sorted = values.sorted_unstable().collect_vec();
         let (count, at) = (sorted.len(), |index: usize| sorted[index] as f64);
         Spread {
             median: (count > 0).then(|| unit(at((count - 1) / 2).midpoint(at(count / 2)))),
@@ -128,7 +127,5 @@ pub fn failing_tools<'r>(runs: &[&'r Run]) -> Vec<FailingTool<'r>> {
         sum.calls += count.calls;
         sum.failed += count.failed;
     }
-    let mut failing: Vec<FailingTool> = tools.into_values().filter(|tool| tool.failed > 0).collect();
-    failing.sort_by_key(|tool| Reverse(tool.failed));
-    failing
+    tools.into_values().filter(|tool| tool.failed > 0).sorted_by_key(|tool| Reverse(tool.failed)).collect()
 }

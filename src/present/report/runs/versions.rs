@@ -61,13 +61,11 @@ pub fn section(report: &Report, runs: &[Run]) -> Result<Vec<Block>> {
     let rows: Vec<VersionRow> =
         types.into_iter().flat_map(|mut rows| rows.split_off(rows.len().saturating_sub(most))).collect();
     let table = Table::of("versions", &rows).text("agent type", |row| among_several(runs, &row.statistics.agent_type));
+    let failures = |tool: &FailingTool| format!("{} {} of {}", quoted(tool.tool), tool.failed, tool.calls);
     let table = table.figure("#", |row| row.version.to_string());
-    let table = figures(report, table, |row| &row.statistics).note("", remarks).note("failing", |row| {
-        listed(
-            row.failing_tools.iter().map(|tool| format!("{} {} of {}", quoted(tool.tool), tool.failed, tool.calls)),
-            NAMED,
-        )
-    });
+    let table = figures(report, table, |row| &row.statistics)
+        .note("", remarks)
+        .note("failing", |row| listed(row.failing_tools.iter().map(failures), NAMED));
     Ok(Block::section("Before and after each change of its definition", table.finish()))
 }
 

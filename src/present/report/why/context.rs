@@ -29,10 +29,8 @@ pub fn sizes(report: &Report, why: &Why) -> Vec<Block> {
     let largest =
         format!("By size of the context, which grew to {} tokens", format::tokens(why.largest_context_tokens.into()));
     let session = why.largest_context_session.filter(|_| report.sessions().len() > 1);
-    Block::section(
-        largest + &session.map(|id| format!(" in {}", format::short(id))).unwrap_or_default(),
-        table.finish(),
-    )
+    let place = session.map(|id| format!(" in {}", format::short(id))).unwrap_or_default();
+    Block::section(largest + &place, table.finish())
 }
 
 pub fn unused(report: &Report, all: &[UnusedOffer]) -> Vec<Block> {
@@ -43,10 +41,6 @@ pub fn unused(report: &Report, all: &[UnusedOffer]) -> Vec<Block> {
         .figure("sessions", |row| row.sessions.to_string())
         .figure("tokens", |row| row.tokens.map_or("unknown".into(), |tokens| format::tokens(tokens.into())))
         .figure("cost", |row| row.cost_usd.map_or("unknown".into(), |cost| report.cost(cost.0, false)));
-    let cut = if shown.len() < all.len() {
-        format!(", the costliest {} of {}", shown.len(), all.len())
-    } else {
-        String::new()
-    };
-    Block::section(format!("In the setup and never used (estimates){cut}"), table.finish())
+    let cut = (shown.len() < all.len()).then(|| format!(", the costliest {} of {}", shown.len(), all.len()));
+    Block::section(format!("In the setup and never used (estimates){}", cut.unwrap_or_default()), table.finish())
 }

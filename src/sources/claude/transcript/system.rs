@@ -168,11 +168,8 @@ fn total(line: &Line) -> Option<Total> {
         cache_write_1h: count(&usage.cache_creation_ephemeral1h_input_tokens),
         web_searches: count(&usage.web_search_requests),
     };
-    let models = line
-        .model_usage
-        .get()?
-        .iter()
-        .filter_map(|(model, usage)| Some(ModelTotal { model: name(model), tally: tally(usage.get()?) }));
+    let used = line.model_usage.get()?.iter();
+    let models = used.filter_map(|(model, usage)| Some(ModelTotal { model: name(model), tally: tally(usage.get()?) }));
     Some(Total {
         since: Time(count(&line.start_time) as i64),
         usd: line.total_cost_usd.0.unwrap_or(0.0),
