@@ -16,4 +16,5 @@ pub mod surroundings;
 pub mod trees;
 pub mod watch;
 
+pub use recent::RecentFiles;
 pub use setup::Setup;

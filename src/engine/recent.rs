@@ -11,14 +11,34 @@ use anyhow::{Result, ensure};
 use super::{
     Setup,
     ingest::{Ingester, LOCK},
-    watch::Found,
+    watch::{Found, Root, Scan},
 };
-use crate::{base::Lock, model::units::Time, store::Store};
+use crate::{
+    base::Lock,
+    model::units::{Key, Map, Time},
+    store::{Cursor, Store},
+};
 
 /// A process that ingests, and keeps up, has stored a change by then.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// How far the store has read the files that have changed `since` then, by the key of each one's path.
+pub struct RecentFiles {
+    pub(super) since: Time,
+    pub(super) cursors: Map<Key, Cursor>,
+}
+
 impl Setup {
+    pub fn recent_files(&self, store: &Store, since: Time) -> Result<RecentFiles> {
+        let (nothing_known, mut cursors) = (Map::default(), Map::default());
+        let mut scan = Scan::new(&nothing_known);
+        self.folders.homes().iter().map(Root::of).for_each(|root| scan.visit(&root, &root.path));
+        for path in scan.found.iter().filter(|file| file.changed >= since).map(|file| Found::key_of(&file.path)) {
+            cursors.extend(store.cursor(path)?.map(|cursor| (path, cursor)));
+        }
+        Ok(RecentFiles { since, cursors })
+    }
+
     /// Reads the files that have changed `since` then. It fails if another process ingests, and has fallen behind.
     pub fn store_with_work_since(&self, since: Time, now: Time) -> Result<Store> {
         let (store, began) = (Store::open(&self.state_dir)?, Instant::now());

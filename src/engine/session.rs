@@ -9,15 +9,15 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    Setup,
-    ingest::{DefinitionCache, SessionFollower},
+    RecentFiles, Setup,
+    ingest::{Checkpoint, DefinitionCache, SessionFollower},
     privacy,
     surroundings::{self, replace},
     trees::Snapshot,
 };
 use crate::{
     model::{
-        tree::{Context, Detail, StopOrder, Visibility},
+        tree::{Context, Detail, StopOrder, Tree, Visibility},
         units::{Set, Str, Time},
     },
     sources::{self, Home},
@@ -110,7 +110,14 @@ impl FollowedSession {
     }
 
     /// Stores what had to be parsed, so that the next process need not.
-    pub fn keep(self, now: Time) -> Result<()> {
-        self.store.map_or(Ok(()), |store| self.files.keep(&store, &self.setup.folders, now))
+    pub fn keep(&self, now: Time) -> Result<()> {
+        self.store.as_ref().map_or(Ok(()), |store| self.files.keep(store, &self.setup.folders, now))
+    }
+
+    /// For figures that come from the latest `tree`, and perhaps from all sessions' `recent` work in the store.
+    pub fn checkpoint(&self, tree: &Tree, id: &str, recent: Option<RecentFiles>) -> Result<Checkpoint> {
+        let (since, mut cursors) = recent.map_or_else(Default::default, |recent| (Some(recent.since), recent.cursors));
+        cursors.extend(self.files.cursors().clone());
+        Checkpoint::new(tree, &self.context, id, self.store.as_ref(), &cursors, since)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{
     pricing::cost_or_stand_in,
-    tree::{Call, Owner, Tree, Work},
+    tree::{Call, Owner, Status, Tree, Trigger, Work},
     units::{Map, Money},
 };
 
@@ -32,6 +32,27 @@ impl<'t> Costs<'t> {
     pub fn tree_cost(&self, owner: Owner) -> Money {
         self.tree.work(owner).tree_cost + self.stand_ins.get(&owner).copied().unwrap_or_default()
     }
+
+    /// The same, [with the work that it resumes](with_resumed).
+    pub fn since_start(&self, owner: Owner) -> Money {
+        with_resumed(self.tree, owner).map(|part| self.tree_cost(part)).sum()
+    }
+}
+
+/// A turn or round, and those before it that it goes on with. After a day's silence the tree takes work for abandoned,
+/// and opens a new turn or round for its next call. For a budget, only a prompt or a message begins one.
+pub fn with_resumed(tree: &Tree, owner: Owner) -> impl Iterator<Item = Owner> {
+    std::iter::successors(Some(owner), |&later| {
+        (tree.work(later).trigger == Trigger::Continuation).then_some(())?;
+        let earlier = match later {
+            Owner::Turn(turn) => Owner::Turn(tree.turns[turn].previous?),
+            Owner::Round(round) => {
+                let round = &tree.rounds[round];
+                Owner::Round(tree.agents[round.agent].rounds[round.number.checked_sub(2)?])
+            }
+        };
+        (tree.work(earlier).status == Status::Abandoned).then_some(earlier)
+    })
 }
 
 pub fn own_cost(tree: &Tree, work: &Work) -> Money {

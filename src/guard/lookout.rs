@@ -57,9 +57,6 @@ impl Lookout {
 
     pub fn guarding(&self, tree: &Tree, session: SessionIndex, now: Time) -> Guarding {
         let id = &*tree.sessions[session].id;
-        let mut on_session = [Ban::Work, Ban::SpawnsThisTurn, Ban::Halt, Ban::HaltUntilPrompt]
-            .into_iter()
-            .flat_map(|ban| self.orders.on(id, ban));
         Guarding {
             signs: self.signs(tree, session, now),
             budgets: self.budgets(tree, session, now),
@@ -68,7 +65,7 @@ impl Lookout {
                 ends_at_prompt: order.ban == Ban::HaltUntilPrompt,
                 reason: order.reason,
             }),
-            can_allow: on_session.any(|order| order.holds(now) && order.overspend.is_some()),
+            can_allow: self.orders.all_on(id).iter().any(|order| order.holds(now) && order.overspend.is_some()),
             stand_in: !tree.unpriced.is_empty(),
         }
     }
@@ -143,11 +140,12 @@ impl Lookout {
         };
         match rule {
             Rule::RoundUsd => {
-                of_running_rounds(Amount::Usd(Money::ZERO), &|owner, _| Amount::Usd(costs.tree_cost(owner)))
+                of_running_rounds(Amount::Usd(Money::ZERO), &|owner, _| Amount::Usd(costs.since_start(owner)))
             }
             Rule::RoundsPerAgent => of_running_rounds(Amount::Count(0), &|_, agent| Amount::Count(agent.rounds.len())),
             Rule::TurnUsd => Vec::from_iter(
-                latest_turn.map(|(owner, turn)| Figure::new(turn.work.key, Amount::Usd(costs.tree_cost(owner)), None)),
+                latest_turn
+                    .map(|(owner, turn)| Figure::new(turn.work.key, Amount::Usd(costs.since_start(owner)), None)),
             ),
             Rule::SessionUsd => {
                 of_session(Amount::Usd(tree.owners_of(Party::Main(index)).map(|turn| costs.tree_cost(turn)).sum()))

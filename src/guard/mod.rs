@@ -20,11 +20,11 @@ pub use budgets::{
     Action, Amount, Backtest, Breach, Budgets, Enforcer, Limit, ListedLimit, PastTrip, PeriodSpend, Rule, SharedBreach,
     SpawnGate, Subject, Ticket, breaches,
 };
-pub use hook::{answer, closing_notes};
+pub use hook::{Check, answer, closing_notes};
 pub use limits::RecordedLimits;
 pub use lookout::Lookout;
 pub use monitor::Monitor;
-pub use orders::{Ban, ModLock, Order, Orders, Scope, USUAL_ALLOWANCE};
+pub use orders::{Ban, ModLock, Note, Order, Orders, Scope, USUAL_ALLOWANCE};
 pub use plugin::{Absence, OutOfReach, PLUGIN, PluginStatus};
 
 use crate::{

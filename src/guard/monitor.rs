@@ -11,6 +11,7 @@ use jiff::tz::TimeZone;
 use super::{
     Action, Budgets, Enforcer, Orders, OutOfReach, PeriodSpend, PluginStatus, RecordedLimits, Rule,
     budgets::{
+        Headroom,
         breach::usage_breaches,
         enforcer::{Handling, RECENT},
         gaps::gaps,
@@ -21,10 +22,10 @@ use super::{
 };
 use crate::{
     base::{Lock, folder_key},
-    engine::{history::History, ledger::Trip},
+    engine::{history::History, ingest::Step, ledger::Trip},
     model::{
         tree::{SessionIndex, Tree},
-        units::{Clock, Key, Map, Str, Time},
+        units::{Clock, Key, Map, Money, Period, Str, Time},
     },
     sources::{Home, claude::OpenSession},
 };
@@ -72,6 +73,12 @@ impl Monitor {
     /// Says that it will see every session in the folders given to `prepare`.
     pub fn serving(self) -> Monitor {
         Monitor { is_serving: true, ..self }
+    }
+
+    /// `config` stands for the paths of the config files that its budgets come from.
+    pub fn of_config(mut self, config: Key) -> Monitor {
+        self.enforcer.config = config;
+        self
     }
 
     /// For a monitor that is not given its folders in `prepare`.
@@ -144,6 +151,11 @@ impl Monitor {
             self.cleared = now;
             // `stop --list` tries too, and reports a failure.
             let _ = self.orders.clear_away(homes, now);
+            // So does the hook.
+            let _ = self.orders.withdraw_outdated(self.orders.standing(), self.enforcer.config, &self.budgets, now);
+        }
+        if let Some(notifier) = &mut self.notifier {
+            notifier.event_builder.hides_sums = history.context.visibility.withholds_shown_work();
         }
         if !homes.is_empty() {
             homes.clone_into(&mut self.homes);
@@ -182,6 +194,39 @@ impl Monitor {
             }
         }
         trips
+    }
+
+    /// What the session can spend after [`Monitor::observe`] has seen this tree, before it must see another.
+    pub fn headroom(&self, tree: &Tree, session: &str, now: Time) -> Option<Headroom> {
+        let session = tree.session_with(session)?;
+        let mut headroom = self.enforcer.headroom(tree, session, now)?;
+        if let Some(notifier) = &self.notifier {
+            (notifier.failure.is_none() && tree.sessions[session].end >= notifier.began).then_some(())?;
+            notifier.headroom(tree, now).into_iter().for_each(|most| headroom.limit_to(most));
+        }
+        Some(headroom)
+    }
+
+    /// Takes new lines out of the session's headroom. `None` if [`Monitor::observe`] could find anything in them.
+    pub fn observe_steps(&mut self, steps: &[Step], session: &str, headroom: &mut Headroom, now: Time) -> Option<()> {
+        self.read_limits(now);
+        let lacks_limits = self.budgets.has(Rule::LimitPercent) && !self.has_usage_limits;
+        let has_news =
+            !self.enforcer.usage_breaches.is_empty() || self.notifier.as_ref().is_some_and(Notifier::has_news);
+        let today = Period::Day.around(now, &TimeZone::system());
+        (!lacks_limits && !has_news && headroom.holds_on(today)).then_some(())?;
+        for step in steps {
+            let (is_own, [before, after]) = (step.session == session, step.spends());
+            let may_be_sign = self.notifier.as_ref().is_some_and(|notifier| notifier.may_find_sign(step));
+            let has_gap = step.after.calls.iter().any(|call| call.cost == Money::ZERO);
+            (!is_own || !(has_gap || may_be_sign)).then_some(())?;
+            headroom.take(after.cost - before.cost, is_own, step.first_change() >= today.since)?;
+        }
+        if !headroom.periods.is_empty() {
+            // They are only shown.
+            let _ = self.orders.write_note(session, Note::PeriodFigures, &headroom.periods);
+        }
+        Some(())
     }
 
     fn gaps(&self, tree: &Tree, session: SessionIndex) -> Vec<String> {

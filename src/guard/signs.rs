@@ -97,6 +97,18 @@ pub fn signs(tree: &Tree, thresholds: &Thresholds, content: Content, since: Time
     found
 }
 
+/// How much more can be spent before that alone makes a new sign.
+pub fn headroom(tree: &Tree, thresholds: &Thresholds, since: Time, now: Time) -> Option<Money> {
+    let (found, costs) = (signs(tree, thresholds, Content::default(), since, now), Costs::of(tree));
+    let has_sign = |key: Key| found.signs.iter().any(|sign| (sign.key, sign.rule) == (key, "spend"));
+    let unsigned = tree.open.iter().filter(|&&owner| !has_sign(tree.work(owner).key));
+    let most = unsigned.map(|&owner| costs.tree_cost(owner)).max().unwrap_or_default();
+    let burn = thresholds.session_burn.usd().map(|limit| {
+        limit - found.spenders.iter().map(|one| one.spent).filter(|&spent| spent <= limit).max().unwrap_or_default()
+    });
+    burn.into_iter().chain(thresholds.spend.usd().map(|limit| limit - most)).min()
+}
+
 impl Sign {
     /// The same for as long as the sign lasts.
     pub fn id(&self) -> Key {

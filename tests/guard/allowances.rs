@@ -135,3 +135,42 @@ fn the_lookout_shows_signs_without_a_config_and_budgets_with_their_allowance() {
     world.finish(A);
     assert_eq!(guarding("")["signs"], json!([]));
 }
+
+#[test]
+fn a_budgets_orders_go_when_its_limit_is_raised_or_removed_and_return_with_it() {
+    for rule in ["session_usd", "turn_usd", "day_usd"] {
+        let world = World::today();
+        let set = |limit: &str| world.configure(&format!("[budgets]\n{rule} = {{ {limit} }}"));
+        world.spawn(MAIN, A).calls(MAIN, 3);
+        for higher in ["halt = 5", "warn = 0.1", ""] {
+            set("halt = 0.1");
+            assert!(world.calls(MAIN, 1).halt().is_some() && world.denies("bash", A), "{rule} before {higher}");
+            set("halt = 0.2");
+            assert!(world.denies("bash", MAIN), "{rule} is still passed");
+            set(higher);
+            assert!(!world.denies("bash", MAIN) && !world.denies("bash", A), "{rule} after {higher}");
+            assert_eq!(world.orders().standing(), []);
+        }
+    }
+}
+
+#[test]
+fn the_hook_leaves_the_orders_of_a_process_with_another_config() {
+    let world = World::new();
+    world.enforcer("session_usd = { halt = 0.1 }").enforce(&world.calls(MAIN, 2).tree(), world.now());
+    world.hook("prompt", MAIN);
+    assert!(world.denies("bash", MAIN));
+}
+
+#[test]
+fn lifting_ones_own_halt_leaves_a_budgets() {
+    let world = World::new();
+    world.configure("[budgets]\nsession_usd = { halt = 0.1 }");
+    world.calls(MAIN, 2).halt().unwrap();
+    world.run(&["stop", "--session", SESSION, "--halt"]);
+    let lift = || world.run(&["stop", "--lift", "--session", SESSION]);
+    says(lift().out, "Still in force: session 1a70fad3 reached $0.2000");
+    says(world.calls(MAIN, 1).halt().unwrap(), "past the budget session_usd");
+    says(lift().err, "no longer holds there");
+    says(&world.calls(MAIN, 1).hook("batch", MAIN)["systemMessage"], "since its order was lifted");
+}

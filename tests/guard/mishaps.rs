@@ -270,3 +270,97 @@ fn teammates_in_panes_count_towards_their_leads_budget_without_serve() {
     world.hook_in(teammate);
     assert_eq!(world.hook_in(lead)["continue"], false);
 }
+
+#[test]
+fn a_transcript_that_stops_growing_is_told_each_time() {
+    let world = World::new();
+    world.configure(HALT_AT_A_DOLLAR);
+    for _ in 0..2 {
+        assert_eq!([message(world.calls(MAIN, 1)), message(&world)], [Value::Null, Value::Null], "it may be late");
+        says(message(&world), "in no transcript that can be read");
+        assert_eq!(message(&world), Value::Null);
+    }
+}
+
+#[test]
+fn a_session_that_began_while_the_clock_was_set_back_counts_once_that_is_right_again() {
+    for days in [1, 400] {
+        let (right, budgets) = (clock::now(), toml::from_str("day_usd = { halt = 1 }").unwrap());
+        let (world, other) = (World::begun(right - days * DAY), World::begun(right));
+        other.calls(MAIN, 5).copy_session_as(OTHER);
+        world.write(
+            world.transcript_of(OTHER).to_str().unwrap(),
+            &fs::read_to_string(other.transcript_of(OTHER)).unwrap(),
+        );
+        let is_halted = |session: &str, now: Time| {
+            let (_, store) = (world.tree(), world.store());
+            let history = History::at(&store, Default::default(), &[], now).unwrap();
+            let mut monitor = Monitor::new(&budgets, world.orders(), None, Time(0));
+            monitor.prepare(&history, &[]).unwrap();
+            monitor.observe(&history.tree_of_session(session, Default::default()).unwrap().unwrap().0, now);
+            world.orders().halt_of(session, now).is_some()
+        };
+        assert!(!is_halted(SESSION, world.calls(MAIN, 5).now()) && !is_halted(OTHER, other.now()));
+        other.calls(MAIN, 1).copy_session_as(OTHER);
+        world.write(
+            world.transcript_of(OTHER).to_str().unwrap(),
+            &fs::read_to_string(other.transcript_of(OTHER)).unwrap(),
+        );
+        assert!(is_halted(OTHER, other.now()), "{days}");
+    }
+}
+
+#[test]
+fn a_silence_of_over_a_day_restarts_no_budget() {
+    for (budget, who) in [("turn_usd = { halt = 0.35 }", MAIN), ("round_usd = { halt = 0.35 }", A)] {
+        let world = World::begun(clock::now() - 2 * DAY);
+        world.configure(&format!("[budgets]\n{budget}"));
+        world.spawn(MAIN, A).calls(who, 2).set_clock(clock::now()).calls(who, 1).hook("batch", who);
+        assert!(world.orders().standing().is_empty());
+        world.calls(who, 1).hook("batch", who);
+        says(world.halt().unwrap(), "reached $0.4000");
+    }
+    let world = World::begun(clock::now() - 2 * DAY);
+    world.configure("[budgets]\nspawns_per_turn = { stop = 1 }");
+    world.spawn(MAIN, A).set_clock(clock::now()).spawn(MAIN, B).hook("batch", MAIN);
+    assert!(world.denies("spawn", MAIN));
+}
+
+#[test]
+fn an_agent_that_outlives_its_session_keeps_what_its_round_has_spent() {
+    let world = World::new();
+    world.configure("[budgets]\nround_usd = { stop = 0.35 }");
+    let before = fs::read_to_string(world.spawn(MAIN, A).calls(A, 2).transcript(A)).unwrap();
+    let all = fs::read_to_string(world.calls(A, 2).transcript(A)).unwrap();
+    // After `/clear`, its lines go to the new session's folder.
+    fs::write(world.transcript(A), &before).unwrap();
+    let moved = |path: std::path::PathBuf| path.to_str().unwrap().replace(SESSION, OTHER);
+    world.write(&moved(world.transcript(A)), &all[before.len()..].replace(SESSION, OTHER));
+    let profile = world.transcript(A).with_extension("meta.json");
+    fs::copy(&profile, moved(profile.clone())).unwrap();
+    let mut input = world.input("batch", A);
+    (input["session_id"], input["transcript_path"]) = (OTHER.into(), moved(world.transcript(MAIN)).into());
+    world.ask(&input);
+    assert!(world.orders().is_stopped(A));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn under_print_mode_a_warning_is_printed_at_once_and_not_again_at_the_end() {
+    use std::process::{Command, Stdio};
+    let world = World::new();
+    let claude = Command::new("cat").stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    world.write(".claude/sessions/1.json", &json!({"pid": claude.id(), "sessionId": SESSION}).to_string());
+    world.calls(MAIN, 2).configure("[budgets]\nsession_usd = { warn = 0.1 }");
+    for event in ["PostToolBatch", "SessionEnd"] {
+        let input = json!({"session_id": SESSION, "transcript_path": world.transcript(MAIN), "hook_event_name": event});
+        world.write("input.json", &input.to_string());
+        let mut hook = world.command();
+        hook.arg("hook")
+            .env("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")
+            .stdin(fs::File::open(world.path("input.json")).unwrap());
+        assert_eq!(hook.output().unwrap().stderr, b"");
+    }
+    let printed = String::from_utf8(claude.wait_with_output().unwrap().stderr).unwrap();
+    assert_eq!(printed.matches("this budget only warns").count(), 1, "{printed}");
+}

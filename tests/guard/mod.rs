@@ -2,6 +2,7 @@
 
 mod allowances;
 mod budgets;
+mod checkpoints;
 mod codex;
 mod halt;
 mod hook;

@@ -34,7 +34,8 @@ impl Watch<'_> {
 
     fn with<'w>(world: &'w World, budgets: &str, notify: &str, content: Content) -> Watch<'w> {
         let (options, state): (Notify, _) = (toml::from_str(notify).unwrap(), world.path(STATE));
-        let notifier = Notifier::new(&options, EventBuilder { content, user: None }, &state, world.now()).unwrap();
+        let notifier =
+            Notifier::new(&options, EventBuilder { content, ..Default::default() }, &state, world.now()).unwrap();
         let monitor = Monitor::new(&toml::from_str(budgets).unwrap(), world.orders(), notifier, world.now())
             .in_folder(&world.path(".claude"));
         Watch { world, monitor, senders: Sender::all(&options, &state).unwrap() }

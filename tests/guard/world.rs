@@ -68,7 +68,11 @@ impl World {
     /// A step that costs nothing counts as a partial call, which marks sums with `+?`. Here it costs one cached token,
     /// which no printed figure shows.
     pub fn without_partial_calls() -> World {
-        World { cached_tokens: 1, ..World::new() }
+        World::new().with_cached_token()
+    }
+
+    pub fn with_cached_token(self) -> World {
+        World { cached_tokens: 1, ..self }
     }
 
     pub fn on_model(self, model: &'static str) -> World {

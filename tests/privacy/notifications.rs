@@ -99,3 +99,16 @@ fn the_usage_limits_of_another_account_are_not_scraped() {
         assert_eq!(settled(&rig, now).values("limit_used_ratio", &[]), [used]);
     }
 }
+
+#[test]
+fn a_notification_leaves_out_a_days_sum_that_may_hold_work_which_is_kept_local() {
+    for (privacy, has_sum) in [("", true), ("[privacy]\nkeep_local = ['other']", false)] {
+        let world = World::today();
+        world.configure(&format!("{}{privacy}", CONFIG.replace("session_usd", "day_usd")));
+        world.calls(MAIN, 2).copy_session_as("2b81fad3-ada1-4af8-97fb-4722357ebb42");
+        assert!(world.halt().unwrap().contains("$0.4000"));
+        let queue = fs::read_to_string(world.path(STATE).join("notifications/command/queue.json")).unwrap();
+        assert!(queue.contains("past the budget day_usd"), "{queue}");
+        assert_eq!([queue.contains("$0.4"), queue.contains(":0.4")], [has_sum; 2], "{queue}");
+    }
+}

@@ -14,9 +14,9 @@ use crate::{
     },
     base::{PROGRAM, clock},
     guard,
-    guard::Orders,
+    guard::{Check, Orders},
     model::units::Time,
-    sources::claude::{self, HookAnswer, HookEvent, HookInput, Purpose},
+    sources::claude::{self, HookAnswer, HookEvent, HookInput},
 };
 
 /// Claude Code cuts a tool's output off far below this.
@@ -35,7 +35,7 @@ pub fn run() -> ExitCode {
 }
 
 fn handle(orders: &Orders, input: &HookInput, now: Time) -> ExitCode {
-    let can_write = orders.leave_heartbeat(&input.session, now).is_ok();
+    orders.leave_heartbeat(&input.session, now).ok();
     let session_list = SessionList::inherited();
     if let Some(session_list) = &session_list {
         if env::args_os().any(|word| word == session_list::FLAG) {
@@ -47,13 +47,12 @@ fn handle(orders: &Orders, input: &HookInput, now: Time) -> ExitCode {
         }
     }
     let Some(event) = &input.event else { return ExitCode::SUCCESS };
-    match event {
-        HookEvent::AfterResponse(_) | HookEvent::Prompt | HookEvent::SessionEnd => {
-            session_monitor::check(input, orders)
+    if Check::may_be_due(input, orders) {
+        session_monitor::check(input, orders);
+        // `run` prints them itself.
+        if claude::is_print_mode() && session_list.is_none() {
+            print_warnings(orders, input);
         }
-        // An earlier call could leave no ban on spawns.
-        HookEvent::BeforeTool(Purpose::Spawn) if !can_write => session_monitor::check(input, orders),
-        _ => {}
     }
     if let Some(session_list) = session_list.filter(|_| orders.halt_of(&input.session, clock::now()).is_some()) {
         // `run` also looks at the orders itself.
@@ -78,6 +77,13 @@ fn say_if_budgets(fault: &str) -> ExitCode {
         let _ = writeln!(io::stdout(), "{}", HookAnswer::Tell { to_model: None, to_user }.json(&HookEvent::Prompt));
     }
     ExitCode::SUCCESS
+}
+
+/// `claude -p` shows no answer of a hook's, so they go straight to where it prints its own errors.
+fn print_warnings(orders: &Orders, input: &HookInput) -> Option<()> {
+    let mut errors = claude::standard_error(input.home().ok()?, &input.session)?;
+    let warnings = orders.take_warnings_to_print(&input.session, |_| true);
+    warnings.iter().try_for_each(|warning| writeln!(errors, "warning: {warning}")).ok()
 }
 
 /// The only words of a hook that `claude -p` prints are those of one that fails at the session's end. Its own exit

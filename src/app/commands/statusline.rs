@@ -9,10 +9,9 @@ use super::hook;
 use crate::{
     app::config::{Settings, orders_dir},
     base::clock,
-    engine::{running_total, session::FollowedSession},
     guard::{Orders, RecordedLimits},
-    model::{tree::Detail, units::Time},
-    present::statusline::{PostedStatuses, SessionStatus},
+    model::units::Time,
+    present::statusline::{Asked, PostedStatuses},
     sources::claude::{self, HookInput, SessionPaths},
     store::OlderWriter,
 };
@@ -22,28 +21,22 @@ pub fn run(settings: Option<&Settings>) -> Option<()> {
     let bytes = hook::input_bytes()?;
     let input = HookInput::parse(&bytes)?;
     let (transcript, now) = (input.transcript?, clock::now());
-    let show = |status: &SessionStatus, advice: &str| {
-        let currency = settings.map(Settings::currency).unwrap_or_default();
-        let _ = writeln!(stdout(), "{}{advice}", status.line(&currency));
-        let total = claude::running_total_in_status_line(&bytes).filter(|&total| status.lacks(total, now));
-        if let Some((settings, total)) = settings.zip(total) {
-            let _ = running_total::record(&settings.setup(), &transcript, &input.session, total, now);
-        }
-        // The limits came with the session's last response, which can be long ago.
-        record_limits(&bytes, &transcript, status.last_response.unwrap_or(now).min(now))
-    };
-    if let Some(status) = settings.and_then(|settings| PostedStatuses::read(&settings.state_dir, &input.session)) {
-        return show(&status, "");
-    }
-
+    let running_total = claude::running_total_in_status_line(&bytes);
+    let asked = Asked { transcript: &transcript, session: &input.session, running_total, now };
     let setup = settings.map(Settings::setup).unwrap_or_default();
-    let mut followed = FollowedSession::open(&setup, &transcript, &input.session, Detail::Figures).ok()?;
-    followed.look_around(settings.map(|settings| Orders::at(&settings.orders_dir).history()).unwrap_or_default(), now);
-    let tree = &followed.refresh(now).tree;
-    let session = tree.sessions.iter().find(|session| session.id == input.session);
-    let advice = followed.store_fault.as_ref().and_then(advice).unwrap_or_default();
-    show(&session.map(|session| SessionStatus::of(tree, session)).unwrap_or_default(), advice);
-    followed.keep(now).ok()
+    let (status, store_fault) =
+        match settings.and_then(|settings| PostedStatuses::read(&settings.state_dir, &input.session)) {
+            Some(posted) => {
+                asked.record_total(&setup, &mut posted.clone());
+                (posted, None)
+            }
+            None => asked.status(&setup, settings.map(|settings| Orders::at(&settings.orders_dir)).as_ref()).ok()?,
+        };
+    let (currency, advice) =
+        (settings.map(Settings::currency).unwrap_or_default(), store_fault.as_ref().and_then(advice));
+    let _ = writeln!(stdout(), "{}{}", status.line(&currency), advice.unwrap_or_default());
+    // The limits came with the session's last response, which can be long ago.
+    record_limits(&bytes, &transcript, status.last_response.unwrap_or(now).min(now))
 }
 
 /// Any other trouble with the store passes by itself, or is for `doctor` to explain.

@@ -51,7 +51,7 @@ pub struct Request {
     /// List the orders that stand
     #[arg(long, conflicts_with_all = ["id", "session", "reason", "lift", "now"])]
     list: bool,
-    /// Take back the orders on ID; a budget that placed one no longer holds there
+    /// Take back your orders on ID, or without any a budget's, which then no longer holds there
     #[arg(long)]
     lift: bool,
     /// Let the work that a budget stopped on ID go on, for this many more dollars
@@ -151,16 +151,15 @@ fn release(orders: &Orders, id: Option<&str>, request: &Request) -> Result<Strin
     if let (Some(more), Some(order)) = (request.allow, standing.first()) {
         return orders.allow(&order.target, more, clock::now());
     }
-    orders.lift(&standing, clock::now())?;
-    let rules =
-        standing.iter().filter_map(|order| Some((&order.overspend.as_ref()?.rule, order.scope.name(), &order.target)));
-    for (rule, scope, target) in rules.collect::<BTreeSet<_>>() {
-        let warning =
-            format!("the limit of {rule} that {scope} {} passed no longer holds there", format::short(target));
-        warn!("{warning}; `{PROGRAM} stop --allow` would have kept one");
-        orders.warn_once(target, &format!("Budget: {warning}, since its order was lifted."));
-    }
-    let lines = standing.iter().map(|order| format!("Lifted the order on {} {}.", order.scope.name(), order.target));
+    let (meant, left) = if request.all { (standing, Vec::new()) } else { Order::meant_by_lift(standing) };
+    let remark = if meant.iter().any(|order| order.overspend.is_some()) {
+        format!("; `{PROGRAM} stop --allow` would have kept one")
+    } else {
+        String::new()
+    };
+    orders.take_back(&meant, clock::now())?.iter().for_each(|lost| warn!("{lost}{remark}"));
+    let lifted = meant.iter().map(|order| format!("Lifted the order on {} {}.", order.scope.name(), order.target));
+    let lines = lifted.chain(left.iter().map(|order| format!("Still in force: {}. {}", order.reason, order.remedy())));
     let lines: BTreeSet<String> = lines.collect();
     Ok(lines.into_iter().reduce(|all, line| format!("{all}\n{line}")).unwrap_or_else(|| "No orders.".to_owned()))
 }

@@ -141,11 +141,18 @@ impl Settings {
     /// For `serve` and `run`. Only work done since `started` trips a budget.
     pub fn monitor(&self, started: Time) -> Monitor {
         Monitor::new(&self.options.budgets, Orders::at(&self.orders_dir), self.notifier(started), started)
+            .of_config(self.config_key())
     }
 
     /// A target that is mistyped is reported by whoever sends to it.
-    pub fn notifier(&self, now: Time) -> Option<Notifier> {
+    fn notifier(&self, now: Time) -> Option<Notifier> {
         Notifier::new(&self.options.notify, self.event_builder(), &self.state_dir, now).ok().flatten()
+    }
+
+    /// Equal in two processes that read the same config files, whatever those hold.
+    pub fn config_key(&self) -> Key {
+        let paths = self.config_files.iter().filter_map(|file| std::path::absolute(&file.path).ok());
+        paths.fold(Key::default(), |key, path| key.with(path.as_os_str().as_encoded_bytes()))
     }
 
     /// Equal in two processes whose monitors would find the same in a session.
@@ -160,7 +167,8 @@ impl Settings {
     }
 
     pub fn event_builder(&self) -> EventBuilder {
-        EventBuilder { content: self.options.content.unwrap_or_default(), user: self.labels.get("user").cloned() }
+        let (content, user) = (self.options.content.unwrap_or_default(), self.labels.get("user").cloned());
+        EventBuilder { content, user, ..EventBuilder::default() }
     }
 
     /// What every series has in common.

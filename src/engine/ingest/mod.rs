@@ -1,5 +1,6 @@
 //! Joins `watch`, the sources and `store`: new lines in, facts and read positions committed together.
 
+mod checkpoint;
 mod definitions;
 mod piece;
 mod session;
@@ -12,6 +13,7 @@ use std::{
 };
 
 use anyhow::Result;
+pub use checkpoint::{Checkpoint, Progress, Step};
 pub use definitions::{DefinitionCache, EPOCH as DEFINITIONS_EPOCH};
 use piece::{Parsed, Piece};
 pub use session::SessionFollower;

@@ -95,6 +95,11 @@ impl SessionFollower {
         self.tree.refresh(context)
     }
 
+    /// By the key of each file's path, how far it has been read.
+    pub fn cursors(&self) -> &Map<Key, Cursor> {
+        &self.cursors
+    }
+
     /// The folders that the last read saw. They are the ones to watch for events.
     pub fn take_folders(&mut self) -> Vec<Folder> {
         std::mem::take(&mut self.folders_seen)
@@ -106,7 +111,7 @@ impl SessionFollower {
     }
 
     /// Stores what [`SessionFollower::open`] had to parse, if that was much and nobody else ingests.
-    pub fn keep(self, store: &Store, folders: &Folders, now: Time) -> Result<()> {
+    pub fn keep(&self, store: &Store, folders: &Folders, now: Time) -> Result<()> {
         if self.unstored_bytes >= WORTH_KEEPING
             && let Some(_alone) = Lock::take(store.folder(), LOCK)?
         {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Action, Amount, Budgets, Limit, Rule};
 use crate::{
     guard::{
-        costs::{Costs, call_cost},
+        costs::{Costs, call_cost, with_resumed},
         orders::Allowances,
     },
     model::{
@@ -104,10 +104,11 @@ pub fn breaches_given(tree: &Tree, budgets: &Budgets, allowances: &Allowances, l
     if let Some(lowest) = budgets.lowest(Rule::RoundUsd) {
         // A round that lies within another round of the same agent has the same limit, so the outer one passes it first.
         let rounds = tree.rounds.iter_enumerated();
-        let is_past = |round| Amount::Usd(costs.tree_cost(Owner::Round(round))) > lowest;
+        let is_past = |round| Amount::Usd(costs.since_start(Owner::Round(round))) > lowest;
         for (index, round) in rounds.filter(|&(index, round)| round.outermost && is_past(index)) {
             let session = tree.turns[round.turn].session;
-            search.dollars(Rule::RoundUsd, Subject::Round(index), session, &[Owner::Round(index)]);
+            let parts = Vec::from_iter(with_resumed(tree, Owner::Round(index)));
+            search.dollars(Rule::RoundUsd, Subject::Round(index), session, &parts);
         }
     }
     if let Some(lowest) = budgets.lowest(Rule::RoundsPerAgent) {
@@ -118,11 +119,14 @@ pub fn breaches_given(tree: &Tree, budgets: &Budgets, allowances: &Allowances, l
     let mut turns_by_session = BySession::from(vec![Vec::new(); tree.sessions.len()]);
     let mut spawns_by_session = BySession::from(vec![Vec::new(); tree.sessions.len()]);
     for (index, turn) in tree.turns.iter_enumerated() {
-        let spawns = if counts_spawns { spawns(tree, &turn.rounds) } else { Vec::new() };
-        search.dollars(Rule::TurnUsd, Subject::Turn(index), turn.session, &[Owner::Turn(index)]);
-        search.spawns_per_turn(index, &spawns);
+        let parts = Vec::from_iter(with_resumed(tree, Owner::Turn(index)));
+        search.dollars(Rule::TurnUsd, Subject::Turn(index), turn.session, &parts);
+        let spawns_of = |&part: &Owner| {
+            if counts_spawns { spawns(tree, &tree.turns[tree.turn_of(part)].rounds) } else { Vec::new() }
+        };
+        search.spawns_per_turn(index, &Vec::from_iter(parts.iter().rev().flat_map(spawns_of)));
         turns_by_session[turn.session].push(Owner::Turn(index));
-        spawns_by_session[turn.session].extend(spawns);
+        spawns_by_session[turn.session].extend(spawns_of(&Owner::Turn(index)));
     }
     for (session, (turns, spawns)) in tree.sessions.keys().zip(turns_by_session.iter().zip(&mut spawns_by_session)) {
         spawns.sort();

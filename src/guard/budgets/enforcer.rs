@@ -6,10 +6,10 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::{
-    Action, Amount, Breach, Budgets, PeriodSpend, Rule, SharedBreach, Subject,
+    Action, Amount, Breach, Budgets, Headroom, PeriodSpend, Rule, SharedBreach, Subject,
     breach::{Known, breaches_given, may_be_busy, raised},
     periods::PeriodFigure,
-    plan::{PlannedOrder, outdated, plan_orders},
+    plan::{PlannedOrder, outdated, passed_limit, plan_orders},
     spawn_gate::denied_spawns,
     wording,
 };
@@ -17,7 +17,7 @@ use crate::{
     engine::ledger::Trip,
     guard::{Ban, Order, Orders, OutOfReach, PluginStatus, orders::Note},
     model::{
-        tree::{Tree, Work},
+        tree::{SessionIndex, Tree, Work},
         units::{Key, Map, Money, Time},
     },
     view::Content,
@@ -40,6 +40,10 @@ pub struct Enforcer {
     pub homes: Vec<PathBuf>,
     /// An order that the last tree called for could not be written.
     pub has_failed: bool,
+    /// The last tree called for orders.
+    has_orders: bool,
+    /// Stands for the paths of the config files that the budgets come from.
+    pub config: Key,
 }
 
 /// What the enforcer did about a breach. A listener is told each time that the breach's tree is checked.
@@ -89,7 +93,7 @@ impl Enforcer {
             return Vec::new();
         }
         // The clock may have been set back since the start.
-        (self.started, self.has_failed) = (self.started.min(now), false);
+        (self.started, self.has_failed, self.has_orders) = (self.started.min(now), false, false);
         let breaches = self.breaches(tree, now);
         self.retire_orders(tree, &breaches, now);
         let mut trips = Vec::new();
@@ -101,6 +105,14 @@ impl Enforcer {
             }
         }
         trips
+    }
+
+    /// After the last check of this tree. `None` while it calls for orders, since they follow each new line.
+    pub fn headroom(&self, tree: &Tree, session: SessionIndex, now: Time) -> Option<Headroom> {
+        // A session without a call has no breach of a shared budget, even if that is passed.
+        (!self.has_orders && tree.sessions[session].main.calls > 0).then_some(())?;
+        let periods = self.spending.iter().flat_map(|spending| spending.figures(&self.budgets, now)).collect();
+        Headroom::of(tree, session, &self.budgets, &self.orders.allowances(), periods)
     }
 
     pub fn has_tripped(&self, key: Key) -> bool {
@@ -184,7 +196,10 @@ impl Enforcer {
             return trip;
         }
         let planned = plan_orders(tree, &breach, tripped.noticed, now);
-        let placed = place(&self.orders, planned, is_new, |planned| planned.order(&breach, &reason, now));
+        self.has_orders |= !planned.is_empty();
+        let budget = || Some(passed_limit(tree, &breach, self.config));
+        let order = |planned: &PlannedOrder| Order { budget: budget(), ..planned.order(&breach, &reason, now) };
+        let placed = place(&self.orders, planned, is_new, order);
         let had_failed = std::mem::replace(&mut tripped.has_failed, placed.is_err());
         self.has_failed |= placed.is_err();
         let may_lack_plugin = placed.as_ref().is_ok_and(|placed| !placed.is_empty()) && !self.homes.is_empty();

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, Budgets, Rule, SharedBreach, Subject};
+use super::{Amount, Budgets, Rule, SharedBreach, Subject, enforcer::RECENT};
 use crate::{
     engine::history::{Spender, Summary},
     guard::{
         Orders,
         costs::{call_cost, own_cost},
-        orders::Note,
+        orders::{CLOCK, Note},
     },
     model::{
         pricing::cost_or_stand_in,
@@ -28,6 +28,10 @@ pub struct PeriodSpend {
     /// The start of the longest period that it was loaded for.
     pub earliest: Time,
     sessions: Map<Str, SessionSpend>,
+    /// The last day on which spend was found to be dated in the future, and its date. The clock had then gone back.
+    ahead: Option<(Date, Date)>,
+    /// The same for each session that began on such a day. If the clock is later put right, its spend counts there.
+    set_back: Map<Str, (Date, Date)>,
 }
 
 struct SessionSpend {
@@ -70,7 +74,8 @@ pub struct Crossing {
 impl PeriodSpend {
     /// The summaries must have been split into days in this same `zone`.
     pub fn new(summaries: &[Summary], earliest: Time, orders: Orders, zone: TimeZone, now: Time) -> PeriodSpend {
-        let mut spending = PeriodSpend { earliest, zone, orders, sessions: Map::default() };
+        let set_back = orders.read_note(CLOCK, Note::SetBack).unwrap_or_default();
+        let mut spending = PeriodSpend { earliest, zone, orders, sessions: Map::default(), ahead: None, set_back };
         let sums = sum_by(summaries, |session, share| {
             ((&session.id, &session.project), share.day(), &share.model, share.spender())
         });
@@ -95,6 +100,7 @@ impl PeriodSpend {
     /// Replaces what is known of the tree's sessions.
     pub fn update(&mut self, tree: &Tree, now: Time) {
         tree.sessions.iter().for_each(|session| _ = self.sessions.remove(&session.id));
+        self.note_set_back(tree, now);
         // This runs for each new line, so it adds up single calls only in work that runs across midnight.
         let mut day = Period::Day.around(now, &self.zone);
         let mut midnight_before = |time: Time| {
@@ -110,7 +116,7 @@ impl PeriodSpend {
             let (work, session) = (tree.work(owner), tree.session_of(tree.party(owner)));
             let is_backdated = |time: Time| time < first_midnights[session];
             let start = if is_backdated(work.start) { last_right_time(tree, owner, is_backdated) } else { work.start };
-            if work.end.max(start) < self.earliest {
+            if work.end.max(start) < self.earliest && !self.set_back.contains_key(&tree.sessions[session].id) {
                 continue;
             }
             let mut add = |midnight: Time, cost: Money| *sums.entry((session, midnight)).or_default() += cost;
@@ -157,14 +163,34 @@ impl PeriodSpend {
         })
     }
 
+    fn note_set_back(&mut self, tree: &Tree, now: Time) {
+        let Some((today, ahead)) = self.ahead.filter(|&(noticed, _)| noticed == self.date(now)) else { return };
+        for session in tree.sessions.iter().filter(|session| session.end >= now - RECENT) {
+            if self.date(beginning(tree, session)) == today && !self.set_back.contains_key(&session.id) {
+                self.set_back.extend(self.orders.read_note::<Map<_, _>>(CLOCK, Note::SetBack).unwrap_or_default());
+                self.set_back.insert(session.id.clone(), (today, ahead));
+                // It counts in this process all the same.
+                let _ = self.orders.write_note(CLOCK, Note::SetBack, &self.set_back);
+            }
+        }
+    }
+
     /// Spend that is dated in the future counts on the day on which it was first seen.
     fn add(&mut self, session: &Str, project: &Str, mut date: Date, cost: Money, now: Time) {
+        if let Some(&(dated, made)) = self.set_back.get(session)
+            && date == dated
+            && made <= self.date(now)
+        {
+            date = made;
+        }
         if date > self.date(now) {
             let first_seen = self.orders.note_time(session, Note::Misdated).unwrap_or_else(|| {
                 let _ = self.orders.touch_note(session, Note::Misdated, now);
                 now
             });
-            date = self.date(first_seen.min(now));
+            let noticed = self.date(first_seen.min(now));
+            self.ahead = self.ahead.max(Some((noticed, date)));
+            date = noticed;
         }
         if date >= self.date(self.earliest) {
             let new = || SessionSpend { project: project.clone(), days: BTreeMap::new() };

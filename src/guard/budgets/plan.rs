@@ -7,11 +7,14 @@ use super::{
     breach::{MINUTE, may_be_busy},
 };
 use crate::{
-    guard::{Ban, Order, Orders, Scope, orders::Overspend},
+    guard::{
+        Ban, Order, Orders, Scope,
+        orders::{Overspend, PassedLimit},
+    },
     model::{
         fact::ToolKind,
         tree::{Agent, AgentIndex, Indexing, Round, RoundIndex, Status, Tree, Trigger, TurnIndex},
-        units::{Set, Time},
+        units::{Key, Set, Time},
     },
 };
 
@@ -34,6 +37,19 @@ impl PlannedOrder<'_> {
             overspend: breach.spent.map(overspend),
             ..Order::new(self.scope, self.target, self.ban, reason, now)
         }
+    }
+}
+
+pub fn passed_limit(tree: &Tree, breach: &Breach, config: Key) -> PassedLimit {
+    let session = &tree.sessions[breach.session];
+    PassedLimit {
+        config,
+        rule: breach.rule,
+        action: breach.action,
+        amount: breach.limit,
+        session: session.id.clone(),
+        project: session.project.clone(),
+        agent_type: breach.subject.agent(tree).map(|agent| agent.agent_type.as_str().into()),
     }
 }
 

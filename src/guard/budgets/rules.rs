@@ -27,7 +27,7 @@ named!(Action {
     Halt = "halt",
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, serde::Serialize, serde::Deserialize)]
 pub enum Amount {
     Usd(Money),
     Count(usize),

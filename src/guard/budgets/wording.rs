@@ -30,12 +30,20 @@ pub fn reason(tree: &Tree, breach: &Breach, content: Content) -> String {
         _ if breach.spent.is_some() && !tree.unpriced.is_empty() => " with a stand-in price",
         _ => "",
     };
+    format!("{subject} reached {}{unit}, past {}", breach.reached, budget(tree, breach, content))
+}
+
+/// For a period's breach.
+pub fn reason_without_sum(tree: &Tree, breach: &Breach, content: Content) -> String {
+    format!("{}'s spend went past {}", period(breach.rule), budget(tree, breach, content))
+}
+
+fn budget(tree: &Tree, breach: &Breach, content: Content) -> String {
     let whose = match breach.is_of_project {
         true => format!("project {}'s", content.name(&tree.sessions[breach.session].project)),
         false => "the".to_owned(),
     };
-    let Breach { reached, rule, limit, .. } = breach;
-    format!("{subject} reached {reached}{unit}, past {whose} budget {} of {limit}", rule.name())
+    format!("{whose} budget {} of {}", breach.rule.name(), breach.limit)
 }
 
 /// What the orders in `placed` do, and what they leave going.

@@ -1,10 +1,13 @@
 //! Decides what Claude Code's hook answers.
 
+mod check;
 mod halt;
 mod lineage;
+mod responses;
 
 use std::time::Duration;
 
+pub use check::Check;
 use serde::{Deserialize, Serialize};
 
 use self::{halt::Halt, lineage::Lineage};

@@ -63,6 +63,8 @@ pub struct EventBuilder {
     pub content: Content,
     /// `--user`.
     pub user: Option<String>,
+    /// A sum over all sessions may hold work that must stay on the machine.
+    pub hides_sums: bool,
 }
 
 impl EventBuilder {
@@ -95,11 +97,17 @@ impl EventBuilder {
             }
             _ => self.how_to_stop(tree, party, is_of_session),
         };
+        let (figure, reason) = match breach.subject {
+            Subject::Period(_) if self.hides_sums => {
+                (Default::default(), wording::reason_without_sum(tree, breach, self.content))
+            }
+            _ => (breach.reached.number(), wording::reason(tree, breach, self.content)),
+        };
         Event {
             action: Some(breach.action.name().to_owned()),
-            figure: breach.reached.number(),
+            figure,
             threshold: breach.limit.number(),
-            summary: format!("{}: {outcome}.", capitalized(&wording::reason(tree, breach, self.content))),
+            summary: format!("{}: {outcome}.", capitalized(&reason)),
             advice,
             ..self.about(tree, party, self.event(breach.cause, "budget", breach.rule.name(), now))
         }

@@ -7,13 +7,14 @@ use tracing::warn;
 
 use super::{Event, EventBuilder, Notify, Target, Thresholds, options::UsageThreshold, outbox::Outbox};
 use crate::{
+    engine::ingest::Step,
     guard::{
         Amount, Breach,
         budgets::{
             breach::{MINUTE, window_key},
             enforcer::{Handling, RECENT},
         },
-        signs::{FIVE_MINUTES, RecentSpend, signs},
+        signs::{FIVE_MINUTES, RecentSpend, headroom, signs},
     },
     model::{
         fact::CodingAgent,
@@ -24,7 +25,7 @@ use crate::{
 };
 
 pub struct Notifier {
-    event_builder: EventBuilder,
+    pub(in crate::guard) event_builder: EventBuilder,
     thresholds: Thresholds,
     usage_limit: UsageThreshold,
     /// Each with whether its target could pass an event on.
@@ -32,7 +33,7 @@ pub struct Notifier {
     /// Events about these reach only the desktop.
     pub(in crate::guard) local_sessions: Set<Str>,
     /// When notifications were first turned on. Work before that is history.
-    began: Time,
+    pub(in crate::guard) began: Time,
     /// The events that this process has found, so that each is looked up on disk only once.
     known: Set<Key>,
     /// Found, and not on disk yet.
@@ -124,6 +125,21 @@ impl Notifier {
                 self.unqueued.push(self.event_builder.usage_limit(limit, threshold, spender, now));
             }
         }
+    }
+
+    pub(in crate::guard) fn headroom(&self, tree: &Tree, now: Time) -> Option<Money> {
+        headroom(tree, &self.thresholds, self.since(now), now)
+    }
+
+    /// Apart from their cost. Each turn has signs of its own, and a repeat may be one of many.
+    pub(in crate::guard) fn may_find_sign(&self, step: &Step) -> bool {
+        let most_repeats = self.thresholds.repeated_tool_call.count().map_or(usize::MAX, |limit| limit.min(2));
+        step.running_work().is_none_or(|work| step.after.repeated_tool_calls(work) >= most_repeats)
+    }
+
+    /// Whether it has found events that are not on disk yet.
+    pub(in crate::guard) fn has_news(&self) -> bool {
+        !self.unqueued.is_empty()
     }
 
     /// Finds the rounds that have lasted too long. This goes by the clock, since a hung round writes no line.

@@ -10,6 +10,7 @@
 //! Files are replaced as a whole and under a lock, so readers need none. An unreadable file counts as no order.
 
 mod allowances;
+mod lifting;
 mod notes;
 mod order;
 mod targets;
@@ -25,8 +26,8 @@ use std::{
 pub use allowances::{Allowances, Overspend, USUAL_ALLOWANCE};
 use anyhow::{Context, Result};
 use itertools::Itertools;
-pub use notes::{ModLock, Note};
-pub use order::{Ban, Order, Scope};
+pub use notes::{CLOCK, ModLock, Note};
+pub use order::{Ban, Order, PassedLimit, Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -67,6 +68,16 @@ struct Ended {
     time: Time,
     /// The user lifted it, and it did not just run out.
     lifted: bool,
+    /// Its budget has left the config. Should that come back, so may the order.
+    #[serde(default)]
+    withdrawn: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Lifted,
+    RanOut,
+    Withdrawn,
 }
 
 impl Orders {
@@ -115,12 +126,12 @@ impl Orders {
 
     /// The user takes orders back. The trips that placed them place no more.
     pub fn lift(&self, orders: &[Order], now: Time) -> Result<()> {
-        self.end(orders, now, true)
+        self.end(orders, now, Ending::Lifted)
     }
 
     /// Ends orders that have run out, such as when their turn or their minute is over.
     pub fn retire(&self, orders: &[Order], now: Time) -> Result<()> {
-        self.end(orders, now, false)
+        self.end(orders, now, Ending::RanOut)
     }
 
     /// The orders of this kind on an agent or a session, even those whose time has passed.
@@ -129,6 +140,10 @@ impl Orders {
         let is_wanted = |order: &&Order| order.target == target && order.ban.extension() == ban.extension();
         orders.extend(self.unwritten().orders.iter().filter(is_wanted).cloned());
         orders
+    }
+
+    pub fn all_on(&self, target: &str) -> Vec<Order> {
+        Ban::KINDS.into_iter().flat_map(|ban| self.on(target, ban)).collect()
     }
 
     /// Of the orders of this kind that hold, the one that lasts longest. The user's own goes before a budget's.
@@ -184,12 +199,13 @@ impl Orders {
     fn has_ended_for_good(&self, order: &Order) -> bool {
         let ends_with_turn = matches!(order.ban, Ban::SpawnsThisTurn | Ban::HaltUntilPrompt);
         let forbids = |ended: &Ended| {
-            (ended.lifted && ended.order.trip == order.trip) || (ends_with_turn && ended.order.is_same_as(order))
+            (ended.lifted && ended.order.trip == order.trip)
+                || (ends_with_turn && !ended.withdrawn && ended.order.is_same_as(order))
         };
         order.trip.is_some() && self.ended().iter().any(forbids)
     }
 
-    fn end(&self, orders: &[Order], now: Time, lifted: bool) -> Result<()> {
+    fn end(&self, orders: &[Order], now: Time, ending: Ending) -> Result<()> {
         self.unwritten().orders.retain(|unwritten| !orders.contains(unwritten));
         if orders.is_empty() {
             return Ok(());
@@ -201,7 +217,8 @@ impl Orders {
             let orders: Vec<&Order> = orders.iter().filter(stands).collect();
             let mut ended = self.ended();
             ended.retain(|ended| now.since(ended.time) < KEPT);
-            ended.extend(orders.iter().map(|&order| Ended { order: order.clone(), time: now, lifted }));
+            let (lifted, withdrawn) = (ending == Ending::Lifted, ending == Ending::Withdrawn);
+            ended.extend(orders.iter().map(|&order| Ended { order: order.clone(), time: now, lifted, withdrawn }));
             write_json(&self.folder.join("ended.json"), &ended)?;
             orders.iter().try_for_each(|order| self.rewrite(order, None))
         })

@@ -15,6 +15,9 @@ use crate::{
     model::units::{Key, Time},
 };
 
+/// Takes the place of an id, for a note about the machine.
+pub const CLOCK: &str = "clock";
+
 #[derive(Clone, Copy)]
 pub enum Note<'a> {
     /// Its time is that of the hook's last call.
@@ -29,6 +32,14 @@ pub enum Note<'a> {
     Misdated,
     /// What the session spent while the clock was set back.
     Backdated,
+    /// Under [`CLOCK`], the sessions that began while the clock was behind.
+    SetBack,
+    /// What the hook's last check has left for the next.
+    LastCheck,
+    /// Likewise for the status line.
+    LastStatus,
+    /// How many responses the transcripts had after the caller's last one.
+    Responses,
     /// When the mod denied a spawn. That is in no transcript, and must still trip the budget.
     DeniedSpawn(Rule),
     /// The main transcript with which an order's target was last found.
@@ -57,6 +68,10 @@ impl Note<'_> {
             Note::PeriodFigures => "periods".to_owned(),
             Note::Misdated => "misdated".to_owned(),
             Note::Backdated => "backdated".to_owned(),
+            Note::SetBack => "set-back".to_owned(),
+            Note::LastCheck => "last-check".to_owned(),
+            Note::LastStatus => "last-status".to_owned(),
+            Note::Responses => "responses".to_owned(),
             Note::DeniedSpawn(rule) => format!("{}.denied", rule.name()),
             Note::Transcript => "transcript".to_owned(),
             // An order that cannot be written is placed anew by each call of the hook, but keeps its trip.
@@ -79,6 +94,11 @@ impl Orders {
     /// When the hook was last called in this session.
     pub(crate) fn last_heartbeat(&self, session: &str) -> Option<Time> {
         self.note_time(session, Note::Heartbeat).max(self.unwritten().heartbeats.get(session).copied())
+    }
+
+    /// Whether this process could not even write that.
+    pub(crate) fn lost_heartbeat(&self, session: &str) -> bool {
+        self.unwritten().heartbeats.contains_key(session)
     }
 
     pub fn hold_mod_lock(&self, session: &str) -> Option<ModLock> {

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::allowances::{Overspend, USUAL_ALLOWANCE};
 use crate::{
     base::PROGRAM,
+    guard::{Action, Amount, Rule},
     model::{
         text::{clipped, plain},
-        units::{Str, Time, named},
+        units::{Key, Str, Time, named},
     },
 };
 
@@ -37,6 +38,22 @@ pub struct Order {
     /// Set if a budget in dollars placed it.
     #[serde(default)]
     pub overspend: Option<Overspend>,
+    /// Set if a budget placed it.
+    #[serde(default)]
+    pub budget: Option<PassedLimit>,
+}
+
+/// Enough of a breach to tell, without its tree, whether a changed config still calls for its orders.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassedLimit {
+    /// Stands for the paths of the config files. Another process may have other budgets, and must leave the order alone.
+    pub config: Key,
+    pub rule: Rule,
+    pub action: Action,
+    pub amount: Amount,
+    pub session: Str,
+    pub project: Str,
+    pub agent_type: Option<Str>,
 }
 
 named!(Scope {
@@ -60,7 +77,7 @@ pub enum Ban {
 impl Order {
     pub fn new(scope: Scope, target: &str, ban: Ban, reason: &str, placed: Time) -> Order {
         let (target, reason) = (target.into(), plain(&clipped(reason.trim(), LONGEST_REASON)).into_owned());
-        Order { scope, target, ban, reason, placed, trip: None, now: false, until: None, overspend: None }
+        Order { scope, target, ban, reason, placed, trip: None, now: false, until: None, overspend: None, budget: None }
     }
 
     pub fn holds(&self, now: Time) -> bool {
@@ -95,6 +112,10 @@ impl Order {
 }
 
 impl Ban {
+    /// One of each kind.
+    pub(super) const KINDS: [Ban; 5] =
+        [Ban::Work, Ban::SpawnsUntil(Time::NEVER), Ban::SpawnsThisTurn, Ban::Halt, Ban::HaltUntilPrompt];
+
     pub(super) fn extension(self) -> &'static str {
         match self {
             Ban::Work => "stop",

@@ -25,14 +25,12 @@ impl Orders {
         self.warn_once(session, text);
     }
 
-    pub fn has_warned(&self, session: &str, text: &str) -> bool {
-        self.note_time(session, Note::Warning(Key::of(text))).is_some()
+    pub(crate) fn has_warning(&self, session: &str, key: Key) -> bool {
+        self.note_time(session, Note::Warning(key)).is_some()
     }
 
     pub(crate) fn leave_warning(&self, session: &str, key: Key, text: &str) {
-        if self.note_time(session, Note::Warning(key)).is_none()
-            && self.write_note(session, Note::Warning(key), &plain(text)).is_err()
-        {
+        if !self.has_warning(session, key) && self.write_note(session, Note::Warning(key), &plain(text)).is_err() {
             self.unwritten().warnings.insert((session.into(), key), plain(text).into_owned());
         }
     }

@@ -95,6 +95,13 @@ impl Context {
     }
 }
 
+impl Visibility {
+    /// Whether reports and budgets may count work that must not be sent.
+    pub fn withholds_shown_work(&self) -> bool {
+        !self.privacy.is_empty() || self.unfollowed != self.hidden
+    }
+}
+
 impl Privacy {
     pub fn is_empty(&self) -> bool {
         self.keep_local.is_empty()

@@ -1,7 +1,9 @@
 //! The line for Claude Code's status line.
 
+mod current;
 mod posted;
 
+pub use current::Asked;
 pub use posted::PostedStatuses;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +53,7 @@ impl SessionStatus {
     }
 
     /// Whether Claude Code's running total says enough that is new to be stored.
-    pub fn lacks(&self, running_total: Money, now: Time) -> bool {
+    fn lacks(&self, running_total: Money, now: Time) -> bool {
         self.running_total
             .is_none_or(|(time, known)| known != running_total && (!self.is_busy || now.since(time) >= WHILE_BUSY))
     }

@@ -85,7 +85,7 @@ pub async fn place(
 
 pub async fn lift(State(site): State<Arc<Site>>, Path((_, target)): Path<(String, String)>) -> Answer<StatusCode> {
     blocking(move || {
-        site.orders.lift(&site.orders.on(&target, Ban::Work), clock::now())?;
+        site.orders.take_back(&Order::meant_by_lift(site.orders.on(&target, Ban::Work)).0, clock::now())?;
         Ok(StatusCode::NO_CONTENT)
     })
     .await

@@ -1,10 +1,15 @@
 //! What Claude Code hands to a hook or a status line, and the answers that it understands (2.1.150 and later).
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
+    SessionPaths,
     json::records,
     json::{self, Fields, Loose, Object, Raw, Text, fields},
     name,
@@ -107,6 +112,16 @@ impl HookInput {
             event: event(&input),
             prompt: PromptOrigin::new(input.source.get(), input.prompt.get().unwrap_or_default()),
         })
+    }
+
+    pub fn transcript(&self) -> Result<&Path> {
+        self.transcript.as_deref().context("Claude Code names no transcript")
+    }
+
+    /// The Claude Code folder that the session lies in.
+    pub fn home(&self) -> Result<&Path> {
+        let transcript = self.transcript()?;
+        SessionPaths(transcript).home().with_context(|| format!("{} is in no Claude Code folder", transcript.display()))
     }
 }
 

@@ -27,7 +27,7 @@ pub use layout::{FileKind, Role, SessionPaths, is_compactor, may_be_compactor, s
 pub use limits::{limits_in_status_line, limits_in_usage};
 pub use locate::{transcript_of_agent, transcript_of_session};
 pub use loose::LooseTranscripts;
-pub use processes::{OpenSession, open_sessions};
+pub use processes::{OpenSession, open_sessions, standard_error};
 pub use running_total::{running_total_in_status_line, running_total_in_usage};
 pub use source::{ClaudeCode, home, own_homes};
 pub use tools::tool_kind;

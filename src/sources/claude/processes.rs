@@ -29,6 +29,23 @@ pub fn open_sessions(home: &Path) -> Vec<OpenSession> {
         .collect()
 }
 
+/// Where a session's Claude Code prints its errors, if that is a terminal or a pipe. In a file, its next write would
+/// overwrite ours.
+#[cfg(target_os = "linux")]
+pub fn standard_error(home: &Path, session: &str) -> Option<fs::File> {
+    use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+    let own = session_files(home).filter(|file| file.session == session && is_alive(file) == Some(true));
+    let path = PathBuf::from(format!("/proc/{}/fd/2", own.max_by_key(|file| file.started)?.pid));
+    let kind = path.metadata().ok()?.file_type();
+    (kind.is_char_device() || kind.is_fifo()).then_some(())?;
+    fs::File::options().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(path).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn standard_error(_: &Path, _: &str) -> Option<fs::File> {
+    None
+}
+
 pub fn processes(home: &Path) -> Vec<Process> {
     session_files(home)
         .map(|file| {
