@@ -1,11 +1,6 @@
 //! The names in a usage record, which `export` writes and `report --from` reads back.
 
-use std::time::Duration;
-
-use crate::model::units::Time;
-
-/// What one record covers. Every time zone's days begin on a quarter of an hour.
-pub const QUARTER: Duration = Duration::from_secs(15 * 60);
+use crate::model::{tree::QUARTER, units::Time};
 
 /// The name of the OTLP event.
 pub const EVENT: &str = "claude_agent.usage";

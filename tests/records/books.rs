@@ -7,6 +7,7 @@ use std::{
 
 use claude_agent_exporter::{
     base::Secret,
+    engine::running_total,
     export::{
         delivery::{Deliver, Pass, Sender},
         otlp::{Client, Signal},
@@ -21,7 +22,7 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Rig, Truth,
+    Conversation, Rig, Truth,
     endpoint::{Answer, Endpoint},
 };
 
@@ -92,6 +93,14 @@ impl Books {
         let [work, remainders] = [work, remainders].map(|rows| rows.into_iter().map(cost).sum::<Money>());
         assert_eq!((calls, work, remainders), (truth.calls, truth.cost, truth.unattributed));
     }
+}
+
+/// Writes what the story has added, and gives the store the story's whole bill as the session's running total.
+pub fn show_running_total(rig: &Rig, main: &Conversation) {
+    rig.write(&main.wait(1).story.new_writes());
+    let (transcript, truth) = (rig.claude_dir().join(main.path()), main.story.truth());
+    let (session, bill) = (transcript.file_stem().unwrap().to_str().unwrap(), truth.cost + truth.unattributed);
+    running_total::record(&rig.settings.setup(), &transcript, session, bill, main.story.now()).unwrap();
 }
 
 pub fn cost(row: &Row) -> Money {

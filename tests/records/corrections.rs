@@ -1,11 +1,8 @@
 //! A store corrects what it has sent, and takes nothing back for what it has lost.
 
-use claude_agent_exporter::{
-    engine::running_total,
-    model::units::{Money, Time},
-};
+use claude_agent_exporter::model::units::{Money, Time};
 
-use super::books::Books;
+use super::books::{Books, cost, show_running_total};
 use crate::support::{
     Conversation, Rig, Story, Write,
     endpoint::{Answer, status},
@@ -59,12 +56,35 @@ fn a_lower_price_lowers_the_past_even_when_the_clock_has_gone_back() {
 }
 
 #[test]
-fn a_renamed_project_and_a_new_label_move_the_past() {
+fn a_renamed_project_and_a_first_label_move_the_past() {
     let (main, mut rig, books) = sent();
     rig.configure("labels.team = 'checkout'\nprojects.'/work' = 'store'");
     books.take_from(&rig, main.story.after(120));
     assert!(books.latest().iter().all(|row| row["project"] == "store" && row["team"] == "checkout"));
     books.assert_hold(main.story.truth());
+}
+
+#[test]
+fn a_person_who_changes_teams_leaves_past_spend_with_the_old_team() {
+    let (main, mut rig, books) = (Story::new().session(), Rig::new(), Books::new());
+    let spent = |team: &str| books.latest().iter().filter(|row| row["team"] == team).map(cost).sum::<Money>();
+    for team in ["shop", "shop", "pay"] {
+        rig.configure(&format!("labels.team = '{team}'"));
+        rig.write(&main.wait(120).prompt().answer().story.new_writes());
+        books.take_from(&rig, main.story.after(60));
+    }
+    let each = Money(books.cost().0 / 3);
+    assert_eq!([spent("shop"), spent("pay")], [each + each, each]);
+
+    rig.configure("labels.team = 'pay'\nlabels.user = 'renamed'\nprices.discount_percent = 50");
+    books.take_from(&rig, main.story.after(120));
+    assert_eq!([spent("shop"), spent("pay")], [each, half(each)]);
+    assert!(books.latest().iter().all(|row| row["user"] == "renamed"));
+
+    let mut reinstalled = Rig::holding(&main.story.writes());
+    reinstalled.configure("labels.team = 'ops'");
+    books.take_from(&reinstalled, main.story.after(DAY));
+    assert_eq!([spent("shop"), spent("pay")], [each, half(each)]);
 }
 
 #[test]
@@ -138,11 +158,9 @@ fn an_original_that_is_forgotten_is_neither_withdrawn_nor_charged_to_its_fork() 
 #[test]
 fn an_estimate_of_side_calls_is_withdrawn_when_the_sessions_total_comes() {
     let (main, books) = (Story::new().session(), Books::new());
-    let truth = main.prompt().answer().side_call().wait(1).story.truth();
-    let rig = Rig::holding(&main.story.new_writes());
-    let (transcript, bill) = (rig.claude_dir().join(main.path()), truth.cost + truth.unattributed);
-    let session = transcript.file_stem().unwrap().to_str().unwrap();
-    running_total::record(&rig.settings.setup(), &transcript, session, bill, main.story.now()).unwrap();
+    let (truth, rig) = (main.prompt().answer().side_call().story.truth(), Rig::new());
+    let bill = truth.cost + truth.unattributed;
+    show_running_total(&rig, &main);
     books.take_from(&rig, main.story.after(600));
     assert_eq!(books.cost(), bill);
 

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, path::PathBuf};
 use claude_agent_exporter::model::units::Money;
 use serde_json::Value;
 
-use super::books::Books;
+use super::books::{Books, show_running_total};
 use crate::support::{
-    Rig, Story, Write,
+    Conversation, Rig, Story, Write,
     faults::{busy_session, generated},
 };
 
@@ -61,6 +61,89 @@ fn a_fork_whose_original_is_gone_counts_once_also_when_it_is_resumed() {
     books.take_from(&Rig::holding(&without(&story, |write| write.path != fork.path())), story.after(60));
     books.assert_hold(story.truth());
     assert!(before.iter().all(|row| books.latest().contains(row)), "the original keeps its turns");
+}
+
+/// A session with an agent and a side call, as its own store has it, and a fork that makes no side call.
+fn original_and_fork() -> (Vec<Write>, Conversation) {
+    let (main, _) = busy_session(&Story::new(), "/work/shop");
+    let (original, fork) = (main.story.new_writes(), main.wait(DAY).fork_session());
+    fork.prompt().answer();
+    (original, fork)
+}
+
+#[test]
+fn an_originals_agents_count_once_where_one_store_has_only_it_and_another_only_its_forks() {
+    let (original, fork) = original_and_fork();
+    fork.leave().wait(DAY).fork_session().prompt().answer().leave();
+    let (story, forks) = (&fork.story, fork.story.new_writes());
+    for order in [[&original, &forks], [&forks, &original]] {
+        let books = Books::new();
+        order
+            .iter()
+            .zip(1..)
+            .for_each(|(writes, days)| _ = books.take_from(&Rig::holding(writes), story.after(days * DAY)));
+        books.assert_hold(story.truth());
+        assert!(books.latest().iter().any(|row| row["cost_incomplete"] == true), "the fork's side calls are unknown");
+
+        books.take_from(&Rig::holding(&story.writes()), story.after(3 * DAY));
+        books.assert_hold(story.truth());
+        assert!(books.latest().iter().all(|row| row["cost_incomplete"] == false));
+    }
+}
+
+#[test]
+fn an_original_that_no_store_has_counts_once_through_its_forks() {
+    let story = Story::new();
+    let (main, _) = busy_session(&story, "/work/shop");
+    story.new_writes();
+    (0..2).for_each(|_| _ = main.wait(5).fork_session().prompt().answer().leave());
+    let (books, truth) = (Books::new(), story.truth());
+    books.take_from(&Rig::holding(&story.new_writes()), story.after(60));
+    assert_eq!(books.cost(), truth.cost + truth.unattributed);
+}
+
+#[test]
+fn an_open_fork_does_not_take_its_missing_originals_agents_for_side_calls() {
+    let (original, fork) = original_and_fork();
+    let (books, rig) = (Books::new(), Rig::new());
+    show_running_total(&rig, &fork);
+    show_running_total(&rig, fork.prompt().side_call().answer());
+    books.take_from(&Rig::holding(&original), fork.story.after(60));
+    books.take_from(&rig, fork.story.after(120));
+    assert_eq!(books.cost(), fork.story.truth().cost + fork.story.truth().unattributed);
+}
+
+#[test]
+fn a_lost_stores_estimates_give_way_to_a_later_running_total_and_to_the_sessions_total() {
+    for sees_running_total in [false, true] {
+        let (main, lost, books) = (Story::new().session(), Rig::new(), Books::new());
+        let bill = || main.story.truth().cost + main.story.truth().unattributed;
+        (0..3).for_each(|_| show_running_total(&lost, main.wait(DAY / 2).prompt().side_call().answer()));
+        books.take_from(&lost, main.story.after(60));
+        assert_eq!(books.cost(), bill());
+
+        let new = Rig::holding(&main.story.writes());
+        books.take_from(&new, main.wait(120).story.now());
+        assert_eq!(books.cost(), bill(), "a store that knows less lowers nothing");
+        if sees_running_total {
+            show_running_total(&new, main.wait(DAY).prompt().side_call().answer());
+            books.take_from(&new, main.story.after(60));
+            assert_eq!(books.cost(), bill());
+        }
+        new.write(&main.wait(120).leave().story.new_writes());
+        books.take_from(&new, main.story.after(60));
+        books.assert_hold(main.story.truth());
+    }
+}
+
+#[test]
+fn a_lost_stores_estimate_for_a_process_that_crashed_stays() {
+    let (main, lost, books) = (Story::new().session(), Rig::new(), Books::new());
+    show_running_total(&lost, main.prompt().side_call().call().answer());
+    books.take_from(&lost, main.story.after(60));
+    main.wait(DAY).resume_after_crash().prompt().side_call().answer().leave();
+    books.take_from(&Rig::holding(&main.story.writes()), main.story.after(60));
+    books.assert_hold(main.story.truth());
 }
 
 #[test]

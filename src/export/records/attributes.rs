@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{
     cutting::{Subject, UsageRecord},
+    labels::Labels,
     revision::Revision,
 };
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
         tree::{NONE, Owner, Tree},
         units::{Key, Money, Time},
     },
-    view::usage_record as name,
+    view::usage_record::{self as name, quarter},
 };
 
 /// A log record that still lacks its revision.
@@ -25,16 +26,17 @@ pub struct Draft(pub LogRecord);
 
 impl Draft {
     /// `definition` is the version of its agent's definition.
-    pub fn of(tree: &Tree, record: &UsageRecord, definition: Option<Key>, style: &Style) -> Draft {
+    pub fn of(tree: &Tree, record: &UsageRecord, definition: Option<Key>, labels: &Labels, style: &Style) -> Draft {
         let kind = match record.subject {
             Subject::Work(Owner::Turn(_)) => "turn",
             Subject::Work(Owner::Round(_)) => "round",
-            Subject::Remainder { .. } if record.share.spend == Default::default() => {
-                return Draft::withdrawn(record.id, record.time, style);
+            Subject::Remainder(_) if record.share.spend == Default::default() => {
+                return Draft::withdrawn(record.id, record.time);
             }
-            Subject::Remainder { .. } => name::REMAINDER,
+            Subject::Remainder(_) => name::REMAINDER,
         };
-        let mut draft = Draft::new(record.id, record.time, kind, record.share.spend.cost, style);
+        let mut draft = Draft::new(record.id, record.time, kind, record.share.spend.cost);
+        labels.iter().for_each(|(key, value)| draft.text(key, Some(value)));
         draft.add_names(tree, record, style);
         if let Subject::Work(owner) = record.subject {
             draft.add_work(tree, owner, style);
@@ -44,8 +46,8 @@ impl Draft {
         draft
     }
 
-    pub fn withdrawn(id: Key, time: Time, style: &Style) -> Draft {
-        Draft::new(id, time, name::WITHDRAWN, Money::ZERO, style)
+    pub fn withdrawn(id: Key, time: Time) -> Draft {
+        Draft::new(id, time, name::WITHDRAWN, Money::ZERO)
     }
 
     pub fn with(mut self, revision: Revision) -> LogRecord {
@@ -53,9 +55,9 @@ impl Draft {
         self.0
     }
 
-    fn new(id: Key, time: Time, kind: &str, cost: Money, style: &Style) -> Draft {
+    fn new(id: Key, time: Time, kind: &str, cost: Money) -> Draft {
         let mut draft = Draft(LogRecord {
-            time_unix_nano: time.0.max(0) as u64 * 1_000_000,
+            time_unix_nano: quarter(time).0.max(0) as u64 * 1_000_000,
             event_name: name::EVENT.into(),
             severity_number: SeverityNumber::Info.into(),
             body: Some(AnyValue { value: Some(Value::StringValue(format!("{kind} {cost}"))) }),
@@ -65,7 +67,6 @@ impl Draft {
         draft.text(name::ID, Some(id.0));
         draft.text(name::KIND, Some(kind));
         draft.add(name::COST, Value::DoubleValue(cost.usd()));
-        style.labels.iter().for_each(|(key, value)| draft.text(key, Some(value)));
         draft
     }
 
@@ -88,7 +89,7 @@ impl Draft {
 
     fn add_work(&mut self, tree: &Tree, owner: Owner, style: &Style) {
         let turn = &tree.turns[tree.turn_of(owner)];
-        self.0.trace_id = style.parent.map_or(turn.trace_id(), |parent| parent.trace).to_be_bytes().into();
+        self.0.trace_id = turn.trace_id().to_be_bytes().into();
         self.text(name::TURN, Some(turn.work.key));
         self.count(name::TURN_NUMBER, turn.number as u64);
         self.add(name::TURN_START, Value::IntValue(turn.work.start.0));
@@ -101,7 +102,7 @@ impl Draft {
 
     fn add_figures(&mut self, tree: &Tree, record: &UsageRecord, style: &Style) {
         let (share, spend) = (&record.share, record.share.spend);
-        self.add(name::INCOMPLETE, Value::BoolValue(tree.sessions[record.session].incomplete && spend.is_incomplete()));
+        self.add(name::INCOMPLETE, Value::BoolValue(record.is_incomplete(tree)));
         self.count(name::CALLS, spend.calls);
         for (kind, tokens) in spend.tokens.by_kind() {
             self.count(&format!("{}{kind}", name::TOKENS), tokens);
@@ -123,7 +124,7 @@ impl Draft {
         for &cause in Cause::ALL {
             self.cost(name::CAUSE_COST, cause.name(), share.causes.of(cause));
         }
-        if let Subject::Remainder { .. } = record.subject {
+        if let Subject::Remainder(_) = record.subject {
             self.cost(name::CAUSE_COST, "unattributed", spend.cost);
         }
         let causes = share.causes.iter().map(|(attribution, cost)| {

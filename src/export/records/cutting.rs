@@ -11,16 +11,16 @@ use crate::{
     engine::history::{Grain, Share, Shares},
     model::{
         fact::Lines,
-        tree::{Call, Owner, Remainder, SessionIndex, SplitCall, Tool, Tree},
-        units::{Key, Name, Time},
+        tree::{Basis, Call, Owner, Remainder, SessionIndex, SplitCall, Tool, Tree},
+        units::{Key, Name, Set, Time},
     },
     view::usage_record::quarter,
 };
 
 pub struct UsageRecord {
     pub id: Key,
-    /// The start of its quarter of an hour. It is the same for every revision of the id, since readers choose a range
-    /// of time before they compare revisions.
+    /// Of its first call. It lies in the same quarter of an hour for every revision of the id, since readers choose a
+    /// range of time before they compare revisions.
     pub time: Time,
     pub session: SessionIndex,
     pub subject: Subject,
@@ -39,10 +39,7 @@ pub struct Produced {
 #[derive(Clone, Copy)]
 pub enum Subject {
     Work(Owner),
-    /// With the tokens of the session's total that no call explains.
-    Remainder {
-        unexplained: u64,
-    },
+    Remainder(Basis),
 }
 
 /// Calls in a row that go into one record for each model.
@@ -69,9 +66,19 @@ pub fn records(tree: &Tree) -> Vec<UsageRecord> {
         records.extend(open.into_iter().flat_map(|series| series.end(tree)));
     }
     records.extend(tree.owners().filter_map(|owner| of_work_without_calls(tree, owner)));
-    // An empty remainder outranks what a store without some of the calls would make of the same total.
-    records.extend(tree.remainders.iter().chain(&tree.empty_remainders).flat_map(|left| of_remainder(tree, left)));
+    // An empty remainder outranks what a store that knows less has sent under its key.
+    let mut keys = Set::default();
+    let remainders = tree.remainders.iter().chain(&tree.empty_remainders).filter(|left| keys.insert(left.key));
+    records.extend(remainders.flat_map(|left| of_remainder(tree, left)));
     records
+}
+
+impl UsageRecord {
+    /// Whether its cost is known to be too low.
+    pub fn is_incomplete(&self, tree: &Tree) -> bool {
+        matches!(self.subject, Subject::Remainder(Basis::MissingOriginal))
+            || (tree.sessions[self.session].incomplete && self.share.spend.is_incomplete())
+    }
 }
 
 impl<'t> Series<'t> {
@@ -130,23 +137,17 @@ fn of_work_without_calls(tree: &Tree, owner: Owner) -> Option<UsageRecord> {
 
 fn of_work(tree: &Tree, owner: Owner, id: Key, time: Time, share: Share) -> UsageRecord {
     let session = tree.session_of(tree.party(owner));
-    UsageRecord {
-        id,
-        time: quarter(time),
-        session,
-        subject: Subject::Work(owner),
-        share,
-        produced: Produced::default(),
-    }
+    UsageRecord { id, time, session, subject: Subject::Work(owner), share, produced: Produced::default() }
 }
 
 fn of_remainder(tree: &Tree, left: &Remainder) -> Option<UsageRecord> {
     let mut shares = shares(tree);
     shares.add_remainder(left);
-    let (subject, share) = (Subject::Remainder { unexplained: left.unexplained }, shares.into_list().pop()?);
+    let (subject, mut share) = (Subject::Remainder(left.basis), shares.into_list().pop()?);
+    share.spend.missing_calls += u64::from(left.basis == Basis::MissingOriginal);
     Some(UsageRecord {
         id: left.key,
-        time: quarter(left.time),
+        time: left.time,
         session: left.session,
         subject,
         share,

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     attributes::Draft,
     cutting::{Subject, UsageRecord, records},
+    labels::LabelHistory,
     revision::{Knowledge, Revision},
 };
 use crate::{
@@ -91,7 +92,7 @@ impl Feed for UsageRecords {
     }
 
     fn unsent<'a>(&'a self, family: FamilyState<'a, Self>) -> impl Iterator<Item = Unsent<'a, Self>> {
-        let unsent = match Changes::new(&self.0, &family).parcels() {
+        let unsent = match Changes::new(&self.0, &family).and_then(Changes::parcels) {
             Ok(parcels) if parcels.is_empty() => None,
             Ok(parcels) => Some(Unsent::Ready(Part::Rest, Box::new(parcels.into_iter()))),
             Err(failure) => Some(Unsent::Failed(failure)),
@@ -120,6 +121,7 @@ struct Changes<'a> {
     style: &'a Style,
     tree: &'a Tree,
     versions: DefinitionVersions<'a>,
+    labels: LabelHistory,
     latest: &'a Map<Key, Receipt>,
     sessions: Set<Key>,
     /// A session that records were sent for has been forgotten, or made private.
@@ -129,12 +131,12 @@ struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    fn new(style: &'a Style, family: &FamilyState<'a, UsageRecords>) -> Changes<'a> {
+    fn new(style: &'a Style, family: &FamilyState<'a, UsageRecords>) -> Result<Changes<'a>> {
         let &FamilyState { tree, store, delivered: Latest(latest), since, now, .. } = family;
         let sessions: Set<Key> = tree.sessions.iter().map(|session| Key::of(&session.id)).collect();
         let has_lost_sessions = latest.values().any(|sent| !sessions.contains(&sent.session));
-        let versions = DefinitionVersions::new(store);
-        Changes { style, tree, versions, latest, sessions, has_lost_sessions, since: quarter(since), now }
+        let (versions, labels) = (DefinitionVersions::new(store), LabelHistory::note(store, &style.labels, now)?);
+        Ok(Changes { style, tree, versions, labels, latest, sessions, has_lost_sessions, since: quarter(since), now })
     }
 
     fn parcels(mut self) -> Result<Vec<Parcel<UsageRecords>>> {
@@ -142,8 +144,7 @@ impl<'a> Changes<'a> {
         let ids: Set<Key> = records.iter().map(|record| record.id).collect();
         // What a lost session spent stays in the books.
         let gone = self.latest.values().filter(|sent| !ids.contains(&sent.id) && self.sessions.contains(&sent.session));
-        let withdrawal =
-            |&sent: &Receipt| self.parcel(Draft::withdrawn(sent.id, sent.time, self.style), Knowledge::FULL, sent);
+        let withdrawal = |&sent: &Receipt| self.parcel(Draft::withdrawn(sent.id, sent.time), Knowledge::FULL, sent);
         let (mut parcels, since): (Vec<_>, _) = (gone.filter_map(withdrawal).collect(), self.since);
         for record in records.iter().filter(|record| record.time >= since) {
             let definition = self.definition(record)?;
@@ -162,7 +163,9 @@ impl<'a> Changes<'a> {
     }
 
     fn revise(&self, record: &UsageRecord, definition: Option<Key>) -> Option<Parcel<UsageRecords>> {
-        let knowledge = Knowledge::of(self.tree, record, definition.is_some());
+        // A new store must not give its history today's team, but must be able to correct it later.
+        let knows_labels = self.labels.covers(record.time) || self.latest.contains_key(&record.id);
+        let knowledge = Knowledge::of(self.tree, record, definition.is_some(), knows_labels);
         let first = Receipt {
             id: record.id,
             time: record.time,
@@ -173,7 +176,7 @@ impl<'a> Changes<'a> {
             is_taken: true,
             is_repeat: false,
         };
-        self.parcel(Draft::of(self.tree, record, definition, self.style), knowledge, first)
+        self.parcel(Draft::of(self.tree, record, definition, self.labels.at(record.time), self.style), knowledge, first)
     }
 
     /// `None` if the endpoint has this content, or better.

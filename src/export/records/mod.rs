@@ -6,6 +6,7 @@
 mod attributes;
 mod cutting;
 mod feed;
+mod labels;
 mod revision;
 
 pub use feed::{Receipt, UsageRecords};

@@ -6,10 +6,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::cutting::{Subject, UsageRecord};
-use crate::model::{
-    causes::Cause,
-    tree::{Owner, Status, Tree, UNKNOWN},
-    units::{Money, Time},
+use crate::{
+    model::{
+        causes::Cause,
+        tree::{Basis, Owner, Status, Tree, UNKNOWN},
+        units::{Money, Time},
+    },
+    view::usage_record::quarter,
 };
 
 /// Tenths of a second since 2020.
@@ -48,13 +51,14 @@ impl Knowledge {
     /// Of a store that has seen a record's calls go to another record.
     pub const FULL: Knowledge = Knowledge(2 * PRICED - 1);
 
-    pub fn of(tree: &Tree, record: &UsageRecord, has_definition: bool) -> Knowledge {
+    pub fn of(tree: &Tree, record: &UsageRecord, has_definition: bool, knows_labels: bool) -> Knowledge {
         let (session, spend) = (&tree.sessions[record.session], record.share.spend);
         let of_session = [
             session.project != UNKNOWN,
             session.repository.is_some(),
             session.copied_from.iter().all(|original| tree.sessions.iter().any(|other| other.id == *original)),
-            !(session.incomplete && spend.is_incomplete()),
+            !record.is_incomplete(tree),
+            knows_labels,
         ];
         let (usage, details) = match record.subject {
             Subject::Work(owner) => {
@@ -62,7 +66,9 @@ impl Knowledge {
                 (coarse(seen), u64::from(has_definition) + details_of_work(tree, owner, record))
             }
             // The more calls a store knows, the less of a total is left.
-            Subject::Remainder { unexplained } => ((1 << USAGE_BITS) - 1 - coarse(unexplained), 0),
+            Subject::Remainder(Basis::Total { unexplained }) => ((1 << USAGE_BITS) - 1 - coarse(unexplained), 0),
+            Subject::Remainder(Basis::RunningTotal(time)) => (coarse(time.since(quarter(record.time)).as_secs()), 0),
+            Subject::Remainder(Basis::MissingOriginal) => (0, 0),
         };
         let priced = if spend.unpriced_tokens == 0 { PRICED } else { 0 };
         Knowledge(priced | usage << DETAIL_BITS | (details + count(of_session)))

@@ -69,6 +69,8 @@ pub(super) struct SessionFacts {
     pub created: Option<Time>,
     pub teammate: Option<Teammate>,
     pub copied_from: BTreeSet<Str>,
+    /// The time of its last copied line.
+    pub copied_until: Option<Time>,
     /// It goes on with a session that was sent to the background.
     pub in_background: bool,
     /// For each agent type on offer, whether it is built in.
@@ -180,7 +182,10 @@ impl SessionFacts {
             FactKind::Teammate { name, team } => {
                 set(&mut self.teammate, Teammate { address: format!("{name}@{team}").into(), name })
             }
-            FactKind::CopiedFrom(original) => self.copied_from.insert(original),
+            FactKind::CopiedFrom(original) => {
+                let until = time.max(self.copied_until);
+                self.copied_from.insert(original) | (std::mem::replace(&mut self.copied_until, until) != until)
+            }
             FactKind::Tier { fast } => self.tiers.insert(at.time, fast) != Some(fast),
             FactKind::Awaits(opening) => self.awaited.insert(opening),
             FactKind::InBackground => !std::mem::replace(&mut self.in_background, true),
@@ -251,6 +256,10 @@ impl Facts {
     pub fn missing_originals(&self) -> impl Iterator<Item = &Str> {
         let originals = self.sessions.iter().flat_map(|session| &session.copied_from);
         originals.filter(|&id| !self.session_index.contains_key(id))
+    }
+
+    pub(super) fn lacks_original(&self, session: SessionIndex) -> bool {
+        self.sessions[session].copied_from.iter().any(|original| !self.has_session(original))
     }
 
     /// Whether a profile or a tool's result shows that this id is an agent's.

@@ -39,6 +39,9 @@ pub const SILENCE: Duration = Duration::from_secs(30 * 60);
 /// Until then a new line undoes that.
 pub const SILENCE_IS_FINAL: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// What one usage record, or one estimate of side calls, covers. Every time zone's days begin on a quarter of an hour.
+pub const QUARTER: Duration = Duration::from_secs(15 * 60);
+
 /// How the denial begins that an agent under a stop order reads.
 pub const STOP_DENIAL: &str = "You have been ordered to stop";
 

@@ -44,7 +44,8 @@ pub struct Tree {
     /// Oldest first.
     pub messages: Vec<Message>,
     pub remainders: Vec<Remainder>,
-    /// Where a total holds nothing of a model beyond the calls.
+    /// Those that are known to hold nothing, though a store with other facts may find something under their keys. A key
+    /// can be here several times, and among `remainders` too.
     pub empty_remainders: Vec<Remainder>,
     pub calls: Lists<CallIndex, Call>,
     pub tools: Lists<ToolCallIndex, Tool>,
@@ -305,8 +306,18 @@ pub struct Remainder {
     pub tokens: Tokens,
     pub cost: Money,
     pub priced: bool,
-    /// The tokens of all models that no call explains, in this total and those that it goes on from.
-    pub unexplained: u64,
+    pub basis: Basis,
+}
+
+/// What a remainder rests on. It tells which of two stores knows better.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    /// With the tokens of all models that no call explains, in this total and those that it goes on from.
+    Total { unexplained: u64 },
+    /// The running total of that time.
+    RunningTotal(Time),
+    /// A fork's side calls cannot be told from what it inherited, since its original is missing.
+    MissingOriginal,
 }
 
 /// Where a line was last read.
@@ -347,6 +358,12 @@ named!(#[derive(Default)] Trigger {
     Warmup = "warmup",
     Continuation = "continuation"
 });
+
+impl Remainder {
+    pub(super) fn empty(key: Key, session: SessionIndex, time: Time, model: Name, basis: Basis) -> Remainder {
+        Remainder { key, session, time, model, tokens: Tokens::default(), cost: Money::ZERO, priced: true, basis }
+    }
+}
 
 impl From<Outcome> for Status {
     fn from(outcome: Outcome) -> Status {

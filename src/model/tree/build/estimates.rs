@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Dirty, Linked};
+use super::{Dirty, Linked, stretch::CallOrigin};
 use crate::model::{
     fact::Tally,
     pricing::{Endpoint, Prices, Terms},
-    tree::{Call, ESTIMATED, Remainder, SessionIndex, Status, Tree},
-    units::{Key, Money, Name, Time, Tokens},
+    tree::{Basis, Call, ESTIMATED, QUARTER, Remainder, SessionIndex, Status, Tree},
+    units::{Key, Money, Name, Time},
 };
 
 /// Smaller differences are rounding.
@@ -28,6 +28,38 @@ pub struct Estimates {
 struct Baseline {
     time: Time,
     total: Money,
+}
+
+/// What one estimate covers. It follows from the transcripts alone, so a store that never saw the running totals can
+/// say that another store's estimate has been replaced.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Period {
+    /// When the session's last total before it was written.
+    after_total: Time,
+    quarter: Time,
+}
+
+impl Period {
+    /// Of the call that began at `start`.
+    fn of(linked: Linked, session: SessionIndex, start: Time) -> Period {
+        let total = linked.facts.sessions[session].totals.iter().rfind(|written| written.after < start);
+        Period { after_total: total.map_or(Time::MIN, |written| written.after), quarter: start.floor(QUARTER) }
+    }
+
+    fn empty(self, linked: Linked, session: SessionIndex, basis: Basis) -> Remainder {
+        let key = Key::of(&linked.facts.sessions[session].id).with(ESTIMATED);
+        let key = key.and(self.after_total.0 as u64).and(self.quarter.0 as u64);
+        Remainder::empty(key, session, self.quarter, Name::new(ESTIMATED.into()), basis)
+    }
+}
+
+/// Adds an empty remainder for each estimate that the session's totals replace.
+pub fn add_replaced(linked: Linked, tree: &mut Tree, session: SessionIndex) {
+    let starts = calls_under(linked, tree, session).map(|(call, _)| call.start);
+    let periods: BTreeMap<Period, Time> = starts.map(|start| (Period::of(linked, session, start), start)).collect();
+    let replaced = periods.into_iter().filter(|&(_, start)| is_covered(linked, session, start));
+    let basis = Basis::Total { unexplained: 0 };
+    tree.empty_remainders.extend(replaced.map(|(period, _)| period.empty(linked, session, basis)));
 }
 
 impl Estimates {
@@ -53,63 +85,77 @@ impl Estimates {
         let latest = tree.sessions.keys().filter_map(|session| Some(*usable(session).next_back()?.0)).max();
         (self.used, self.latest) = (used, latest.unwrap_or_default());
 
-        tree.remainders.retain(|left| *left.model != ESTIMATED);
-        let (model, window) = (Name::new(ESTIMATED.into()), tree.window);
+        for list in [&mut tree.remainders, &mut tree.empty_remainders] {
+            list.retain(|left| !matches!(left.basis, Basis::RunningTotal(_)));
+        }
         for session in tree.sessions.keys() {
-            let rises = rises(linked, tree, session, usable(session).map(|(&time, &total)| (time, total)));
-            let key = Key::of(&tree.sessions[session].id).with(ESTIMATED);
-            for (time, cost) in rises.into_iter().filter(|&(time, _)| window.contains(time)) {
-                let (key, model, tokens) = (key.and(time.0 as u64), model.clone(), Tokens::default());
-                tree.remainders.push(Remainder {
-                    key,
-                    session,
-                    time,
-                    model,
-                    tokens,
-                    cost,
-                    priced: true,
-                    unexplained: 0,
-                });
+            let totals = usable(session).map(|(&time, &total)| (time, total));
+            for estimate in estimates(linked, tree, session, totals).into_values() {
+                if estimate.cost == Money::ZERO {
+                    tree.empty_remainders.push(estimate);
+                } else if tree.window.contains(estimate.time) {
+                    tree.remainders.push(estimate);
+                }
             }
         }
     }
 }
 
-/// By how much the running totals raise the estimate, at our prices. Each rise is dated by the call before it, since an
-/// idle status line can show the same total days later.
-fn rises(
+/// By how much the running totals rise beyond the calls, at our prices. Each rise is dated by the call before it, since
+/// an idle status line can show the same total days later. It also holds the side calls of any periods since the last
+/// rise, and those get an empty estimate.
+fn estimates(
     linked: Linked,
     tree: &Tree,
     session: SessionIndex,
     running_totals: impl Iterator<Item = (Time, Money)>,
-) -> BTreeMap<Time, Money> {
+) -> BTreeMap<Period, Remainder> {
     let mut running_totals = running_totals.filter(|&(time, _)| !is_covered(linked, session, time)).peekable();
-    let mut rises = BTreeMap::new();
+    let mut estimates = BTreeMap::new();
     if running_totals.peek().is_none() {
-        return rises;
+        return estimates;
     }
-    let Some(costs) = CostsSoFar::of(linked, tree, session) else { return rises };
+    let Some(costs) = CostsSoFar::of(linked, tree, session) else { return estimates };
     let (mut from, mut last_total, mut found) =
         (Baseline { time: Time::MIN, total: Money::ZERO }, Money::ZERO, Money::ZERO);
+    let mut last_rise = Time::MIN;
     for (time, total) in running_totals {
         if let Some(written) = last_written(linked, session, time).filter(|written| written.time > from.time) {
             (from, last_total, found) = (written, Money::ZERO, Money::ZERO);
         }
-        // A total that falls is a new process's. One that comes before any call shows what the session began with.
-        if total < last_total || costs.begun_by(time).is_none() {
+        // A total that falls is a new process's. One that comes before any call shows what the session began with, and
+        // so must the first of a fork whose original is missing.
+        let is_first_of_fork = from.time == Time::MIN && linked.facts.lacks_original(session);
+        if total < last_total || costs.begun_by(time).is_empty() || is_first_of_fork {
             (from, found) = (Baseline { time, total }, Money::ZERO);
         }
         last_total = total;
         let (theirs, ours) = costs.between(from.time, time);
         let rise = total - from.total - theirs - found;
-        if rise >= LEAST {
-            found += rise;
-            let factor = if theirs > Money::ZERO { ours.usd() / theirs.usd() } else { 1.0 };
-            *rises.entry(costs.begun_by(time).map_or(time, |&(start, ..)| start)).or_default() +=
-                Money::from_usd(rise.usd() * factor);
+        let last_call = costs.begun_by(time).last().map(|&(start, ..)| start).filter(|&start| start > from.time);
+        let Some(last_call) = last_call.filter(|_| rise >= LEAST) else { continue };
+        let (basis, calls) = (Basis::RunningTotal(time), costs.begun_by(time));
+        for &(start, ..) in &calls[costs.begun_by(from.time.max(last_rise)).len()..] {
+            let period = Period::of(linked, session, start);
+            estimates.entry(period).or_insert_with(|| period.empty(linked, session, basis));
         }
+        let factor = if theirs > Money::ZERO { ours.usd() / theirs.usd() } else { 1.0 };
+        estimates.entry(Period::of(linked, session, last_call)).and_modify(|estimate| {
+            (estimate.time, estimate.basis) = (last_call, basis);
+            estimate.cost += Money::from_usd(rise.usd() * factor);
+        });
+        (found, last_rise) = (found + rise, time);
     }
-    rises
+    estimates
+}
+
+/// The calls that were written under the session.
+fn calls_under<'a>(
+    linked: Linked<'a>,
+    tree: &'a Tree,
+    session: SessionIndex,
+) -> impl Iterator<Item = (&'a Call, &'a CallOrigin)> {
+    tree.calls.iter().zip(linked.stretches.records.iter()).filter(move |(_, origin)| origin.session == session)
 }
 
 fn is_covered(Linked { facts, conversations, .. }: Linked, session: SessionIndex, time: Time) -> bool {
@@ -133,9 +179,7 @@ impl CostsSoFar {
     /// `None` if the coding agent has had to guess a price.
     fn of(linked: Linked, tree: &Tree, session: SessionIndex) -> Option<CostsSoFar> {
         let listed = tree.prices.without_own();
-        let calls =
-            tree.calls.iter().zip(linked.stretches.records.iter()).filter(|(_, origin)| origin.session == session);
-        let each = calls.map(|(call, origin)| {
+        let each = calls_under(linked, tree, session).map(|(call, origin)| {
             let searches = origin.place.call(linked.facts).usage.web_searches.saturating_add(origin.tool_searches);
             Some((call.start, as_counted(&listed, call, searches)?, call.cost))
         });
@@ -149,13 +193,13 @@ impl CostsSoFar {
         Some(CostsSoFar(sums))
     }
 
-    fn begun_by(&self, time: Time) -> Option<&(Time, Money, Money)> {
-        self.0[..self.0.partition_point(|&(start, ..)| start <= time)].last()
+    fn begun_by(&self, time: Time) -> &[(Time, Money, Money)] {
+        &self.0[..self.0.partition_point(|&(start, ..)| start <= time)]
     }
 
     /// Of the calls that began after `from`, up to and with `to`.
     fn between(&self, from: Time, to: Time) -> (Money, Money) {
-        let [before, until] = [from, to].map(|time| self.begun_by(time).copied().unwrap_or_default());
+        let [before, until] = [from, to].map(|time| self.begun_by(time).last().copied().unwrap_or_default());
         (until.1 - before.1, until.2 - before.2)
     }
 }

@@ -4,14 +4,25 @@
 use std::iter::successors;
 
 use super::{
-    Linked, arrange::Arrangement, conversations::Conversations, pricer::Pricer, stretch::CallOrigin, tallies::Tallies,
+    Linked, arrange::Arrangement, conversations::Conversations, estimates, pricer::Pricer, stretch::CallOrigin,
+    tallies::Tallies,
 };
 use crate::model::{
     fact::Total,
     pricing::Terms,
-    tree::{Balance, Facts, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
+    tree::{Balance, Basis, Facts, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
     units::{Key, Money, Time},
 };
+
+/// Whose side calls a total's rise holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Rise {
+    Own,
+    /// Also all that a missing original had counted before this fork of it.
+    WithOriginals,
+    /// The same, but an earlier fork counts the original's.
+    WithOriginalsAgain,
+}
 
 pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut Tree) {
     let Linked { facts, conversations, .. } = linked;
@@ -25,8 +36,10 @@ pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut
         for series in written.chunk_by(|one, other| one.total.since == other.total.since) {
             let (left_by_total, mut balance) = reconcile(linked, pricer, tree, session, series, earlier_until);
             let (mut before, mut time) = (Tallies::default(), Time(0));
+            let mut kind = first_rise(linked, session, &series[0].total);
             for (written, left) in left_by_total {
-                balance.ours += add_rise(linked, pricer, tree, (session, home), written, &before, &left);
+                let rise = (std::mem::replace(&mut kind, Rise::Own), written);
+                balance.ours += add_rise(linked, pricer, tree, (session, home), rise, &before, &left);
                 (earlier_until, time) =
                     (conversations.next_line(session, written.after), left.last.max(dated(written)));
                 before = left;
@@ -38,42 +51,78 @@ pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut
             let sum = tree.sessions[home].balance.get_or_insert_default();
             *sum = Balance { theirs: sum.theirs + balance.theirs, ours: sum.ours + balance.ours };
         }
+        if !written.is_empty() {
+            estimates::add_replaced(linked, tree, session);
+        }
     }
 }
 
 /// Adds what a total leaves beyond the one before it, and returns its cost. So a resumed session's earlier side calls
 /// keep their day and their key.
+///
+/// What a fork has inherited from a missing original goes under a key and a time that the original's total has too.
+/// Every store that can tell the two apart has an empty remainder there, so that no usage record counts it again.
 fn add_rise(
     linked: Linked,
     pricer: &mut Pricer,
     tree: &mut Tree,
     (session, home): (SessionIndex, SessionIndex),
-    written: &TotalRecord,
+    (kind, written): (Rise, &TotalRecord),
     before: &Tallies,
     left: &Tallies,
 ) -> Money {
     let (time, mut rises) = (dated(written), left.above(before));
-    let key = Key::of(&linked.facts.sessions[session].id).and(written.total.since.0 as u64).and(time.0 as u64);
-    // The key holds the total's own spelling of the model, since the config can change the name.
-    let spelled = written.total.models.iter().map(|counted| (key.with(&counted.model), pricer.name(&counted.model)));
-    let mut parts: Vec<_> =
-        spelled.map(|(key, model)| (key, rises.remove(&model).unwrap_or_default(), model)).collect();
-    parts.extend(rises.into_iter().map(|(model, rise)| (key.with("by name").with(&*model), rise, model)));
+    let since = written.total.since;
+    let own = Key::of(&linked.facts.sessions[session].id).and(since.0 as u64).and(time.0 as u64);
+    let keys = [own, Key::of("inherited").and(since.0 as u64)];
+    // The keys hold the total's own spelling of the model, since the config can change the name.
+    let spelled = written.total.models.iter().map(|counted| (&counted.model, pricer.name(&counted.model)));
+    let mut parts: Vec<_> = spelled
+        .map(|(spelling, model)| (keys.map(|key| key.with(spelling)), rises.remove(&model).unwrap_or_default(), model))
+        .collect();
+    let by_name = |model: &str| keys.map(|key| key.with("by name").with(model));
+    parts.extend(rises.into_iter().map(|(model, rise)| (by_name(&model), rise, model)));
 
     let (unexplained, mut sum) = (left.models.values().map(|left| left.tokens.total()).sum(), Money::ZERO);
-    for (key, rise, model) in parts {
+    for ([own, inherited], rise, model) in parts {
+        let empty = |key, time, basis| Remainder::empty(key, home, time, model.clone(), basis);
+        let (key, dated) = if kind == Rise::Own { (own, time) } else { (inherited, since) };
+        tree.empty_remainders.extend(match kind {
+            Rise::Own => (since > Time(0)).then(|| empty(inherited, since, Basis::Total { unexplained: 0 })),
+            _ => Some(empty(own, time, Basis::MissingOriginal)),
+        });
+        if kind == Rise::WithOriginalsAgain {
+            continue;
+        }
         let cost = pricer.prices.tally(&model, rise, terms(linked, tree, session, &model, time));
         let priced = pricer.prices.knows(&model);
-        let remainder = Remainder { key, session: home, time, model, tokens: rise.tokens, cost, priced, unexplained };
+        let remainder =
+            Remainder { tokens: rise.tokens, cost, priced, ..empty(key, dated, Basis::Total { unexplained }) };
         sum += cost;
         if rise.tokens.total() == 0 && rise.web_searches == 0 {
             tree.empty_remainders.push(remainder);
-        } else if tree.window.contains(time) {
+        } else if tree.window.contains(dated) {
             tree.unpriced.extend((!priced).then(|| remainder.model.clone()));
             tree.remainders.push(remainder);
         }
     }
     sum
+}
+
+/// Of the first total in a series.
+fn first_rise(Linked { facts, conversations, .. }: Linked, session: SessionIndex, total: &Total) -> Rise {
+    let holds_originals = |fork: SessionIndex| {
+        facts.lacks_original(fork)
+            && facts.sessions[fork].copied_until >= Some(total.since)
+            && facts.sessions[fork].totals.iter().any(|written| written.total.since == total.since)
+            && inherited(facts, conversations, fork, total).is_none()
+    };
+    if total.since == Time(0) || !holds_originals(session) {
+        return Rise::Own;
+    }
+    let forks = facts.sessions.keys().filter(|&fork| holds_originals(fork));
+    let earliest = forks.min_by_key(|&fork| (conversations.began[fork], &facts.sessions[fork].id));
+    if earliest == Some(session) { Rise::WithOriginals } else { Rise::WithOriginalsAgain }
 }
 
 /// It rests on the total's own file alone, and so is the same in every store.

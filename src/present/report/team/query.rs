@@ -10,11 +10,12 @@ use super::{Row, Server, row};
 use crate::{
     model::{
         causes::TokenCosts,
+        tree::QUARTER,
         units::{Time, Tokens, Window},
     },
     view::{
         By, Filter, is_main,
-        usage_record::{self as name, EVENT, ID, QUARTER, REVISION, quarter},
+        usage_record::{self as name, EVENT, ID, REVISION, quarter},
     },
 };
 

@@ -196,9 +196,6 @@ impl Parser {
         if let Some(release) = line.version.get() {
             add(FactKind::Release(name(release)));
         }
-        if let Some(session) = original {
-            add(FactKind::CopiedFrom(name(session)));
-        }
         if let Some((agent, team)) = teammate {
             add(FactKind::Teammate { name: name(agent), team: name(team) });
         }
@@ -209,6 +206,8 @@ impl Parser {
         if let Some(own) = side_call.or(line.attribution_agent.get()).filter(|_| names_own_type) {
             add(FactKind::AgentType(name(own)));
         }
+        // For each copied line, so that the facts tell where the copy ends.
+        kinds.extend(original.map(|session| FactKind::CopiedFrom(name(session))));
     }
 
     /// Whether the last fact of this kind was the same.
