@@ -1,13 +1,14 @@
-//! Turns that are spread over two traces: for people, and for want of room under a parent.
+//! Turns that are spread over two traces: for people, and to leave room under a parent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use claude_agent_exporter::{
     export::traces::{Style, Tracer, Turns},
-    model::units::{Money, Time},
+    model::units::Money,
 };
 use insta::assert_snapshot;
 use opentelemetry::{SpanId, trace::SpanKind};
+use opentelemetry_proto::tonic::{common::v1::any_value::Value, trace::v1::Span};
 use opentelemetry_sdk::trace::SpanData;
 use prost::Message;
 
@@ -108,25 +109,48 @@ fn a_turn_that_went_out_under_the_default_names_gets_no_stray_spans_later() {
     endpoint.assert_took_once_each(spans);
 }
 
-#[test]
-fn turns_under_a_parent_share_one_budget_and_lose_no_call() {
-    let story = Story::new();
-    for main in [story.session(), story.session()] {
-        for _ in 0..10 {
-            (0..10).fold(main.prompt(), |main, _| main.call()).answer().wait(30);
-        }
-    }
-    let ((mut rig, now, _), endpoint): ((_, Time, _), _) = (backlog(&story), Endpoint::willing());
-    rig.configure(&format!("labels.padding = '{}'", "x".repeat(20_000)));
+/// The spans in the parent's trace and the others, from a job with a store of its own.
+fn below_a_parent(story: &Story, config: &str) -> (Vec<Span>, Vec<Span>) {
+    let ((mut rig, now, _), endpoint) = (backlog(story), Endpoint::willing());
+    rig.configure(config);
     let parent = format!("00-{:032x}-{:016x}-01", 7, 9).parse().ok();
     let feed = Turns::new(Style { parent, ..rig.settings.span_style() });
     feeding(&rig, feed, &endpoint.url, now, |sender| sender.pass());
-
     let taken = endpoint.seen().taken.clone();
-    let (shared, linked): (Vec<_>, Vec<_>) = taken.iter().partition(|span| span.trace_id == 7u128.to_be_bytes());
-    let bytes = |spans: &[&_]| spans.iter().map(|&span| Message::encoded_len(span)).sum::<usize>();
-    assert!(bytes(&shared) < 4_000_000 && bytes(&linked) > 4_000_000, "{} and {}", bytes(&shared), bytes(&linked));
-    assert_eq!(shared.iter().filter(|span| span.parent_span_id == 9u64.to_be_bytes()).count(), 20);
-    let calls = taken.iter().filter(|span| span.name.starts_with("chat")).count();
-    assert_eq!(Money::from_usd(calls as f64 / 100.0), story.truth().cost);
+    taken.into_iter().partition(|span| span.trace_id == 7u128.to_be_bytes())
+}
+
+#[test]
+fn a_parents_trace_gets_one_small_span_for_each_turn_which_links_to_the_rest() {
+    for (story, config) in [(generated(1), ""), (generated(2), READABLE)] {
+        let ((shared, linked), truth) = (below_a_parent(&story, config), story.truth());
+        assert_eq!(shared.len() as u64, truth.turns);
+        assert!(shared.iter().all(|span| span.parent_span_id == 9u64.to_be_bytes() && span.encoded_len() < 2000));
+
+        let all = || shared.iter().chain(&linked);
+        let ids: BTreeSet<_> = all().map(|span| (&span.trace_id, &span.span_id)).collect();
+        let leads_somewhere =
+            |span: &Span| span.links.iter().all(|link| ids.contains(&(&link.trace_id, &link.span_id)));
+        let has_parent =
+            |span: &Span| span.parent_span_id.is_empty() || ids.contains(&(&span.trace_id, &span.parent_span_id));
+        assert!(all().all(leads_somewhere) && linked.iter().all(has_parent));
+        assert!(shared.iter().all(|span| !span.links.is_empty()));
+        let costs = all().flat_map(|span| &span.attributes).filter(|pair| pair.key == "claude_agent.cost_usd");
+        let cost = costs.map(|pair| match pair.value.clone().unwrap().value {
+            Some(Value::DoubleValue(usd)) => Money::from_usd(usd),
+            other => panic!("{other:?}"),
+        });
+        let plain = Rig::holding(&story.writes()).spans(story.after(60));
+        let plain = plain.iter().filter_map(|span| attribute(span, "claude_agent.cost_usd"));
+        assert_eq!(cost.sum::<Money>(), plain.map(|usd| Money::from_usd(usd.parse().unwrap())).sum());
+    }
+}
+
+#[test]
+fn turns_beyond_a_jobs_part_of_the_parents_trace_are_traces_that_link_to_the_parent() {
+    let main = Story::new().session();
+    (0..503).for_each(|_| _ = main.prompt().answer().wait(30));
+    let (shared, linked) = below_a_parent(&main.story, "");
+    let to_parent = |span: &&Span| span.links.iter().any(|link| link.span_id == 9u64.to_be_bytes());
+    assert_eq!((shared.len(), linked.iter().filter(to_parent).count()), (500, 3));
 }

@@ -1,15 +1,16 @@
 //! Turns, as delivery takes them: a closed one once, since a span cannot be put right later, and snapshots of the rest.
 
-use std::{cell::LazyCell, rc::Rc, time::Duration};
+use std::{cell::LazyCell, rc::Rc, sync::Mutex, time::Duration};
 
 use opentelemetry_sdk::trace::SpanData;
 
 use super::{
-    OpenableTraces, Plan, SharedTrace, Snapshots, Style, Tracer,
-    plan::{Kind, Trace},
+    OpenableTraces, Plan, Snapshots, Style, Tracer,
+    plan::{Kind, Trace, id_in_parent},
     snapshot::{self, Due, SNAPSHOT_SERVICE, Snapshot},
 };
 use crate::{
+    base::Locked,
     export::{
         delivery::{FamilyState, Feed, Parcel, Part, Unsent},
         otlp::{Client, ErrorKind, SendResult},
@@ -22,11 +23,14 @@ use crate::{
 
 /// An open turn whose last line is older than this may only look so because its files are being copied in.
 const RECENT: Duration = Duration::from_secs(60);
+/// How many turns one sender puts into its parent's trace, where they take under 1 MB of Tempo's 5.
+const MOST_IN_PARENT: usize = 500;
 
 #[derive(Default)]
 pub struct Turns {
     style: Style,
-    shared_trace: SharedTrace,
+    /// The turns that have got a place in the parent's trace, by their spans' usual ids.
+    in_parent: Mutex<Set<Key>>,
     openable: OpenableTraces,
     snapshots: Option<Snapshots>,
 }
@@ -53,10 +57,19 @@ impl Turns {
         Turns { openable, snapshots, ..self }
     }
 
+    /// A turn that is tried again stays where its first span went.
+    fn joins_parent(&self, root: Key, delivered: &Set<Key>) -> bool {
+        let mut turns = self.in_parent.locked();
+        if self.style.parent.is_some() && !delivered.contains(&root) && turns.len() < MOST_IN_PARENT {
+            turns.insert(root);
+        }
+        turns.contains(&root) || delivered.contains(&id_in_parent(root))
+    }
+
     fn of_closed<'a>(&self, tracer: &Rc<Tracer<'a>>, plan: Plan, nodes: Vec<usize>) -> Vec<Unsent<'a, Turns>> {
         let plan = Rc::new(plan);
-        // The calls go first, so that the turn's links to them work as soon as it can be opened.
-        let traces = [Trace::Calls, Trace::Turn].into_iter().filter_map(|trace| {
+        // The turn's own trace goes last, so that its links work as soon as it can be opened.
+        let traces = [Trace::Parent, Trace::Calls, Trace::Turn].into_iter().filter_map(|trace| {
             let nodes: Vec<usize> = nodes.iter().copied().filter(|&node| plan.nodes[node].trace == trace).collect();
             let (tracer, plan, part) = (tracer.clone(), plan.clone(), Part::Turn(plan.turn));
             let parcel = move |node: usize| {
@@ -102,7 +115,7 @@ impl Feed for Turns {
     fn unsent<'a>(&'a self, family: FamilyState<'a, Self>) -> impl Iterator<Item = Unsent<'a, Self>> {
         let FamilyState { tree, parts, delivered, since, now, .. } = family;
         // Most visits of a session at work have nothing to send.
-        let tracer = LazyCell::new(move || Rc::new(Tracer::new(tree, &self.style).sharing(&self.shared_trace)));
+        let tracer = LazyCell::new(move || Rc::new(Tracer::new(tree, &self.style)));
         parts.into_iter().flat_map(move |(part, settled_at)| {
             let Part::Turn(turn) = part else { return Vec::new() };
             let (work, later) = (&tree.turns[turn].work, |time| vec![Unsent::Later(part, time)]);
@@ -122,7 +135,10 @@ impl Feed for Turns {
                 };
             }
             self.snapshots.iter().for_each(|snapshots| snapshots.note_closed(work.key));
-            let plan = tracer.plan(turn);
+            let mut plan = tracer.plan(turn);
+            if self.joins_parent(plan.nodes[0].id, delivered) {
+                plan.join_parent();
+            }
             let nodes: Vec<usize> =
                 (0..plan.nodes.len()).filter(|&node| !delivered.contains(&plan.nodes[node].id)).collect();
             match nodes.first() {

@@ -1,51 +1,30 @@
-//! Spreads a turn over two traces: its own shows who worked, and a linked one holds the rounds and the calls.
-//!
-//! A back end draws every span as a row, in the order of time, so among the calls most agents would be off the screen.
+//! Spreads a turn over linked traces.
 
-use std::sync::Mutex;
-
-use super::plan::{Kind, Node, Plan, Trace};
-use crate::{
-    base::Locked,
-    model::{
-        tree::{Owner, RoundIndex, ToolCallIndex, Tree},
-        units::{Key, Map},
-    },
+use super::plan::{Kind, Node, Plan, Trace, id_in_parent};
+use crate::model::{
+    tree::{Owner, RoundIndex, ToolCallIndex, Tree},
+    units::Map,
 };
 
-/// What the turns that lie whole in a parent's trace may take together. The rest of Tempo's 5 MB is left to the agents
-/// of the other turns, and to the job's own spans.
-const SHARED_BUDGET: usize = 2_500_000;
-
-/// The room in a parent's trace, which all turns share.
-#[derive(Default)]
-pub struct SharedTrace(Mutex<Shares>);
-
-#[derive(Default)]
-struct Shares {
-    used: usize,
-    /// By the turn's key. A turn that is tried again keeps its answer.
-    fits: Map<Key, bool>,
-}
-
-impl SharedTrace {
-    /// Whether the whole turn finds room.
-    pub(super) fn admits(&self, turn: Key, size: usize) -> bool {
-        let Shares { used, fits } = &mut *self.0.locked();
-        *fits.entry(turn).or_insert_with(|| {
-            let fits = *used + size <= SHARED_BUDGET;
-            *used += if fits { size } else { 0 };
-            fits
-        })
-    }
-
-    pub(super) fn has_refused(&self, turn: Key) -> bool {
-        self.0.locked().fits.get(&turn) == Some(&false)
-    }
-}
-
 impl Plan {
-    /// Moves the rounds, calls and tool calls into the trace of the calls.
+    /// Moves the turn's own span, and nothing else, into the parent's trace. Any number of jobs may share that trace,
+    /// and none knows how much room the others take.
+    pub(super) fn join_parent(&mut self) {
+        let Node { id, start, end, size, .. } = self.nodes[0];
+        self.nodes[0].kind = Kind::Work;
+        self.nodes.push(Node {
+            kind: Kind::Turn,
+            id: id_in_parent(id),
+            trace: Trace::Parent,
+            parent: None,
+            start,
+            end,
+            size,
+        });
+    }
+
+    /// Moves the rounds, calls and tool calls into the trace of the calls, so that the turn's own shows who worked. A
+    /// back end draws every span as a row, in the order of time, so among the calls most agents would be off the screen.
     pub(super) fn split(&mut self, tree: &Tree) {
         const TURN: usize = 0;
         let (main, calls) = (self.nodes.len(), self.nodes.len() + 1);

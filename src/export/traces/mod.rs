@@ -13,7 +13,6 @@ mod span;
 use std::{borrow::Cow, collections::BTreeMap};
 
 pub use feed::Turns;
-use layout::SharedTrace;
 pub use openable::OpenableTraces;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::trace::SpanData;
@@ -38,14 +37,13 @@ pub struct Style {
     pub labels: BTreeMap<String, String>,
     pub no_call_spans: bool,
     pub readable_names: bool,
-    /// With it, all turns lie in its trace. Without, each is a trace of its own.
+    /// With it, each turn's own span lies in its trace, and links to the rest.
     pub parent: Option<TraceParent>,
 }
 
 pub struct Tracer<'t> {
     tree: &'t Tree,
     style: &'t Style,
-    shared_trace: Option<&'t SharedTrace>,
     labels: Vec<KeyValue>,
     messages: Map<Owner, Vec<MessageEvent<'t>>>,
 }
@@ -68,18 +66,12 @@ impl<'t> Tracer<'t> {
             }
         }
         let labels = style.labels.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
-        Tracer { tree, style, shared_trace: None, labels, messages }
-    }
-
-    /// Under a parent, the turns then keep within the room of its trace.
-    fn sharing(self, shared_trace: &'t SharedTrace) -> Tracer<'t> {
-        Tracer { shared_trace: self.style.parent.map(|_| shared_trace), ..self }
+        Tracer { tree, style, labels, messages }
     }
 
     pub fn plan(&self, turn: TurnIndex) -> Plan {
         let mut plan = Plan::of(self.tree, turn, self.style, self.label_bytes());
-        let lacks_room = |shared: &SharedTrace| !shared.admits(self.tree.turns[turn].work.key, plan.size());
-        if self.is_split(turn) || self.shared_trace.is_some_and(lacks_room) {
+        if self.is_split(turn) {
             plan.split(self.tree);
         }
         plan
@@ -89,11 +81,9 @@ impl<'t> Tracer<'t> {
         span::render(self, plan, &plan.nodes[node])
     }
 
-    /// Whether the turn's rounds and calls are known to lie in a trace of their own.
+    /// Whether the turn's rounds and calls lie in a trace of their own.
     fn is_split(&self, turn: TurnIndex) -> bool {
-        let turn = &self.tree.turns[turn];
-        (self.style.readable_names && !turn.rounds.is_empty())
-            || self.shared_trace.is_some_and(|shared| shared.has_refused(turn.work.key))
+        self.style.readable_names && !self.tree.turns[turn].rounds.is_empty()
     }
 
     /// The agent's type, or `main`.

@@ -21,7 +21,7 @@ pub const LONGEST_BRANCH: usize = 200;
 
 pub struct Plan {
     pub turn: TurnIndex,
-    /// The turn's own comes first.
+    /// The root of the turn's trace comes first.
     pub nodes: Vec<Node>,
     /// How many call and tool spans the budget left out of each turn or round.
     pub omitted: Map<Owner, usize>,
@@ -48,13 +48,16 @@ pub struct Node {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Trace {
-    /// The turn's own, or its parent's.
     Turn,
     Calls,
+    /// That of the trace parent.
+    Parent,
 }
 
 pub enum Kind {
     Turn,
+    /// The root of the turn's trace, where the turn's own span lies in the parent's.
+    Work,
     /// In a turn that is split, the main conversation.
     Main,
     /// In a turn that is split, the root of the second trace.
@@ -83,6 +86,11 @@ struct OwnerNode {
 
 pub fn span_id(tree: &Tree, owner: Owner) -> Key {
     tree.work(owner).key.with(if let Owner::Turn(_) = owner { "turn span" } else { "round span" })
+}
+
+/// Of a turn's span in the parent's trace. The root of its own trace keeps the usual id, which links lead to.
+pub fn id_in_parent(usual: Key) -> Key {
+    usual.with("in parent")
 }
 
 impl Plan {

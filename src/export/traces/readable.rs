@@ -25,7 +25,7 @@ impl Tracer<'_> {
         let (tree, node) = (self.tree, &plan.nodes[node]);
         let party = match node.kind {
             _ if !self.style.readable_names || !plan.is_split => return SERVICE.into(),
-            Kind::Turn => return SERVICE.into(),
+            Kind::Turn | Kind::Work => return SERVICE.into(),
             Kind::Main | Kind::Calls => return MAIN.into(),
             Kind::Workflow { first_agent } | Kind::Phase { first_agent } => tree.parent_of(&tree.agents[first_agent]),
             Kind::Agent { agent, .. } => Party::Agent(agent),
@@ -39,7 +39,7 @@ impl Tracer<'_> {
     pub(super) fn readable_name(&self, plan: &Plan, node: &Node) -> Option<String> {
         let (tree, turn) = (self.tree, &self.tree.turns[plan.turn]);
         let parts = match &node.kind {
-            Kind::Turn => {
+            Kind::Turn | Kind::Work => {
                 let why = (turn.work.trigger != Trigger::Prompt).then(|| format!(" ({})", turn.work.trigger.name()));
                 vec![
                     self.style.labels.get("user").cloned(),

@@ -10,7 +10,7 @@ use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
 use super::{
     MessageEvent, Tracer,
-    plan::{Kind, LONGEST_BRANCH, Node, Plan, Trace, span_id},
+    plan::{Kind, LONGEST_BRANCH, Node, Plan, Trace, id_in_parent, span_id},
 };
 use crate::{
     base::PROGRAM,
@@ -36,8 +36,11 @@ struct SpanBuilder<'a> {
 
 pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
     let tree = tracer.tree;
-    let outer_span =
-        tracer.style.parent.filter(|_| node.trace == Trace::Turn).map_or(SpanId::INVALID, |parent| parent.span.into());
+    let outer_span = tracer
+        .style
+        .parent
+        .filter(|_| node.trace == Trace::Parent)
+        .map_or(SpanId::INVALID, |parent| parent.span.into());
     let data = SpanData {
         span_context: context(tracer, plan.turn, node.trace, node.id),
         parent_span_id: node.parent.map_or(outer_span, |parent| plan.nodes[parent].id.0.max(1).into()),
@@ -55,7 +58,8 @@ pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
     };
     let mut span = SpanBuilder { tracer, tree, plan, data };
     let (kind, name) = match &node.kind {
-        Kind::Turn => ("turn", span.turn()),
+        Kind::Turn => ("turn", span.turn(node.trace)),
+        Kind::Work => ("work", span.work_of_turn()),
         Kind::Main => ("main", span.main()),
         Kind::Calls => ("calls", span.calls()),
         Kind::Agent { agent, rounds } => ("agent", span.agent(*agent, rounds)),
@@ -79,7 +83,7 @@ pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
 
 /// Each kind's method sets its attributes, and returns the span's name.
 impl SpanBuilder<'_> {
-    fn turn(&mut self) -> String {
+    fn turn(&mut self, trace: Trace) -> String {
         let (tree, owner) = (self.tree, Owner::Turn(self.plan.turn));
         let turn = &tree.turns[self.plan.turn];
         self.invocation(&turn.work);
@@ -95,7 +99,24 @@ impl SpanBuilder<'_> {
         }
         let previous = turn.previous.map(|previous| (previous, span_id(tree, Owner::Turn(previous))));
         self.link(previous, Trace::Turn, "previous_turn");
+        if trace == Trace::Parent {
+            self.link(Some((self.plan.turn, span_id(tree, owner))), Trace::Turn, "work");
+        } else {
+            self.messages(owner);
+            let parent = self.tracer.style.parent.map(|parent| (self.plan.turn, Key(parent.span)));
+            self.link(parent, Trace::Parent, "parent");
+        }
         "invoke_agent main".into()
+    }
+
+    /// It has the turn's messages, of which there can be too many for the parent's trace.
+    fn work_of_turn(&mut self) -> String {
+        let (turn, owner) = (self.plan.turn, Owner::Turn(self.plan.turn));
+        self.text("claude_agent.turn_id", self.tree.turns[turn].id());
+        self.messages(owner);
+        let in_parent = self.tracer.style.parent.map(|_| (turn, id_in_parent(span_id(self.tree, owner))));
+        self.link(in_parent, Trace::Parent, "turn");
+        "work".into()
     }
 
     fn main(&mut self) -> String {
@@ -144,6 +165,7 @@ impl SpanBuilder<'_> {
         let agent = &tree.agents[round.agent];
         self.identity(agent);
         self.work(Owner::Round(index));
+        self.messages(Owner::Round(index));
         self.count("claude_agent.round", round.number as u64);
         self.party("claude_agent.started_by", round.started_by);
         let tool = round.tool.filter(|tool| self.plan.linked_tools.contains(tool));
@@ -249,7 +271,10 @@ impl SpanBuilder<'_> {
             .get(&owner)
             .into_iter()
             .for_each(|&spans| self.count("claude_agent.omitted_spans", spans as u64));
-        let content = self.tracer.style.content;
+    }
+
+    fn messages(&mut self, owner: Owner) {
+        let (tree, work, content) = (self.tree, self.tree.work(owner), self.tracer.style.content);
         for &MessageEvent { message, direction } in self.tracer.messages.get(&owner).into_iter().flatten() {
             let id = |party| content.agent_id(tree.id_of(party)).into_owned();
             let attributes = vec![
@@ -404,7 +429,8 @@ pub fn is_error(status: Status) -> bool {
 fn context(tracer: &Tracer, turn: TurnIndex, trace: Trace, span: Key) -> SpanContext {
     let turn = &tracer.tree.turns[turn];
     let trace = match trace {
-        Trace::Turn => tracer.style.parent.map_or_else(|| turn.trace_id(), |parent| parent.trace),
+        Trace::Turn => turn.trace_id(),
+        Trace::Parent => tracer.style.parent.map_or(0, |parent| parent.trace),
         Trace::Calls => turn.work.key.with("calls").trace_id(),
     };
     SpanContext::new(TraceId::from(trace), span.0.max(1).into(), TraceFlags::SAMPLED, false, TraceState::NONE)
