@@ -252,6 +252,19 @@ tests:
       - { alertname: ClaudeAgentLostMessages, eval_time: 36m }
       - { alertname: ClaudeAgentLostMessages, eval_time: 60m, exp_alerts: *one-lost }
 
+  - name: a loss from before the store began does not count beside a new one
+    interval: 1m
+    input_series:
+      - *explorer
+      - series: claude_agent_instance_lost_messages{store_id="s", agent_id="a1"}
+        values: 4x4 5x10
+      - series: claude_agent_instance_history_lost_messages{store_id="s", agent_id="a1"}
+        values: 4x15
+      - series: claude_agent_messages_total{store_id="s", project_name="shop", outcome="lost"}
+        values: 4x4 5x10
+    alert_rule_test:
+      - { alertname: ClaudeAgentLostMessages, eval_time: 6m, exp_alerts: *one-lost }
+
   - name: a limit fires while the last hour's pace would use it up, and clears once the pace falls
     interval: 1m
     input_series:

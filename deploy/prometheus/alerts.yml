@@ -120,13 +120,17 @@ groups:
           grafana_trace_url: *agent-trace-in-grafana
           stop: *stop-agent
 
-      # Any loss, for 15 minutes. The gauge names the sender but covers its whole life, so on a first start it can
+      # Any loss, for 15 minutes. The gauge names the sender but covers its whole life, so when it comes back it can
       # bring an old loss. The counter says whether one is new, in the way that docs/dashboards.md explains.
       - alert: ClaudeAgentLostMessages
         expr: |
           (
             claude_agent_instance_lost_messages
-            - (last_over_time(claude_agent_instance_lost_messages[1d] offset 15m) or 0 * claude_agent_instance_lost_messages)
+            - (
+              last_over_time(claude_agent_instance_lost_messages[1d] offset 15m)
+              or claude_agent_instance_history_lost_messages
+              or 0 * claude_agent_instance_lost_messages
+            )
             > 0
           )
           * on (store_id, agent_id) group_left (agent_type, task, session_id, project_name)

@@ -39,3 +39,22 @@ fn a_session_that_goes_on_says_how_much_of_its_cost_is_history() {
     assert!(scrape.sum("session_cost_usd", &[]) > history);
     assert_eq!(["session", "instance"].map(|of| scrape.sum(&format!("{of}_history_cost_usd"), &[])), [history; 2]);
 }
+
+#[test]
+fn an_agent_that_goes_on_says_how_many_of_its_rounds_and_lost_messages_are_history() {
+    let main = Story::new().session();
+    let agent = main.prompt().spawn("Explore");
+    agent.send_in_vain("nobody").finish();
+    main.answer().wait(20);
+    let (story, rig) = (&main.story, Rig::holding(&main.story.new_writes()));
+    let scrape = rig.serve(story.now(), |serving| {
+        serving.scrape(story.now());
+        main.wait(1).prompt().send(&agent);
+        agent.send_in_vain("nobody").send_in_vain("nobody").finish();
+        rig.write(&story.new_writes());
+        serving.scrape(story.now())
+    });
+    let of_agent = |gauge: &str| scrape.sum(&format!("instance_{gauge}"), &[("agent_id", agent.id())]);
+    assert_eq!(["rounds", "history_rounds"].map(of_agent), [2.0, 1.0]);
+    assert_eq!(["lost_messages", "history_lost_messages"].map(of_agent), [3.0, 1.0]);
+}

@@ -19,9 +19,10 @@ export const sessionNow = (gauge: string): string => maxBy(SESSION, series(`sess
 export const sessionPeakPerStep = (gauge: string): string =>
   maxBy(SESSION, `max_over_time(${series(`session_${gauge}`, PROJECT)}[$__interval])`);
 
-export const agentGain = (gauge: string): string => growth(AGENT, series(`instance_${gauge}`));
+export const agentGain = (gauge: string): string =>
+  growth(AGENT, series(`instance_${gauge}`), series(`instance_history_${gauge}`));
 
-export const agentSpend = growth(AGENT, series('instance_cost_usd'), series('instance_history_cost_usd'));
+export const agentSpend = agentGain('cost_usd');
 
 export const sessionSpend = growth(
   `${SESSION}, user`,
@@ -60,13 +61,9 @@ const withLabels = (values: string, identity: string, labels: string, info: stri
   `(${values}\n* on (${identity}) group_left (${labels}) ${info}\nor on (${identity}) ${values})`;
 
 /** What a gauge that only grows gained in the range. `history` is its part from before its store began. */
-function growth(labels: string, gauge: string, history?: string): string {
+function growth(labels: string, gauge: string, history: string): string {
   const peak = (window: string, of = gauge): string => maxBy(labels, `max_over_time(${of}${window})`);
-  const starts = [
-    peak('[$lookback] offset $__range'),
-    ...(history ? [peak('[$__range]', history)] : []),
-    `0 * ${peak('[$__range]')}`,
-  ];
+  const starts = [peak('[$lookback] offset $__range'), peak('[$__range]', history), `0 * ${peak('[$__range]')}`];
   return `(${peak('[$__range]')} - (\n  ${starts.join('\n  or ')}\n) > 0)`;
 }
 

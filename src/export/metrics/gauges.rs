@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     family::Families,
-    live::{Instance, Live, LiveSession, RECENT, RECENT_MISSES, RecentCall, Route},
+    live::{History, Instance, Live, LiveSession, RECENT, RECENT_MISSES, RecentCall, Route},
 };
 use crate::{
     engine::ledger::CODING_AGENT,
@@ -244,12 +244,14 @@ fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families
     gauge("instance_unpriced_tokens", "The agent's tokens of models without a price.", &|one| {
         one.unpriced_tokens as f64
     });
-    let with_history = instances.iter().filter(|one| one.history > Money::ZERO);
-    families.add_labelled(
-        "instance_history_cost_usd",
-        "The part of the agent's cost from before the counters began, if any.",
-        with_history.map(|one| (one.labels(), one.history.usd())),
-    );
+    let mut history = |name: &str, what: &str, value: fn(History) -> f64| {
+        let series = instances.iter().map(|one| (one.labels(), value(one.history))).filter(|&(_, value)| value > 0.0);
+        let help = format!("The part of the agent's {what} from before the counters began, if any.");
+        families.add_labelled(name, &help, series);
+    };
+    history("instance_history_cost_usd", "cost", |history| history.cost.usd());
+    history("instance_history_rounds", "rounds", |history| history.rounds as f64);
+    history("instance_history_lost_messages", "lost messages", |history| history.lost_messages as f64);
 }
 
 fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {

@@ -33,8 +33,8 @@ pub struct Live {
     counted: Vec<CountedMessage>,
     /// By the sender's id.
     lost_messages: Map<Str, u64>,
-    /// What each instance had cost before the counters began, by its id.
-    history: Map<Str, Money>,
+    /// By the instance's id.
+    history: Map<Str, History>,
     /// When calls and spawns that are no longer recent were last dropped.
     pruned: Time,
 }
@@ -61,6 +61,14 @@ pub struct RecentCall {
     pub cost: Money,
 }
 
+/// The part of an instance's figures from before the counters began.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct History {
+    pub cost: Money,
+    pub rounds: u64,
+    pub lost_messages: u64,
+}
+
 /// An agent, or a main conversation, whose turns then stand for rounds.
 #[derive(Clone, Debug)]
 pub struct Instance {
@@ -81,8 +89,7 @@ pub struct Instance {
     /// When its latest round began, if that is still busy.
     pub round_start: Option<Time>,
     pub cost: Money,
-    /// The part of it from before the counters began.
-    pub history: Money,
+    pub history: History,
     /// `cost` or `round_tree_cost` is known to be too low.
     pub cost_incomplete: bool,
     pub round_tree_cost: Money,
@@ -133,8 +140,12 @@ impl Live {
             for owner in tree.owners().filter(|&owner| tree.work(owner).start < counting_since) {
                 let calls = tree.calls_of(tree.work(owner)).filter(|call| call.time < counting_since);
                 let (party, cost) = (tree.party(owner), calls.map(|call| call.cost).sum());
-                *live.history.entry(id(tree, party)).or_default() += cost;
+                let history = live.history.entry(id(tree, party)).or_default();
+                (history.cost, history.rounds) = (history.cost + cost, history.rounds + 1);
                 live.sessions[tree.session_of(party)].history += cost;
+            }
+            for message in tree.messages.iter().filter(|message| !message.delivered && message.time < counting_since) {
+                live.history.entry(id(tree, message.from)).or_default().lost_messages += 1;
             }
             live.take(tree, tree.owners().map(|owner| (owner, CallIndex::MIN)), 0, since, now);
         }
@@ -293,7 +304,7 @@ fn instance(tree: &Tree, party: Party, recent: Time) -> Instance {
         context_tokens: works().rev().map(|work| work.context_tokens).find(|&tokens| tokens > 0).unwrap_or(0),
         repeated_tool_calls: tree.repeated_tool_calls(latest),
         lost_messages: 0,
-        history: Money::ZERO,
+        history: History::default(),
         unpriced_tokens: spend.unpriced_tokens,
         wakes: wakes.map(|round| round.work.start).collect(),
     }

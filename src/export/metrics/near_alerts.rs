@@ -6,12 +6,13 @@ use super::family::PREFIX;
 use crate::model::{tree::MAIN, units::Set};
 
 /// Half of each threshold in `deploy/prometheus/alerts.yml`.
-const OF_AGENTS: [(&str, f64); 5] = [
+const OF_AGENTS: [(&str, f64); 6] = [
     ("instance_round_tree_cost_usd", 5.0),
     ("instance_repeated_tool_calls", 5.0),
     ("instance_round_age_seconds", 1800.0),
     (WAKES, 5.0),
     ("instance_lost_messages", 1.0),
+    ("instance_history_lost_messages", 1.0),
 ];
 /// An alert on a session links to its main conversation's trace.
 const OF_SESSIONS: [(&str, f64); 4] = [
