@@ -26,8 +26,8 @@ processors:
     check_interval: 1s
     limit_mib: 1024
 
-  # The name in the token replaces the one that the sender gives. A token without a colon names nobody, and its holder
-  # can send under any name.
+  # The name in the token replaces the one that the sender gives. A token without a colon names nobody, so all that
+  # it sends is of the user (unknown).
   transform/user:
     error_mode: propagate
     log_statements:
@@ -36,12 +36,14 @@ processors:
           # VictoriaLogs would also take a field `user` from the resource, the body, or a second attribute.
           - keep_keys(resource.attributes, ["service.name"])
           - set(log.body, "") where IsMap(log.body)
-          - set(log.cache, ExtractPatterns(otelcol.client.metadata["authorization"][0], "^Bearer (?P<user>[^:]+):"))
-          - delete_matching_keys(log.attributes, "^user$$") where log.cache["user"] != nil
-          - merge_maps(log.attributes, log.cache, "upsert")
+          - delete_matching_keys(log.attributes, "^user$$")
+          - set(log.attributes["user"], "(unknown)")
+          - merge_maps(log.attributes, ExtractPatterns(otelcol.client.metadata["authorization"][0], "^Bearer (?P<user>[^:]+):"), "upsert")
     metric_statements:
+      - set(datapoint.attributes["user"], "(unknown)")
       - merge_maps(datapoint.attributes, ExtractPatterns(otelcol.client.metadata["authorization"][0], "^Bearer (?P<user>[^:]+):"), "upsert")
     trace_statements:
+      - set(span.attributes["user"], "(unknown)")
       - merge_maps(span.attributes, ExtractPatterns(otelcol.client.metadata["authorization"][0], "^Bearer (?P<user>[^:]+):"), "upsert")
 
 # No queue, batch or retry. A laptop keeps its records and spans on disk until they are acknowledged, so the Collector

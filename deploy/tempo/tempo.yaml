@@ -19,6 +19,11 @@ live_store:
     path: /var/tempo/live-store/traces
     ingestion_time_range_slack: 744h
 
+query_frontend:
+  search:
+    # The dashboards' links search their own range, and by default Tempo refuses more than 168 hours.
+    max_duration: 744h
+
 storage:
   trace:
     backend: local

@@ -14,30 +14,25 @@ export const UID = {
 };
 
 const CELL = '${__value.raw:percentencode}';
+// In milliseconds. Explore takes date math only if it holds `now`.
 const DASHBOARD_RANGE = { from: '${__from}', to: '${__to}' };
 
 // With no query type, both Tempo and Jaeger take the query for a trace id.
 export const toTrace = explore('Open the trace', { query: CELL });
 
-// Tempo refuses to search over 168 hours, and by default returns 20 traces with 3 spans of each.
-// Explore takes date math only from `now`, so the search cannot end where the dashboard's range does.
-const LAST_WEEK = { from: 'now-167h', to: 'now' };
+// By default Tempo returns 20 traces with 3 spans of each.
 const MOST_TRACES = 500;
 /** The most that Tempo allows by default. */
 const MOST_SPANS_OF_A_TRACE = 100;
 
 export const toRounds = [
-  explore(
-    'Find its rounds in Tempo (the last 7 days)',
-    {
-      queryType: 'traceql',
-      query: `{ span.claude_agent.id = "${CELL}" && span.claude_agent.kind = "round" }`,
-      tableType: 'spans',
-      limit: MOST_TRACES,
-      spss: MOST_SPANS_OF_A_TRACE,
-    },
-    LAST_WEEK,
-  ),
+  explore('Find its rounds in Tempo', {
+    queryType: 'traceql',
+    query: `{ span.claude_agent.id = "${CELL}" && span.claude_agent.kind = "round" }`,
+    tableType: 'spans',
+    limit: MOST_TRACES,
+    spss: MOST_SPANS_OF_A_TRACE,
+  }),
   inJaeger('Find its rounds in Jaeger', 'claude-agents'),
   // There each agent type is a service.
   inJaeger('Find its rounds in Jaeger (sent with --readable-span-names)', '${__data.fields.agent_type:percentencode}'),
@@ -63,11 +58,11 @@ function inJaeger(title: string, service: string): Link {
   return explore(title, { queryType: 'search', service, tags, limit: MOST_TRACES });
 }
 
-function explore(title: string, query: Record<string, string | number>, range = DASHBOARD_RANGE): Link {
+function explore(title: string, query: Record<string, string | number>): Link {
   const pane = {
     datasource: '${traces:percentencode}',
     queries: [{ refId: 'A', ...query }],
-    range,
+    range: DASHBOARD_RANGE,
   };
   // Grafana fills in the variables, so they stay as they are and only the text between them is encoded.
   const parts = JSON.stringify({ trace: pane }).split(/(\$\{[^}]+\})/);

@@ -9,7 +9,7 @@ import { dashboards, panelsOf, team } from './support/grafana.mjs';
 import { shipped } from './support/prometheus.mjs';
 import { ROOT } from './support/sandbox.mjs';
 
-const { dateMath, getValueFormatterIndex, rangeUtil } = createRequire(import.meta.url)('@grafana/data');
+const { getValueFormatterIndex, rangeUtil } = createRequire(import.meta.url)('@grafana/data');
 
 const everyDashboard = [...Object.values(dashboards), team];
 const panels = Object.values(dashboards).flatMap(panelsOf);
@@ -89,17 +89,17 @@ test('a link sets a variable of a dashboard that exists, or opens a trace id, a 
   assert.deepEqual([...kinds].sort(), ['dashboard', 'id', 'search', 'traceql']);
 });
 
-test('a search in Tempo keeps within its 168 hours, and asks for more than its default results', () => {
+test("a search in Tempo covers the dashboard's range, and asks for more than its default results", () => {
   const searches = panels.flatMap(links).filter(({ url }) => url.includes('traceql'));
   assert.ok(searches.length > 0);
   for (const { url } of searches) {
     const { range, queries } = JSON.parse(new URL(url, 'http://127.0.0.1').searchParams.get('panes')).trace;
-    // Explore reads a time without `now` as a plain date, and falls back to its default range if it is none.
-    for (const time of [range.from, range.to]) assert.match(time, /^now/);
-    const hours = (dateMath.toDateTime(range.to, {}) - dateMath.toDateTime(range.from, {})) / 3_600_000;
-    assert.ok(hours > 24 && hours <= 168, `${hours} hours`);
+    // Without `now`, Explore reads a time as milliseconds or a date, and else falls back to its default range.
+    assert.deepEqual(range, { from: '${__from}', to: '${__to}' });
     assert.ok(queries[0].limit > 20 && queries[0].spss > 3 && queries[0].spss <= 100);
   }
+  const { query_frontend, overrides } = shipped('tempo/tempo.yaml');
+  assert.equal(query_frontend.search.max_duration, overrides.defaults.compaction.block_retention);
 });
 
 test("no look back passes Grafana Cloud's 32 days", () => {

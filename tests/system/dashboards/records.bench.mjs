@@ -2,7 +2,8 @@
 //
 //   node records.bench.mjs DEVELOPERS [SHARE OF RECORDS THAT ARE REVISED] [REVISIONS OF EACH]
 //
-// The records have the attributes of real ones. Each developer has 84 a day, in six sessions, on 22 days.
+// The records have the attributes of real ones. Each developer has 84 a day, in six sessions, on 22 days. Each
+// session also withdraws an id for each of its quarters of an hour, and for each of two models.
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Laptop } from './support/laptop.mjs';
@@ -48,6 +49,19 @@ function* session(real, developer, start) {
       trace_id: hex(32),
     });
   }
+  for (const quarter of [0, 0, 0, 1, 2, 3, 4]) {
+    yield {
+      _time: new Date((start + quarter * QUARTER) * 1000).toISOString(),
+      _msg: 'withdrawn $0.0000',
+      event_name: real[0].event_name,
+      'service.name': real[0]['service.name'],
+      user: names.user,
+      'claude_agent.record_id': String(BigInt(`0x${hex(16)}`)),
+      'claude_agent.revision': real[0]['claude_agent.revision'],
+      'claude_agent.kind': 'withdrawn',
+      'claude_agent.cost_usd': 0,
+    };
+  }
 }
 
 /** Returns how many rows it wrote, and what their highest revisions cost. */
@@ -61,7 +75,8 @@ async function fill(logs, real, first) {
           for (const record of session(real, developer, first + day * DAY + number * 6 * QUARTER)) {
             dollars += record['claude_agent.cost_usd'];
             lines.push(JSON.stringify(record));
-            for (let earlier = random() < revisedShare ? revisions : 0; earlier > 0; earlier--) {
+            const isRevised = record['claude_agent.kind'] !== 'withdrawn' && random() < revisedShare;
+            for (let earlier = isRevised ? revisions : 0; earlier > 0; earlier--) {
               const revision = String(BigInt(record['claude_agent.revision']) - BigInt(earlier));
               lines.push(
                 JSON.stringify({ ...record, 'claude_agent.revision': revision, 'claude_agent.cost_usd': 0.5 }),

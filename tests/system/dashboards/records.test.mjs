@@ -13,7 +13,7 @@ import { startCollector } from './support/collector.mjs';
 import { Laptop, tokenOf, ZONE } from './support/laptop.mjs';
 import { DAY } from './support/recordings.mjs';
 import { assertClose, sum, tally } from './support/reports.mjs';
-import { eventually, get, now, required, Sandbox } from './support/sandbox.mjs';
+import { eventually, freeAddress, get, now, required, Sandbox } from './support/sandbox.mjs';
 import { TeamView } from './support/team-view.mjs';
 import { READER_TOKEN, startVictoriaLogs } from './support/victorialogs.mjs';
 
@@ -159,7 +159,27 @@ describe('usage records', { concurrency: 2 }, () => {
   }
 });
 
-test('a token decides the user of all three signals, and its secret goes no further', async (t) => {
+for (const [kind, token, user] of [
+  ['with a name', tokenOf('annika'), 'annika'],
+  ['without a name', 'secret-of-nobody', '(unknown)'],
+]) {
+  test(`a token ${kind} decides the user of all three signals, and its secret goes no further`, (t) =>
+    sendEverySignal(t, token, user));
+}
+
+test('records arrive over gRPC', async (t) => {
+  const [sandbox, grpc] = [new Sandbox(t), await freeAddress()];
+  const logs = await startVictoriaLogs(sandbox);
+  const { certificate } = await startCollector(sandbox, [tokenOf('ann')], { logs: logs.otlp }, grpc);
+  const laptop = new Laptop(sandbox, 'ann', 'shop', { url: `https://${grpc}`, certificate });
+  laptop.work('rounds', MONTH_START);
+  await laptop.run('export', '--otlp-protocol', 'grpc');
+  await logs.flush();
+  const shown = (await new TeamView(logs, RANGE).rows('By user')).map((row) => [row.User, row.Spend]);
+  assertClose(tally(shown), { ann: sum((await laptop.groups('--by', 'day')).map(dollars)) });
+});
+
+async function sendEverySignal(t, token, user) {
   const [sandbox, received] = [new Sandbox(t), {}];
   const backEnd = createServer(async (asked, answer) => {
     const body = await text(asked.pipe(createGunzip()));
@@ -169,19 +189,19 @@ test('a token decides the user of all three signals, and its secret goes no furt
   await once(backEnd, 'listening');
   t.after(() => backEnd.close().closeAllConnections());
   const url = `http://127.0.0.1:${backEnd.address().port}`;
-  const { address, certificate } = await startCollector(sandbox, [tokenOf('annika')], {
+  const { address, certificate } = await startCollector(sandbox, [token], {
     logs: url,
     metrics: url,
     traces: url,
   });
-  const laptop = new Laptop(sandbox, 'annika', 'shop', { url: `https://${address}`, certificate });
+  const laptop = new Laptop(sandbox, 'annika', 'shop', { url: `https://${address}`, certificate, token });
   laptop.work('rounds', now() - HOUR);
   await laptop.run('export', '--otlp-endpoint', laptop.otlp.url, '--otlp-metrics-endpoint', laptop.otlp.url);
   assert.deepEqual(Object.keys(received).sort(), ['/v1/logs', '/v1/metrics', '/v1/traces']);
   for (const [path, body] of Object.entries(received)) {
-    assert.ok(body.includes('annika') && !/somebody|secret-of/.test(body), path);
+    assert.ok(body.includes(user) && !/somebody|secret-of/.test(body), path);
   }
-});
+}
 
 async function play(t, storageNodes) {
   const sandbox = new Sandbox(t);
@@ -319,6 +339,17 @@ async function play(t, storageNodes) {
     const [headings, ...lines] = (await finance('--by', 'user,day', '--format', 'csv')).trim().split(/\r?\n/);
     assert.match(headings, /^key,user,day,.*cost_usd/);
     assert.equal(lines.length, new Set(truth.map(({ user, day }) => user + day)).size);
+  });
+
+  await t.test("`report --from` says why as the laptops' reports do, and fails over a ceiling", async () => {
+    const own = await Promise.all(laptops.map(async (each) => JSON.parse(await each.run('report', '--json', '--why'))));
+    const theirs = JSON.parse(await finance('--json', '--why'));
+    const names = { causes: (row) => `${row.cause} ${row.detail}`, token_types: (row) => row.token_type };
+    for (const [list, name] of Object.entries(names)) {
+      const costs = (rows) => tally(rows.map((row) => [name(row), row.cost_usd]));
+      assertClose(costs(theirs[list]), costs(own.flatMap((report) => report[list])), list);
+    }
+    await assert.rejects(finance('--fail-over', `${sum(truth.map(dollars)) - 0.01}`), { code: 3 });
   });
 
   await t.test("a laptop's token cannot read, and a reader's cannot write", async () => {

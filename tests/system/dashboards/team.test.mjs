@@ -7,6 +7,7 @@ import { test } from 'node:test';
 import { dial, startCollector } from './support/collector.mjs';
 import { Exporter, pushTo } from './support/exporter.mjs';
 import { View } from './support/grafana.mjs';
+import { tokenOf } from './support/laptop.mjs';
 import { startPrometheus } from './support/prometheus.mjs';
 import { DAY, place, QUIET_SECONDS, replay } from './support/recordings.mjs';
 import { assertClose, bill, billByProject, sum, tally } from './support/reports.mjs';
@@ -28,16 +29,16 @@ test('team', async (t) => {
   const prometheus = await startPrometheus(sandbox);
   const collector = await startCollector(
     sandbox,
-    USERS.map((user) => `token-of-${user} # ${user}`),
+    [...USERS, 'renamed'].map(tokenOf),
     { metrics: prometheus.otlp },
   );
   const network = await startNetwork(t, collector.address);
   const [traveller, renamed] = laptops;
-  const serve = (laptop, token = `token-of-${laptop.user}`) =>
+  const serve = (laptop) =>
     laptop.serve(
       ...pushTo(`https://${laptop === traveller ? network.address : collector.address}`, '2s'),
       ...['--label', `team=${teamOf(laptop)}`],
-      ...['--otlp-header', `Authorization=Bearer ${token}`, '--otlp-ca-file', collector.certificate],
+      ...['--otlp-header', `Authorization=Bearer ${tokenOf(laptop.user)}`, '--otlp-ca-file', collector.certificate],
     );
   await sleepUntil(placed + QUIET_SECONDS);
   await Promise.all([...laptops, stranger].map((laptop) => serve(laptop)));
@@ -121,11 +122,10 @@ test('team', async (t) => {
   });
 
   await t.test('a changed --user counts once, under the new name', async () => {
-    const token = `token-of-${renamed.user}`;
     await renamed.stop();
     renamed.user = 'renamed';
     place('team', renamed.claude, from + 1);
-    await serve(renamed, token);
+    await serve(renamed);
     await prometheus.caughtUp(renamed);
     reports.set(renamed, await renamed.report(from));
     assertClose(await byUser(view()), bills(laptops));

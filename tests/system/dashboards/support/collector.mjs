@@ -3,12 +3,16 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { shipped } from './prometheus.mjs';
 import { freeAddress, ROOT, server } from './sandbox.mjs';
 
 export const dial = (address) => connect(Number(address.split(':')[1]), '127.0.0.1');
 
-/** `tokens` are the lines of its file of tokens. A signal that `endpoints` leaves out goes to a closed port. */
-export async function startCollector(sandbox, tokens, endpoints) {
+/**
+ * `tokens` are the lines of its file of tokens. A signal that `endpoints` leaves out goes to a closed port. At the
+ * address `grpc` it takes that protocol too, on the same terms.
+ */
+export async function startCollector(sandbox, tokens, endpoints, grpc) {
   const secrets = sandbox.folder('secrets');
   const certificate = join(secrets, 'cert.pem');
   writeFileSync(join(secrets, 'tokens'), tokens.map((line) => `${line}\n`).join(''));
@@ -24,6 +28,10 @@ export async function startCollector(sandbox, tokens, endpoints) {
     '--set',
     'service::telemetry::metrics::level=none',
   ];
+  if (grpc) {
+    const protocols = { grpc: { ...shipped('team/collector.yaml').receivers.otlp.protocols.http, endpoint: grpc } };
+    flags.push('--config', `yaml:${JSON.stringify({ receivers: { otlp: { protocols } } })}`);
+  }
   await sandbox.start(server('collector'), flags, {
     environment: {
       COLLECTOR_SECRETS: secrets,

@@ -12,7 +12,7 @@ export const tokenOf = (user) => `${user}:secret-of-${user}`;
 export class Laptop {
   #sandbox;
 
-  /** `otlp` holds the address and the CA of the Collector. */
+  /** `otlp` holds the address and the CA of the Collector, and any other token than the user's. */
   constructor(sandbox, user, team, otlp) {
     this.#sandbox = sandbox;
     Object.assign(this, { user, team, otlp, home: sandbox.folder('laptops', user) });
@@ -30,7 +30,7 @@ labels.team = ${JSON.stringify(this.team)}
 [otlp]
 logs_endpoint = "${this.otlp.url}"
 ${this.otlp.certificate ? `ca_file = "${this.otlp.certificate}"` : ''}
-headers.Authorization = "Bearer ${tokenOf(this.user)}"
+headers.Authorization = "Bearer ${this.otlp.token ?? tokenOf(this.user)}"
 ${more}`;
     writeFileSync(join(folder, 'config.toml'), config);
   }
