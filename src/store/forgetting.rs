@@ -21,10 +21,12 @@ impl Store {
         Ok(doomed.into_iter().map(|(_, file_id)| file_id).collect())
     }
 
-    /// Deletes the paths of the files that have no facts left, and keeps later parsers from reading these again.
+    /// Deletes the paths and the parsers' states of the files that have no facts left, and keeps later parsers from
+    /// reading these again.
     pub fn forget_files(&self, file_ids: &[i64]) -> Result<()> {
         let file_ids = serde_json::to_string(file_ids)?;
-        let sql = "UPDATE cursors SET parser = ? WHERE source IN (SELECT value FROM json_each(?) EXCEPT SELECT source FROM batches)";
+        let sql = "UPDATE cursors SET parser = ?, state = x''
+                   WHERE source IN (SELECT value FROM json_each(?) EXCEPT SELECT source FROM batches)";
         self.run(sql, (u32::MAX, file_ids))?;
         self.run("DELETE FROM sources WHERE id NOT IN (SELECT source FROM batches)", [])
     }

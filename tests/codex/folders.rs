@@ -2,13 +2,16 @@
 
 use std::fs;
 
+use fastrand::Rng;
+use serde_json::json;
+
 use super::recordings::{folder, recording, writes};
 use crate::{
     reading::{expected::assert_as_expected, files::files_in},
     support::{
         Rig, Truth, Write, codex,
         faults::{MINUTE, assert_runs, settled},
-        following::long_after,
+        following::{follow, long_after},
     },
 };
 
@@ -82,6 +85,50 @@ fn files_that_are_migrated_after_they_were_read_count_once() {
     rig.write(&migrated);
     assert_eq!(Truth::of_scrape(&settled(&rig, end + 2 * MINUTE)), before);
     assert_as_expected(&rig.report(end + 4 * MINUTE), &expected);
+}
+
+#[test]
+fn a_migrated_fork_of_a_fork_adds_only_its_own_turn() {
+    const FORK: &str = "01a2d651-40a4-7631-83ad-3aadb2217795";
+    const SECOND_FORK: &str = "01a2d651-50a4-7631-83ad-3aadb2217796";
+    let (mut writes, expected) = recording("migrated_v0_98");
+    let (original, end) = ("01a2d651-0083-70c1-8e12-09558d460de8", long_after(&writes));
+    let of_fork = writes.iter().filter(|write| write.path.to_str().unwrap().contains(FORK));
+    let copy = of_fork.map(|write| {
+        let (path, text) = (write.path.to_str().unwrap(), String::from_utf8_lossy(&write.bytes));
+        let text = text.replace(FORK, SECOND_FORK).replace(original, FORK).replace("T12:12:5", "T12:13:5");
+        Write { path: path.replace(FORK, SECOND_FORK).into(), bytes: text.into(), ..write.clone() }
+    });
+    let mut copy: Vec<Write> = copy.collect();
+    let usage = json!({"input_tokens": 7, "output_tokens": 7});
+    let info = json!({"total_token_usage": usage, "last_token_usage": usage});
+    for event in [json!({"type": "user_message", "message": "More."}), json!({"type": "token_count", "info": info})] {
+        let line = json!({"timestamp": "2027-01-02T12:14:10.000Z", "type": "event_msg", "payload": event});
+        copy.push(Write { bytes: format!("{line}\n").into(), ..copy[0].clone() });
+    }
+    let time = writes[writes.len() - 1].time + 2 * MINUTE;
+    writes.extend(copy.into_iter().map(|write| Write { time, ..write }));
+
+    let truth = Truth::of_report(&codex::rig(&writes).report(end));
+    assert_eq!((truth.calls, truth.turns), (expected["totals"]["calls"].as_u64().unwrap() + 1, 5));
+    assert_eq!(Truth::of_scrape(&follow(&codex::rig(&[]), &writes, end, &mut Rng::with_seed(0))), truth);
+}
+
+#[test]
+fn forget_leaves_nothing_of_a_parsers_state_and_a_thread_that_goes_on_keeps_its_project_and_model() {
+    let (writes, _) = recording("v0_46");
+    let holds = |write: &Write, word: &str| String::from_utf8_lossy(&write.bytes).contains(word);
+    let (early, late) = writes.split_at(writes.iter().rposition(|write| holds(write, "user_message")).unwrap());
+    let (rig, end) = (codex::rig(early), long_after(&writes));
+    let forgotten = Truth::of_report(&rig.report(end));
+    assert_runs(&rig, &["forget", "--project", "shop"]);
+    for file in files_in(&rig.settings.state_dir) {
+        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("shop"), "{}", file.display());
+    }
+    rig.write(late);
+    let (rest, whole) = (rig.report(end), Truth::of_report(&codex::rig(&writes).report(end)));
+    assert_eq!(rest["sessions"][0]["project"], "shop");
+    assert_eq!(Truth::of_report(&rest).cost + forgotten.cost, whole.cost);
 }
 
 #[test]

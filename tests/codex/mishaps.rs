@@ -11,14 +11,10 @@ use crate::{
 };
 
 /// One for each way of noting usage and history.
-const RECORDINGS: [&str; 4] = ["agents", "agents_v1", "v0_145", "v0_98"];
+const RECORDINGS: [&str; 5] = ["agents", "agents_v1", "v0_145", "v0_98", "v0_46"];
 
 fn assert_harmless(change_file: impl Fn(Vec<u8>) -> Vec<u8>) {
-    assert_harmless_to(&RECORDINGS, change_file);
-}
-
-fn assert_harmless_to(recordings: &[&str], change_file: impl Fn(Vec<u8>) -> Vec<u8>) {
-    for name in recordings {
+    for name in RECORDINGS {
         println!("{name}");
         let ((writes, expected), mut files) = (recording(name), BTreeMap::<_, Write>::new());
         for write in &writes {
@@ -46,10 +42,9 @@ fn assert_harmless_in_records(change: impl Fn(Value) -> Vec<Value>) {
     });
 }
 
-/// The turns of 0.98 have no ids, so one that is written again cannot be told from a new one.
 #[test]
 fn history_appended_again() {
-    assert_harmless_to(&RECORDINGS[..3], |bytes| bytes.repeat(2));
+    assert_harmless(|bytes| bytes.repeat(2));
 }
 
 #[test]

@@ -66,6 +66,15 @@ fn each_file_of_a_patch_is_a_change() {
 }
 
 #[test]
+fn the_agent_types_of_a_live_session_name_their_coding_agent() {
+    let (writes, _) = recording("agents");
+    let (mut rig, now) = (codex::rig(&writes), writes[writes.len() - 1].time + MINUTE);
+    rig.configure("codex = true\nmetrics.definitions = true");
+    let scrape = rig.serve(writes[0].time, |serving| serving.scrape(now));
+    assert_eq!(scrape.sum("definition_info", &[("agent_type", "reviewer"), ("coding_agent", "codex")]), 1.0);
+}
+
+#[test]
 fn what_is_encrypted_is_never_shown() {
     let shown = json!(details(&recording("agents").0)).to_string();
     assert!(shown.contains("[encrypted]") && !shown.contains("gAAAAA"));

@@ -34,7 +34,7 @@ pub fn recording(name: &str) -> (Vec<Write>, Value) {
 pub fn for_each_recording(check: impl Fn(&[Write], &Value)) {
     let mut names: Vec<_> = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.retain(|name| name != "README.md");
-    assert!(names.len() >= 21);
+    assert!(names.len() >= 22);
     for name in names {
         println!("{}", name.display());
         let (writes, expected) = recording(name.to_str().unwrap());

@@ -96,6 +96,14 @@ fn a_total_and_a_compaction_that_name_an_arn_go_by_the_model_that_answered() {
 }
 
 #[test]
+fn a_session_with_a_remainder_ends_at_its_last_total() {
+    let main = prompted();
+    main.side_call().answer().leave().wait(60).prompt().answer().leave();
+    let report = Rig::holding(&main.story.writes()).report(main.story.after(60));
+    assert_eq!(report["sessions"][0]["end"], main.story.now().to_string());
+}
+
+#[test]
 fn doctor_warns_of_a_session_that_is_mostly_unattributed() {
     for (side_calls, warns) in [(1, false), (20, true)] {
         let main = prompted();

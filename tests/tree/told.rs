@@ -127,6 +127,21 @@ fn a_teammate_works_until_it_says_that_it_is_idle_and_all_that_it_sent_is_kept()
     );
 }
 
+#[test]
+fn a_teammate_whose_spawn_is_in_no_file_is_an_agent_with_all_that_it_sent() {
+    let (main, idle) = (prompted(), json!({"type": "idle_notification"}).to_string());
+    let arrivals = [mail("planner", "Planned."), mail("planner", &idle), mail("system", "A teammate left.")].concat();
+    main.answer().wait(100).hear(&arrivals, json!({}));
+    main.tool("SendMessage", json!({"to": "planner", "message": "More."}), json!({"toolUseResult": {"success": true}}));
+    main.answer().wait(100).hear(&mail("planner", "Again."), json!({})).answer().fork_session().prompt().answer();
+
+    assert_eq!(rounds(&main), [("completed", 0, false, None), ("completed", 0, true, None)]);
+    let report = report(&main);
+    let routes = report["messages"].as_array().unwrap().iter().map(|one| json!([one["from"], one["to"]]));
+    assert_eq!(Value::from_iter(routes), json!([["planner", "main"], ["main", "planner"], ["planner", "main"]]));
+    assert_eq!((report["turns"].as_array().unwrap().len(), &report["totals"]["absent_rounds"]), (4, &json!(2)));
+}
+
 fn after_workflow(usage: &str) -> Conversation {
     let main = prompted();
     let launched = json!({"status": "async_launched", "taskId": "w1", "taskType": "local_workflow", "workflowName": "audit", "runId": "wf_1"});

@@ -114,6 +114,18 @@ impl Piece<'_> {
             Start { offset: range.start, state, expected_bytes: PIECE.min(range.end - range.start), lists_lines };
         let Some(mut parser) = self.file.source().parser(self.file.as_source_file(), start) else { return Ok(parsed) };
 
+        // `forget` deletes a parser's state. Of the lines that bring it back, only the first says whose file it is.
+        if self.file.form == FileForm::DependentLines && range.start > 0 && state.is_empty() {
+            reader.read(&file, 0..range.start, true, len, |line| {
+                line.bytes.into_iter().for_each(|bytes| _ = parser.line(line.offset, bytes, line.terminated));
+                true
+            })?;
+            let Output { batches, tie, .. } = parser.take();
+            for mut batch in batches {
+                batch.facts.retain(|fact| fact.offset == 0);
+                take(batch, tie);
+            }
+        }
         let mut hand_over = |Output { batches, tie, limits, lines }| {
             batches.into_iter().for_each(|batch| take(batch, tie));
             parsed.limits.extend(limits);

@@ -167,6 +167,10 @@ impl<'a> Entry<'a> {
         let (tree, work, party) = (self.tree, &round.work, Party::Agent(round.agent));
         let (agent, project) = (&tree.agents[round.agent], self.project(party));
         let is_present = round.reported.is_none();
+        // An agent that is known only from its mail would count again, under another id, if its file turned up.
+        if !is_present && round.tool.is_none() {
+            return;
+        }
         // An absent agent can turn up under another id, but the tool call that started it stays the same. A
         // workflow's agents share that call, and keep their ids.
         let spawned_by =

@@ -172,12 +172,12 @@ impl Selection {
         sessions.sort_by_key(|session| &session.id);
         add_sessions(&sessions, clock.now, families);
         if with_definitions {
-            let installed = sessions
-                .iter()
-                .flat_map(|session| session.installed.iter().map(|(name, origin)| (name, *origin, &session.project)));
-            let series = installed.collect::<BTreeSet<_>>().into_iter().take(2000).map(|(name, origin, project)| {
-                ([("agent_type", &**name), ("origin", origin), ("project_name", project)], 1.0)
+            let installed = sessions.iter().flat_map(|session| {
+                let [_, project, coding_agent] = session.labels();
+                let types = session.installed.iter();
+                types.map(move |(name, origin)| [("agent_type", &**name), ("origin", *origin), project, coding_agent])
             });
+            let series = installed.collect::<BTreeSet<_>>().into_iter().take(2000).map(|labels| (labels, 1.0));
             let help = "Always 1. An agent type that a live session was offered, used or not.";
             families.add_labelled("definition_info", help, series);
         }

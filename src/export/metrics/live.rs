@@ -121,7 +121,8 @@ pub struct LiveSession {
     depths: Map<AgentIndex, usize>,
     /// By the agent's id.
     pub spawns: Map<Str, Time>,
-    pub installed: Vec<(Str, &'static str)>,
+    /// The agent types that it was offered. Where its files do not say, those that it has started.
+    pub installed: Set<(Str, &'static str)>,
 }
 
 impl Live {
@@ -192,6 +193,9 @@ impl Live {
                 // A late link can give an agent's index to one of another session.
                 self.sessions.iter_mut().for_each(|session| _ = session.depths.remove(&round.agent));
                 self.sessions[agent.session].depths.insert(round.agent, agent.depth);
+                if agent.identified && tree.sessions[agent.session].installed.is_empty() {
+                    self.sessions[agent.session].installed.insert((agent.agent_type.clone(), agent.origin.name()));
+                }
             }
             parties.insert(party);
         }

@@ -172,7 +172,7 @@ pub enum FactKind {
     Tier {
         fast: bool,
     },
-    /// The main conversation waits for an agent that no tool call started, and whose first opening has this key.
+    /// The conversation may wait for an agent that no tool call started, and whose first opening has this key or text.
     Awaits(Key),
     /// What the coding agent said that the session had cost so far. It comes from no line.
     RunningTotal(Money),

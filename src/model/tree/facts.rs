@@ -36,6 +36,8 @@ pub struct Facts {
     pub(super) agents_by_tool: Map<Key, Str>,
     /// By the id or name of its sender.
     pub(super) mail: Map<Str, Vec<MailRecord>>,
+    /// For each key of an [awaited](FactKind::Awaits) agent, the transcript that waited for it from each time on.
+    pub(super) awaited: BTreeMap<(Key, Time), usize>,
     /// For each message from another session, the session that received it.
     pub(super) received: Map<Key, SessionIndex>,
     pub(super) detail: Detail,
@@ -82,8 +84,6 @@ pub(super) struct SessionFacts {
     pub made_up_title: Option<Str>,
     /// From each time on, whether its tier is the fast one.
     pub tiers: BTreeMap<Time, bool>,
-    /// The keys of the openings of the agents that its main conversation has waited for without a tool call.
-    pub awaited: BTreeSet<Key>,
     /// Each with the time at which it was first linked.
     pub pull_requests: BTreeMap<Str, Time>,
     /// Oldest first.
@@ -187,7 +187,6 @@ impl SessionFacts {
                 self.copied_from.insert(original) | (std::mem::replace(&mut self.copied_until, until) != until)
             }
             FactKind::Tier { fast } => self.tiers.insert(at.time, fast) != Some(fast),
-            FactKind::Awaits(opening) => self.awaited.insert(opening),
             FactKind::InBackground => !std::mem::replace(&mut self.in_background, true),
             FactKind::Title { text, by_user: true } => set(&mut self.users_title, text),
             FactKind::Title { text, by_user: false } => set(&mut self.made_up_title, text),

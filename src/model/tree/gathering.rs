@@ -198,6 +198,7 @@ impl Facts {
             }
             FactKind::Notice(notice) => self.add_notice(NoticeRecord { time, place, notice }),
             FactKind::Received(receipt) => drop(self.received.entry(receipt).or_insert(home)),
+            FactKind::Awaits(key) => _ = self.awaited.entry((key, time)).or_insert(index),
             FactKind::Started { agent, tool } => self.started(&agent, tool),
             FactKind::Profile(profile) => {
                 let id = agent.unwrap_or_default();
@@ -473,6 +474,7 @@ fn needs_full_rebuild(kind: &FactKind) -> bool {
         kind,
         FactKind::Resumed
             | FactKind::Received(_)
+            | FactKind::Awaits(_)
             | FactKind::Workflow { .. }
             | FactKind::Input(Input { kind: InputKind::Summary, .. })
     )

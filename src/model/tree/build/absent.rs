@@ -6,6 +6,7 @@ use super::{
     Dirty, Growth,
     conversations::Conversations,
     links::Links,
+    names::Names,
     spawns::Spawns,
     stretch::{Delegation, Rest, Stretch, Stretches},
     wakes::Wakes,
@@ -72,10 +73,11 @@ pub fn add(
             let mail = mail_within(&mail, delegation.start..next);
             let told = match Launch::of(facts, delegation) {
                 Some(launch) => told_by_workflow(facts, id, &launch),
-                None if is_teammate(spawn) => told_by_mail(delegation, mail),
+                None if is_teammate(spawn) => told_by_mail(delegation.start, model_of(delegation), mail),
                 None => told_to_parent(facts, id, delegation, next, mail),
             };
-            stretch(id, earlier + 1, session, delegation, told)
+            let trigger = if delegation.is_wake() { Trigger::Message } else { Trigger::Spawn };
+            stretch(id, earlier + 1, session, trigger, told)
         });
         let rounds: Vec<Stretch> = rounds.collect();
         for position in 0..tools.len().max(stretches.all.of(conversation).len()) {
@@ -88,6 +90,42 @@ pub fn add(
     }
     // A conversation cannot be taken away again.
     dirty.require(before.into_iter().all(|conversation| !conversations.is_absent(conversation)))
+}
+
+/// Adds each sender of mail that is no known agent, as when the file begins after its spawn. Nothing tells when such
+/// an agent was set to work, so a round begins when its first mail arrives.
+pub fn add_senders(
+    facts: &Facts,
+    names: &Names,
+    conversations: &mut Conversations,
+    stretches: &mut Stretches,
+    dirty: &mut Dirty,
+) -> Growth {
+    let unknown = facts.mail.iter().filter(|(sender, _)| names.find(conversations, sender, Time::NEVER).is_none());
+    let unknown: BTreeMap<&Str, &Vec<MailRecord>> = unknown.collect();
+    dirty.require(unknown.is_empty())?;
+    for (id, records) in unknown {
+        let recipient = |record: &MailRecord| Some(conversations.taken[record.transcript]?.conversation);
+        let mut mail: Vec<&MailRecord> = records.iter().filter(|record| recipient(record).is_some()).collect();
+        // A fork has a copy of the line, and ranks after its original.
+        let line = |record: &MailRecord| (record.arrived, record.place.line, record.position);
+        mail.sort_by_key(|record| (line(record), recipient(record).map(|one| conversations.rank(one))));
+        mail.dedup_by_key(|record| line(record));
+        let rounds = mail.chunk_by(|last, next| !last.is_idle || last.arrived == next.arrived).zip(1..);
+        let rounds = rounds.map(|(mail, number)| {
+            let trigger = if number == 1 { Trigger::Spawn } else { Trigger::Message };
+            let session = facts.transcripts[mail[0].transcript].session;
+            stretch(id, number, session, trigger, told_by_mail(mail[0].arrived, None, mail))
+        });
+        let rounds: Vec<Stretch> = rounds.collect();
+        if let Some(first) = rounds.first() {
+            let conversation = conversations.add_conversation(Some(id.clone()), None, first.session);
+            conversations.absent.insert(conversation);
+            *stretches.all.of_mut(conversation) = rounds;
+            dirty.mark(index_at(conversation, 0));
+        }
+    }
+    Ok(())
 }
 
 pub fn find(
@@ -234,15 +272,15 @@ fn told_to_parent(facts: &Facts, id: &Str, delegation: &Delegation, next: Time, 
 }
 
 /// A teammate's round ends when it says that it is idle. After any other mail it may have ended too.
-fn told_by_mail(delegation: &Delegation, mail: &[&MailRecord]) -> Told {
+fn told_by_mail(start: Time, model: Option<Name>, mail: &[&MailRecord]) -> Told {
     let rest = match mail.last() {
         Some(last) if last.is_idle => Rest::Ended(Outcome::Completed),
         Some(_) => Rest::Perhaps,
         None => Rest::Working,
     };
     let end_unknown = !matches!(rest, Rest::Ended(_));
-    let reported = Reported { model: model_of(delegation), end_unknown, ..Reported::default() };
-    Told { start: delegation.start, end: mail.last().map_or(delegation.start, |last| last.time), rest, reported }
+    let reported = Reported { model, end_unknown, ..Reported::default() };
+    Told { start, end: mail.last().map_or(start, |last| last.time), rest, reported }
 }
 
 /// Only a workflow's summary has its agents' times. An agent without an outcome ended with its workflow.
@@ -267,12 +305,12 @@ fn model_of(delegation: &Delegation) -> Option<Name> {
     Some(Name::new(model.as_ref()?.to_string()))
 }
 
-fn stretch(id: &Str, number: usize, session: SessionIndex, delegation: &Delegation, told: Told) -> Stretch {
+fn stretch(id: &Str, number: usize, session: SessionIndex, trigger: Trigger, told: Told) -> Stretch {
     Stretch {
         session,
         key: Round::key_while_absent(id, number),
         opening: None,
-        trigger: if delegation.is_wake() { Trigger::Message } else { Trigger::Spawn },
+        trigger,
         fresh: true,
         start: told.start,
         end: told.end.max(told.start),

@@ -197,7 +197,7 @@ impl Arranger<'_> {
 
     /// The turn or round that started this one.
     fn starter(&mut self, index: StretchIndex, is_spawn: bool) -> Owner {
-        let Linked { facts, conversations, stretches, names, .. } = self.linked;
+        let Linked { conversations, stretches, names, .. } = self.linked;
         if let Some(owner) = self.linked.cause(index).and_then(|delegation| self.placed.owner(delegation.stretch)) {
             return owner;
         }
@@ -206,7 +206,7 @@ impl Arranger<'_> {
         let starter = identity::named_parent(self.linked, index)
             .filter(|_| is_spawn)
             .or_else(|| names.sender(conversations, stretch))
-            .or_else(|| Some(conversations.leads[facts.sessions.position(|one| one.awaited.contains(&stretch.key))?]))
+            .or_else(|| identity::awaited_by(self.linked, conversation_of(index)))
             .unwrap_or(conversations.leads[self.placed.home(self.linked, self.tree, stretch.session)]);
         let at_work = stretches.at(starter, stretch.start).filter(|_| stretch.trigger != Trigger::Warmup);
         match at_work.and_then(|at_work| Some((self.placed.owner(at_work)?, stretches.all[at_work].rest))) {

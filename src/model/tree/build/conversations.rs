@@ -38,6 +38,8 @@ pub struct Conversations {
     pub originals: Map<Key, StepPlace>,
     /// The calls that have the key of another, and are no copies of it.
     pub lookalikes: Set<StepPlace>,
+    /// By transcript, up to where it holds copies under other keys than their originals'.
+    pub rekeyed_until: Map<usize, Moment>,
     /// For each transcript, how much of it is in a conversation.
     pub taken: Vec<Option<Taken>>,
     /// The times at which a session can get a new step without a change to the fields above or to the remainders.
@@ -137,6 +139,7 @@ impl Conversations {
             continued_in: vec![None; sessions].into(),
 
             taken: vec![None; facts.transcripts.len()],
+            rekeyed_until: rekeyed_copies(facts),
             steady,
             ..Conversations::default()
         };
@@ -264,8 +267,8 @@ impl Conversations {
             let transcript = &facts.transcripts[index];
             self.taken[index] = Some(Taken::all(transcript, conversation));
             self.all[conversation].steps.reserve_exact(transcript.marks.len() + transcript.calls.len());
-            let mut copied_until = None;
-            for step in steps(facts, index, Taken::default()) {
+            let (mut copied_until, rekeyed_until) = (None, self.rekeyed_until.get(&index).copied());
+            for step in steps(facts, index, Taken::default()).filter(|step| rekeyed_until < Some(step.at)) {
                 let original = match self.originals.entry(step.key(facts)) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(new) => {
@@ -407,6 +410,22 @@ fn compactions(facts: &Facts) -> Vec<(usize, &Transcript)> {
     let is_agents = |transcript: &Transcript| transcript.agent.as_ref().is_some_and(|id| facts.is_agent(id));
     let all = facts.transcripts.iter().enumerate();
     all.filter(|(_, transcript)| transcript.kind == Kind::Compaction && !is_agents(transcript)).collect()
+}
+
+/// Lines without ids get their keys from the first session in their line of forks, which a fork of a fork need not
+/// name. Its copy then shows only in calls that repeat the counts of its original's, from the first on.
+pub fn rekeyed_copies(facts: &Facts) -> Map<usize, Moment> {
+    let forks = facts.sessions.iter_enumerated().filter_map(|(fork, known)| {
+        let main = |session| facts.transcripts.iter().position(|one| one.session == session && one.agent.is_none());
+        let (original, fork) = (main(*facts.session_index.get(known.copied_from.first()?)?)?, main(fork)?);
+        let pairs = facts.transcripts[fork].calls.iter().zip(&facts.transcripts[original].calls);
+        let is_copy = |(own, other): &(&CallRecord, &CallRecord)| {
+            own.key != other.key && own.usage.counts == other.usage.counts && own.request == Key::default()
+        };
+        let (last, _) = pairs.take_while(is_copy).filter(|(own, _)| !own.usage.counts.is_blank()).last()?;
+        Some((fork, last.at))
+    });
+    forks.collect()
 }
 
 /// Behind a gateway that reuses one message id, only their times tell apart two agents' calls with equal counts.

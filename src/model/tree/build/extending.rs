@@ -2,7 +2,7 @@
 
 use super::{
     Growth, NeedsRebuild,
-    conversations::{Conversations, Step, Taken, steps},
+    conversations::{Conversations, Step, Taken, rekeyed_copies, steps},
     require,
 };
 use crate::model::{
@@ -16,6 +16,7 @@ use crate::model::{
 impl Conversations {
     /// Returns the conversations that have new steps, or whose last call has changed.
     pub fn extend(&mut self, facts: &Facts, additions: &Additions) -> Growth<Vec<usize>> {
+        require(self.rekeyed_until == rekeyed_copies(facts))?;
         self.taken.resize(facts.transcripts.len(), None);
         let mut extended = Vec::new();
         for (&index, added) in &additions.transcripts {

@@ -71,6 +71,15 @@ pub fn named_parent(linked: Linked, stretch: StretchIndex) -> Option<usize> {
     linked.conversations.by_id.get(agent_facts(linked, stretch)?.profile.as_ref()?.parent.as_ref()?).copied()
 }
 
+/// The conversation that waited for an agent which no tool call started. Of several, it is the nearest in time.
+pub fn awaited_by(Linked { facts, conversations, stretches, .. }: Linked, agent: usize) -> Option<usize> {
+    let first = stretches.all.of(agent).first()?;
+    let keys = [first.key].into_iter().chain(first.opening().map(|opening| opening.text));
+    let waits = keys.flat_map(|key| facts.awaited.range((key, Time::MIN)..=(key, Time::NEVER)));
+    let (_, &transcript) = waits.min_by_key(|((_, time), _)| time.0.abs_diff(first.start.0))?;
+    Some(conversations.taken[transcript]?.conversation)
+}
+
 pub fn workflow_run(linked: Linked<'_>, stretch: StretchIndex) -> Option<&Str> {
     agent_facts(linked, stretch)?.run.as_ref()
 }

@@ -151,9 +151,12 @@ impl Tracer<'_> {
     }
 
     fn arrival(&self, tree: &Tree, sender: &str, record: &MailRecord, recipient: usize) -> Option<Message> {
-        let Linked { conversations, stretches, names, .. } = self.linked;
+        let Linked { conversations, stretches, links, names, .. } = self.linked;
         let sender = names.find(conversations, sender, record.time).filter(|&sender| conversations.is_absent(sender));
-        let sent_in = self.placed.owner(stretches.at(sender.filter(|_| !record.is_idle)?, record.time)?)?;
+        let sender = sender.filter(|_| !record.is_idle)?;
+        let is_spawned = links.cause(index_at(sender, 0)).is_some();
+        let sent_in =
+            self.placed.owner(stretches.at(sender, if is_spawned { record.time } else { record.arrived })?)?;
         Some(Message {
             time: record.time,
             session: tree.session_served_by(sent_in),

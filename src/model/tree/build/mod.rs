@@ -146,6 +146,7 @@ impl Builder {
         let absent = absent::find(facts, &self.spawns, &self.wakes, conversations, stretches, links, context.clock.now);
         absent::add(facts, &absent, conversations, stretches, links, dirty)?;
         names.update(facts, conversations, stretches, links, dirty)?;
+        absent::add_senders(facts, names, conversations, stretches, dirty)?;
         self.wakes.link(conversations, stretches, names, links, dirty);
 
         let linked = Linked { facts, context, conversations, stretches, links, names };

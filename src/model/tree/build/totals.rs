@@ -129,6 +129,12 @@ impl Totals {
             session.incomplete |= !remainder.priced;
             (session.start, session.end) = (session.start.min(remainder.time), session.end.max(remainder.time));
         }
+        // A session with a remainder lasts until its last total, also if that total adds nothing.
+        for left in tree.empty_remainders.iter().filter(|left| left.unexplained > 0 && tree.window.contains(left.time))
+        {
+            let session = &mut tree.sessions[left.session];
+            session.end = session.end.max(left.time);
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{
     json::{self, Object, Text, fields},
     name,
+    reply::LEAD,
 };
 use crate::model::{
     fact::{self, FactKind, Notice, OpeningKind, Outcome},
@@ -104,9 +105,10 @@ pub fn mails(text: &str) -> impl Iterator<Item = Mail<'_>> {
     })
 }
 
-/// A fact for each block. Only a notice has a time, which is also the latest for what its sender wrote before it.
+/// A fact for each block that an agent sent. Only a notice has a time, which is also the latest for what its sender wrote before it.
 pub fn mail_facts(text: &str) -> Vec<FactKind> {
-    let blocks: Vec<(Mail, u16)> = mails(text).zip(0..MOST_MAIL).collect();
+    let blocks: Vec<(Mail, u16)> =
+        mails(text).zip(0..MOST_MAIL).filter(|(mail, _)| ![LEAD, "system", "user"].contains(&mail.from)).collect();
     let mut latest: Map<&str, Time> = Map::default();
     let facts = blocks.into_iter().rev().map(|(mail, position)| {
         latest.extend(mail.sent.map(|sent| (mail.from, sent)));

@@ -5,6 +5,7 @@
 
 mod agents;
 mod calls;
+mod guardian;
 mod limits;
 mod thread;
 mod tool_calls;
@@ -44,6 +45,7 @@ pub struct Rollout {
 struct State {
     thread: thread::Thread,
     turn: Option<turns::Turn>,
+    prompts: turns::Prompts,
     settings: calls::Settings,
     calls: calls::Calls,
     /// The tool calls that have no output yet.
@@ -77,6 +79,7 @@ impl Rollout {
         let written = line.timestamp.get().unwrap_or_default();
         let time = parse_time(written, self.dates);
         self.is_implausible |= time.is_none() && !written.is_empty();
+        self.state.prompts.latest = self.state.prompts.latest.max(time);
         // It stays the same when `codex migrate-rollouts` rewrites the file.
         let stamp = Stamp { line: Key::of(written).with(payload.id.get().unwrap_or_default()), time, offset };
         match (kind, payload.kind.get().unwrap_or_default()) {
@@ -176,7 +179,8 @@ impl Parser for Rollout {
         }
         // Older releases name no parent for `/review`. The parent's file names the reviewer's turn instead.
         let mut openings = facts.iter().filter(|fact| matches!(fact.kind, FactKind::Opening(_)));
-        output.tie = openings.next().filter(|_| agent.as_ref() == Some(&session)).map(|opening| opening.line);
+        let opening = openings.next().filter(|_| agent.as_ref() == Some(&session));
+        output.tie = opening.map(|opening| self.state.thread.approves.unwrap_or(opening.line));
         if !facts.is_empty() {
             output.batches.push(Batch { coding_agent: CodingAgent::Codex, session, agent, run: None, facts });
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rollout, Stamp};
+use super::{Rollout, Stamp, guardian};
 use crate::{
     model::{
         fact::{FactKind, Profile},
@@ -70,6 +70,10 @@ pub struct Thread {
     is_known: bool,
     /// For a thread that Codex starts by itself, the one for which it works.
     pub serves: Option<Str>,
+    /// For a guardian that names no session, the key of the first tool call that it was asked about.
+    pub approves: Option<Key>,
+    /// Its guardian would name no session.
+    pub has_nameless_guardian: bool,
     pub path: Option<Str>,
     pub branch: Option<Str>,
     pub directory: Option<Str>,
@@ -137,6 +141,8 @@ impl Rollout {
             is_agent: origin.is_some(),
             is_known: true,
             serves: parent.filter(|_| spawn.is_none()).map(name),
+            approves: None,
+            has_nameless_guardian: minor < Some(guardian::NAMES_SESSION),
             path: spawn.and_then(|spawn| spawn.path.get()).map(name),
             branch: meta.git.get().and_then(|git| git.branch.get()).map(name),
             lineage: Key::of(meta.original.get().unwrap_or(id)),

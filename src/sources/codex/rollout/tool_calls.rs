@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rollout, Stamp, agents};
+use super::{Rollout, Stamp, agents, guardian};
 use crate::{
     model::{
         fact::{Aim, Effect, Evidence, FactKind, Intent, Recipient, ToolKind, ToolResult, ToolUse, mcp_server},
@@ -47,6 +47,9 @@ impl Rollout {
         let aim = products::aim(&tool, input, self.state.thread.directory.as_deref());
         let (commits, bytes) = (matches!(aim, Some(Aim::Commit(_))), input.len().try_into().unwrap_or(u32::MAX));
         self.add_output(stamp, Some(ToolUse { aim: aim.map(Box::new), ..tool_use(id, &tool, input, intent) }), bytes);
+        if let Some(key) = self.state.thread.has_nameless_guardian.then(|| guardian::key_of_call(input)).flatten() {
+            self.add(stamp, FactKind::Awaits(key));
+        }
         if call.call.get().is_none() {
             return self.add_result(stamp, key, Outcome::default(), 0, None);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{NOTIFICATION, Rollout, Stamp, thread::agent_name};
+use super::{NOTIFICATION, Rollout, Stamp, guardian, thread::agent_name};
 use crate::{
     model::{
         fact::{FactKind, InputKind, Opening, OpeningKind, Outcome},
@@ -39,6 +39,30 @@ enum Phase {
     Prompted,
     /// It waits for `/review`'s agent, some of whose lines are copied here.
     Reviewing,
+}
+
+/// The turns without an id, so that each is known again if its lines are appended once more.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Prompts {
+    /// Each one's time and text, and its turn's key.
+    known: Vec<(Option<Time>, Key, Key)>,
+    /// The time of the latest line so far.
+    pub latest: Option<Time>,
+}
+
+impl Prompts {
+    /// Bounds the state of a long file.
+    const MOST: usize = 1000;
+
+    /// The key that the prompt's turn had before, or else `new`. A fork's copies can share their time and their text,
+    /// so only a prompt that is dated before an earlier line can be a repeat.
+    fn key_of(&mut self, time: Option<Time>, text: Key, new: Key) -> Key {
+        let earlier = self.known.iter().find(|known| time < self.latest && (known.0, known.1) == (time, text));
+        earlier.map(|known| known.2).unwrap_or_else(|| {
+            self.known.extend((self.known.len() < Prompts::MOST).then_some((time, text, new)));
+            new
+        })
+    }
 }
 
 impl Turn {
@@ -96,13 +120,18 @@ impl Rollout {
     }
 
     pub(super) fn user_message(&mut self, stamp: Stamp, item: &Item) {
+        let prompt = text::prompt(item);
+        let mut text = Key::of(prompt.trim());
         if std::mem::take(&mut self.state.calls.awaits_parent) {
+            let thread = &mut self.state.thread;
+            thread.approves = guardian::key_in_message(&prompt).filter(|_| thread.serves.is_none());
+            text = thread.approves.unwrap_or(text);
             self.release();
         }
-        let text = Key::of(text::prompt(item).trim());
         if !self.state.turn.as_ref().is_some_and(|turn| turn.is_marked) {
             self.end_turn();
             let key = self.key_by_position().and(text.0);
+            let key = self.state.prompts.key_of(stamp.time, text, key);
             self.state.turn = Some(Turn::new(key, stamp.time, false));
         }
         let (opening, input) = match self.state.thread.agent() {
