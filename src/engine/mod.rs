@@ -1,5 +1,6 @@
 //! Watches and reads the files, keeps each family's tree current, and books the ledger.
 
+mod billing;
 pub mod forgetting;
 pub mod history;
 pub mod ingest;

@@ -1,36 +1,64 @@
-//! Finds git's commits in a shell command and in its output, whichever coding agent ran it.
+//! Finds git's commits and new pull requests in a shell command and in its output, whichever coding agent ran it.
 
 use std::path::Path;
 
 use crate::model::{
-    fact::{CommitCommand, PrintedCommit},
+    fact::{Aim, CommitCommand, Evidence, PrintedCommit},
     text::clipped,
     units::{Key, Str, Time},
 };
 
 const VERBS: [&str; 3] = ["commit", "cherry-pick", "revert"];
 const NOT_COMMITTING: [&str; 5] = ["--dry-run", "--no-commit", "--abort", "--quit", "--help"];
+/// The commands of GitHub and GitLab that open a pull request, each with what its address has before the number.
+const OPENERS: [([&str; 3], &str); 2] =
+    [(["gh", "pr", "create"], "/pull/"), (["glab", "mr", "create"], "/-/merge_requests/")];
 /// Of one tool call.
 const MOST_COMMITS: usize = 1000;
 
 /// A quick test, which also works on text that is still escaped as JSON.
-pub fn may_commit(command: &str) -> bool {
-    command.contains("git") && VERBS.iter().any(|verb| command.contains(verb))
+pub fn may_produce(command: &str) -> bool {
+    (command.contains("git") && VERBS.iter().any(|verb| command.contains(verb))) || command.contains("r create")
 }
 
-/// A quick test of a command's output, escaped or not, for the end of a hash and the `] ` behind it.
-pub fn may_name_one(output: &str) -> bool {
+/// A quick test of a command's output, escaped or not, for a pull request's address, or a hash and the `] ` behind it.
+pub fn may_show_product(output: &str) -> bool {
     let bytes = output.as_bytes();
-    memchr::memchr_iter(b']', bytes).any(|at| {
-        bytes.get(at + 1) == Some(&b' ')
-            && bytes[..at].last_chunk::<4>().is_some_and(|end| end.iter().all(u8::is_ascii_hexdigit))
-    })
+    OPENERS.iter().any(|(_, mark)| output.contains(mark))
+        || memchr::memchr_iter(b']', bytes).any(|at| {
+            bytes.get(at + 1) == Some(&b' ')
+                && bytes[..at].last_chunk::<4>().is_some_and(|end| end.iter().all(u8::is_ascii_hexdigit))
+        })
 }
 
-/// The commands of a command line that commit. `directory` is where the line begins.
-pub fn commands(line: &str, directory: Option<&str>) -> Vec<CommitCommand> {
+/// `directory` is where the command line begins.
+pub fn aim(line: &str, directory: Option<&str>) -> Option<Aim> {
     let (line, documents) = without_here_documents(line);
-    let (steps, mut documents) = (steps(&line), documents.into_iter());
+    let steps = steps(&line);
+    let mut triples = steps.iter().flat_map(|step| step.words.windows(3));
+    let opens_pull_request = triples.any(|words| OPENERS.iter().any(|(opener, _)| words == opener));
+    let commits = commands(&steps, documents, directory);
+    (opens_pull_request || !commits.is_empty()).then_some(Aim::Git { commits, opens_pull_request })
+}
+
+/// `commits` are those that the output is known to show.
+pub fn evidence(commits: Vec<PrintedCommit>, output: &str) -> Option<Evidence> {
+    let mut pull_requests = output.lines().filter_map(pull_request_at);
+    let pull_request = pull_requests.next().filter(|first| pull_requests.all(|other| other == *first));
+    (pull_request.is_some() || !commits.is_empty()).then_some(Evidence::Git { commits, pull_request })
+}
+
+/// `acme/shop#12`, from a line that is nothing but its address.
+fn pull_request_at(line: &str) -> Option<Str> {
+    let (_host, path) = line.trim().strip_prefix("https://")?.split_once('/')?;
+    let (repository, number) = OPENERS.iter().find_map(|(_, mark)| path.rsplit_once(mark))?;
+    let number: u32 = number.parse().ok().filter(|_| !repository.contains(' '))?;
+    Some(format!("{}#{number}", clipped(repository, 200)).into())
+}
+
+/// The steps that commit. `documents` are the first lines of the here-documents.
+fn commands(steps: &[Step], documents: Vec<&str>, directory: Option<&str>) -> Vec<CommitCommand> {
+    let mut documents = documents.into_iter();
     let (mut directory, mut found) = (directory.map(Str::from), Vec::new());
     let chain_start = steps.iter().rposition(|step| !step.needs_previous).unwrap_or(0);
     for (at, Step { words, .. }) in steps.iter().enumerate() {
@@ -57,13 +85,12 @@ pub fn commands(line: &str, directory: Option<&str>) -> Vec<CommitCommand> {
         }
         let message = arguments.iter().skip_while(|word| !has_flag(word, 'm', "--message")).nth(1);
         let subject = document.or(message.copied()).and_then(|message| message.trim().lines().next());
-        let prints_nothing =
-            arguments.iter().any(|word| has_flag(word, 'q', "--quiet") || word.starts_with(">/dev/null"));
         found.push(CommitCommand {
             directory: own_directory,
             amends: arguments.contains(&"--amend"),
             subject: subject.map(|subject| Key::of(subject.trim())),
-            is_quiet: prints_nothing && at >= chain_start && !steps[chain_start].is_alternative,
+            is_quiet: arguments.iter().any(|word| has_flag(word, 'q', "--quiet") || word.starts_with(">/dev/null")),
+            is_needed: at >= chain_start && !steps[chain_start].is_alternative,
         });
     }
     found.truncate(MOST_COMMITS);
@@ -172,6 +199,10 @@ fn steps(line: &str) -> Vec<Step> {
 mod tests {
     use super::*;
 
+    fn commands(line: &str, directory: Option<&str>) -> Vec<CommitCommand> {
+        if let Some(Aim::Git { commits, .. }) = aim(line, directory) { commits } else { Vec::new() }
+    }
+
     #[test]
     fn a_command_that_only_mentions_a_commit_makes_none() {
         for line in
@@ -188,14 +219,14 @@ mod tests {
         let subject = Some(Key::of("Don't \"--amend\""));
         assert_eq!(
             commands(line, Some("/shop")),
-            [CommitCommand { directory, amends: false, subject, is_quiet: false }]
+            [CommitCommand { directory, amends: false, subject, is_quiet: false, is_needed: true }]
         );
         assert!(commands("git add . && git commit --amend --no-edit", None)[0].amends);
     }
 
     #[test]
     fn a_quiet_commit_counts_only_where_success_proves_it() {
-        let is_quiet = |line| commands(line, None)[0].is_quiet;
+        let is_quiet = |line| commands(line, None).iter().all(|one| one.is_quiet && one.is_needed);
         assert!(is_quiet("git add .; git commit -qm x 2>&1 && git log -1"));
         for line in
             ["git commit -qm x; git log", "git commit -qm x || true", "true || git commit -q", "git commit -m q"]

@@ -2,7 +2,7 @@
 
 use crate::{
     base::clock,
-    model::fact::{Batch, Effect, FactKind, Finish, Speaker, Stop, mcp_server},
+    model::fact::{Aim, Batch, Effect, FactKind, Finish, Speaker, Stop, ToolKind, mcp_server},
     sources::{self, claude},
 };
 
@@ -15,6 +15,7 @@ pub fn complete(batch: &mut Batch, version: u8) {
         let FactKind::Reply(reply) = &mut fact.kind else { continue };
         for tool in &mut reply.tools {
             tool.kind = claude::tool_kind(&tool.name);
+            tool.aim = (tool.kind == ToolKind::Shell).then(|| Box::new(Aim::Unknown));
             tool.server = mcp_server(&tool.name).map(Into::into);
         }
     }

@@ -61,7 +61,7 @@ impl<'t> Family<'t> {
             messages: revised(&snapshot.messages, is_new).map(|sent| Message::of(tree, &tree.messages[sent])).collect(),
             workflows: tree.workflows.iter().map(Workflow::of).collect(),
             unpriced_models: tree.unpriced.iter().take(100).map(|model| model.as_str()).collect(),
-            price_basis: tree.prices.basis(),
+            price_basis: tree.sessions.iter().map(|session| session.price_basis).max().unwrap_or_default(),
         }
     }
 }

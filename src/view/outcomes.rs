@@ -80,7 +80,7 @@ pub struct PullRequestRow {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CommitRow<'s> {
-    /// Its hash after its last amend. One that printed no hash has `quiet-` and a key.
+    /// Its hash after its last amend. One whose hash was not seen has `quiet-` and a key.
     pub commit: &'s str,
     pub project: &'s str,
     pub branch: Option<&'s str>,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::PROGRAM,
-    engine::history::{Grain, History, Share, Subset, Summary},
+    engine::history::{BranchLinks, Grain, History, Share, Subset, Summary},
     model::{
         fact::CodingAgent,
         text::listed,
@@ -82,7 +82,9 @@ impl<'h> Selection<'h> {
     pub fn new(history: &'h History, filter: &Filter, grain: Grain) -> Result<Selection<'h>> {
         let narrows = filter.agent.is_some()
             || [&filter.agent_type, &filter.branch, &filter.pr, &filter.commit].iter().any(|names| !names.is_empty());
-        let sessions = history.summaries_at(if narrows { Grain::Session } else { grain })?;
+        let mut sessions = history.summaries_at(if narrows { Grain::Session } else { grain })?;
+        let links = BranchLinks::of(&sessions);
+        sessions.iter_mut().for_each(|session| links.fill_in(session));
         let (commits, (subset, warnings, ids, parts)) = (Commits::of(&sessions), Default::default());
         let mut selection = Selection { history, sessions, subset, warnings, commits, ids, parts };
         selection.choose_sessions(filter)?;
@@ -91,7 +93,9 @@ impl<'h> Selection<'h> {
         selection.sessions.retain(|session| selection.subset.lies_in(session));
         selection.ids = selection.sessions.iter().map(|session| session.id.clone()).collect();
         if narrows {
+            selection.subset.links = selection.subset.pull_requests.is_some().then(|| links.clone());
             selection.narrow(if selection.subset.cuts_work() { Grain::Work } else { grain })?;
+            selection.sessions.iter_mut().for_each(|session| links.fill_in(session));
         }
         selection.sessions.iter_mut().for_each(|session| selection.commits.rename_in(session));
         Ok(selection)

@@ -1,17 +1,20 @@
 //! A call costs what was asked on its day, at its endpoint, and under its organisation's contract.
 
+use std::path::Path;
+
 use claude_agent_exporter::{
     model::{
         fact::{CodingAgent, Counts},
         pricing::{Charge, Endpoint, ImportedPrices, Prices, Terms},
         units::Time,
     },
-    sources::claude::billing_under,
+    sources::claude::Policy,
 };
 use serde_json::{Value, json};
 
 use crate::support::{
-    Conversation, Rig, SONNET,
+    Conversation, Rig, SONNET, START, Story,
+    faults::assert_runs,
     outline::{prompted, report},
 };
 
@@ -116,9 +119,10 @@ fn a_cloud_whose_endpoint_is_not_known_is_marked_until_a_setting_says() {
         assert_eq!(cost_and_mark(&rig.report(story.after(60))), (0.33, false));
     }
     let rig = Rig::new();
-    for (region, regional) in [("global", false), ("us-east5", true)] {
+    for (region, cost) in [("global", 5.0), ("us-east5", 5.5)] {
         rig.put(".claude/settings.json", json!({"env": {"CLOUD_ML_REGION": region}}).to_string());
-        assert_eq!(billing_under(&rig.claude_dir(), &rig.home().join("etc")).regional_endpoints, Some(regional));
+        let (prices, terms) = in_own_folder(&rig, None, "");
+        assert_eq!(usd(&prices, "claude-opus-4-6@default", MILLION_IN, terms), cost);
     }
 }
 
@@ -182,6 +186,13 @@ fn an_imported_claude_model_has_its_hour_rate_and_its_fast_rate_or_a_mark() {
     }
 }
 
+/// The prices under the managed settings in the rig's `etc`, and today's terms for a call in its Claude Code folder.
+fn in_own_folder(rig: &Rig, system_policy: Option<Value>, config: &str) -> (Prices, Terms<'static>) {
+    let prices = Policy::new(system_policy, &rig.home().join("etc")).apply(with(config), [rig.claude_dir()]);
+    let terms = Terms { billing: prices.billing_where(|_| true), ..today() };
+    (prices, terms)
+}
+
 fn row(input: f64) -> Value {
     json!({"input": input, "output": 1, "cacheRead": 1, "cacheWrite": 2})
 }
@@ -199,8 +210,7 @@ fn a_contracts_rows_are_charged_as_written_and_its_multiplier_scales_every_cost(
     );
     rig.put("etc/managed-settings.d/10-rates.json", json!({"modelPricing": {"multiplier": 0.5}}).to_string());
     rig.put(".claude/settings.json", json!({"modelPricing": {"multiplier": 0.1}}).to_string());
-    let under = |config: &str| with(config).under(billing_under(&rig.claude_dir(), &rig.home().join("etc")));
-    let cost = |config, id, terms| usd(&under(config), id, MILLION_IN, terms);
+    let cost = |config, id, terms| usd(&in_own_folder(&rig, None, config).0, id, MILLION_IN, terms);
 
     assert_eq!(cost("", "eu.anthropic.claude-opus-4-6-v1", Terms { fast: true, us_only: true, ..today() }), 2.0);
     assert_eq!(cost("", "anthropic/claude-opus-4.6", today()), 3.0);
@@ -209,6 +219,40 @@ fn a_contracts_rows_are_charged_as_written_and_its_multiplier_scales_every_cost(
     assert_eq!(cost("", "gpt-5", Terms { coding_agent: CodingAgent::Codex, ..today() }), 1.25);
     assert_eq!(cost("discount_percent = 50", "claude-haiku-4-5", today()), 0.5, "no discount is taken twice");
     assert_eq!(cost("models.claude-opus-4-6.input = 2", "claude-opus-4-6", today()), 1.0);
+}
+
+#[test]
+fn only_the_first_managed_source_that_sets_anything_gives_the_rates_unless_it_says_to_merge() {
+    let (rig, halved) = (Rig::new(), json!({"modelPricing": {"multiplier": 0.5}}));
+    rig.put("etc/managed-settings.json", json!({"modelPricing": {"multiplier": 0.25}}).to_string());
+    let cost = |remote: Value, system_policy: Option<&Value>| {
+        rig.put(".claude/remote-settings.json", remote.to_string());
+        let (prices, terms) = in_own_folder(&rig, system_policy.cloned(), "");
+        usd(&prices, "claude-haiku-4-5", MILLION_IN, terms)
+    };
+    assert_eq!([cost(json!({}), None), cost(json!({}), Some(&halved))], [0.25, 0.5]);
+    assert_eq!(cost(json!({"model": "opus"}), Some(&halved)), 1.0);
+    assert_eq!(cost(json!({"model": "opus", "managedSourcesBehavior": "merge"}), Some(&halved)), 0.5);
+}
+
+#[test]
+fn each_folders_sessions_and_remainders_have_its_own_rates() {
+    let (work, personal) = (prompted(), Story::beginning(START, 1).session());
+    let mut rig = Rig::holding(&work.side_call().answer().leave().story.writes());
+    let writes = personal.prompt().answer().leave().story.writes().into_iter();
+    rig.write(&writes.map(|write| Write { path: Path::new("../own").join(&write.path), ..write }).collect::<Vec<_>>());
+    rig.put(".claude/remote-settings.json", json!({"modelPricing": {"multiplier": 0.5}}).to_string());
+    rig.configure("claude_dir = ['~/.claude', '~/own']");
+    let printed = assert_runs(&rig, &["report"]);
+    assert!(printed.contains("$0.0200 at list price and partly at your organisation's contracted rates"), "{printed}");
+
+    for (folder, main, shown) in [(".claude", &work, "of $0.0100"), ("own", &personal, "turn $0.0100")] {
+        let input = json!({"session_id": main.session, "transcript_path": rig.home().join(folder).join(main.path())});
+        rig.put("input.json", input.to_string());
+        let stdin = std::fs::File::open(rig.home().join("input.json")).unwrap();
+        let line = String::from_utf8(rig.command().arg("statusline").stdin(stdin).output().unwrap().stdout).unwrap();
+        assert!(line.contains(shown), "{line}");
+    }
 }
 
 #[test]

@@ -271,6 +271,97 @@ fn only_a_commit_that_succeeded_counts() {
 }
 
 #[test]
+fn a_commit_in_the_background_counts_once_its_success_or_its_output_is_seen() {
+    let shop = Shop::new();
+    let main = shop.session();
+    for (task, rest, status) in [("b1", "", "completed"), ("b2", "; git push", "failed")] {
+        shop.write(main.prompt(), task, task);
+        let command = json!({"command": format!("git commit -m {task}{rest}")});
+        main.tool("Bash", command, json!({"toolUseResult": {"backgroundTaskId": task}}));
+        let output = shop.git(&format!("commit -m {task}"));
+        assert_eq!(column(&json(&shop.rig(), "--outcomes")["fates"], "fate").last().unwrap(), "unknown");
+        main.notify(task, "toolu_1", status);
+        if status == "failed" {
+            let task = json!({"task_id": task, "task_type": "local_bash", "output": output});
+            main.tool("TaskOutput", json!({}), json!({"toolUseResult": {"task": task}}));
+        }
+        main.answer().wait(60);
+    }
+    assert_eq!((shop.fates(), calls(&shop.rig())), (vec!["merged".to_owned(); 2], (vec![3, 4], 0)));
+}
+
+#[test]
+fn work_that_may_have_led_to_a_commit_that_no_file_shows_is_unknown() {
+    let fates = |work: &dyn Fn(&Conversation)| {
+        let main = Story::new().session();
+        work(main.prompt().answer().wait(60).prompt());
+        main.answer().wait(60).prompt().answer();
+        let report = json(&Rig::holding(&main.story.writes()), "--outcomes --by commit");
+        assert_eq!(column(&report["groups"], "cost_usd"), column(&report["fates"], "cost_usd"));
+        report["fates"].as_array().unwrap().iter().map(|row| json!([row["fate"], row["cost_usd"]])).collect::<Value>()
+    };
+    let delegate = |main: &Conversation, tool_calls: u32| {
+        let result = json!({"status": "completed", "agentId": "a1", "totalToolUseCount": tool_calls});
+        main.tool("Agent", json!({"prompt": "SECRET"}), json!({"toolUseResult": result}));
+    };
+    let in_doubt = json!([["unknown", 0.03], ["no_commit", 0.01]]);
+    assert_eq!(fates(&|main| delegate(main, 3)), in_doubt);
+    assert_eq!(
+        fates(&|main| _ = main.tool("Bash", json!({"command": "git commit -m x | tail -1"}), json!({}))),
+        in_doubt
+    );
+    assert_eq!(fates(&|main| delegate(main, 0)), json!([["no_commit", 0.04]]));
+}
+
+#[test]
+fn the_commit_of_an_agent_without_a_file_is_found_in_the_lines_that_its_parent_repeats() {
+    let main = Story::new().session();
+    let spawn = main.prompt().begin_tool("Agent", json!({"prompt": "SECRET"}));
+    let used = json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "git commit -m a"}});
+    let reply = json!({"id": "m1", "model": SONNET, "content": [used], "usage": {"input_tokens": 10}});
+    let result = json!({"content": [{"type": "tool_result", "tool_use_id": "t1", "content": "[main 3333333] a"}]});
+    for (kind, message) in [("assistant", reply), ("user", result)] {
+        let echo = main.stamped(json!({"type": kind, "message": message}));
+        let data = json!({"type": "agent_progress", "agentId": "a4", "message": echo});
+        main.line(json!({"type": "progress", "parentToolUseID": spawn, "data": data}));
+    }
+    main.result(&spawn, json!({"toolUseResult": {"status": "completed", "agentId": "a4"}})).answer();
+    assert_eq!(column(&json(&Rig::holding(&main.story.writes()), "--by commit")["groups"], "key"), ["3333333"]);
+}
+
+/// A turn of one call on this branch, which runs the command.
+fn run_on(main: &Conversation, branch: &str, command: &str, output: &str) {
+    let (id, usage) = (main.story.id("msg_"), json!({"input_tokens": 10, "output_tokens": 10}));
+    let content = json!([{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}]);
+    let message = json!({"id": id, "requestId": id, "model": SONNET, "content": content, "usage": usage});
+    main.wait(60).prompt().line(json!({"type": "assistant", "gitBranch": branch, "message": message}));
+    main.result(&id, json!({"toolUseResult": {"stdout": output}}));
+}
+
+#[test]
+fn a_pull_request_is_known_from_the_command_that_opened_it_and_gets_all_work_on_its_branch() {
+    let story = Story::new();
+    let open = |branch: &str, number: u32| {
+        let output = format!("Creating it\nhttps://example.com/acme/shop/pull/{number}\n");
+        run_on(&story.session(), branch, "git push && gh pr create --fill", &output);
+    };
+    open("fix", 1);
+    open("main", 2);
+    open("reused", 3);
+    open("reused", 4);
+    for branch in ["fix", "main", "reused"] {
+        run_on(&story.session(), branch, "gh pr list", "https://example.com/acme/shop/pull/9");
+    }
+    run_on(&story.session_in("/home/dev/till"), "fix", "ls", "");
+
+    let rig = Rig::holding(&story.writes());
+    let groups = json(&rig, "--by pr --sort key")["groups"].take();
+    assert_eq!(column(&groups, "key"), ["(none)", "acme/shop#1", "acme/shop#2", "acme/shop#3", "acme/shop#4"]);
+    assert_eq!(column(&groups, "calls"), ["3", "2", "1", "1", "1"]);
+    assert_eq!(json(&rig, "--pr 1")["totals"]["calls"], 2);
+}
+
+#[test]
 fn a_quiet_commit_is_found_by_its_time() {
     let shop = Shop::new();
     let main = shop.session();

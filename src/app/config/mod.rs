@@ -89,9 +89,10 @@ impl Settings {
         let state_dir = options.state_dir.clone().unwrap_or_else(|| default_state_dir(&base));
         let prices = Prices::with_imported(read_imported_prices(&config_files)?, &options.prices)
             .with_context(|| format!("{}: [prices]", config_file.display()))?;
-        let billings = claude::own_homes(&folders.named).into_iter().map(|home| claude::billing(&home));
+        // The hook also prices a session of the user's own folder where the config does not follow that.
+        let homes = [claude::own_homes(&folders.homes()), claude::default_folders(base.home_dir())].concat();
         Ok(Settings {
-            prices: billings.fold(prices, Prices::under).into(),
+            prices: claude::Policy::of_machine().apply(prices, homes).into(),
             are_own_folders: folders::are_own(&folders, &own, base.home_dir()),
             folders,
             state_dir,

@@ -1,6 +1,7 @@
 //! Joins `store` and `tree`: the trees of what has been stored, and their summaries.
 
 mod cache;
+mod links;
 mod shares;
 mod streaks;
 mod subset;
@@ -14,6 +15,7 @@ use std::{
 use anyhow::Result;
 use cache::{SummaryCache, blocks};
 use jiff::tz::TimeZone;
+pub use links::BranchLinks;
 pub use shares::{Share, Shares, Spender, WorkName};
 pub use streaks::Streak;
 pub use subset::Subset;

@@ -30,7 +30,7 @@ pub struct Share {
     pub branch: Option<Name>,
     pub pull_request: Option<Str>,
     pub skill: Option<Name>,
-    /// The id of the commit that the calls led to.
+    /// The id of the commit that the calls led to, or [`UNKNOWN`].
     pub commit: Option<Str>,
     /// Set at [`Grain::Work`], except for the remainder.
     pub work: Option<Box<WorkName>>,
@@ -73,6 +73,11 @@ impl Share {
     /// From 0 to 23.
     pub fn hour(&self) -> i8 {
         self.hour.3
+    }
+
+    /// Whether its calls are known to have led to one.
+    pub fn has_commit(&self) -> bool {
+        self.commit.as_ref().is_some_and(|id| id != UNKNOWN)
     }
 
     pub fn spender(&self) -> Spender {
@@ -209,7 +214,13 @@ impl<'t> Shares<'t> {
     }
 
     fn key_of_call(&mut self, owner: Owner, call: &'t Call) -> ShareKey<'t> {
-        ShareKey { branch: call.branch.as_ref(), skill: call.skill.as_ref(), ..self.key(owner, call.time) }
+        let key = ShareKey { branch: call.branch.as_ref(), skill: call.skill.as_ref(), ..self.key(owner, call.time) };
+        let of_branch = || {
+            let (links, session) = (self.subset?.links.as_ref()?, self.tree.session_of(self.tree.party(owner)));
+            let session = &self.tree.sessions[session];
+            links.get(session.repository.as_ref().unwrap_or(&session.project), key.branch?)
+        };
+        ShareKey { pull_request: key.pull_request.or_else(of_branch), ..key }
     }
 
     fn key(&mut self, owner: Owner, time: Time) -> ShareKey<'t> {
@@ -220,7 +231,7 @@ impl<'t> Shares<'t> {
             agent_type: tree.type_of(party),
             origin: tree.origin_of(party),
             pull_request: tree.turns[tree.turn_of(owner)].pull_request.as_ref(),
-            commit: self.commits.and_then(|commits| commits.led_to(owner, time)).map(|commit| &commit.id),
+            commit: self.commits.and_then(|commits| commits.led_to(owner, time)),
             ..ShareKey::default()
         }
     }

@@ -1,6 +1,6 @@
 //! Which of a session's calls a summary counts.
 
-use super::{Share, Summary};
+use super::{BranchLinks, Share, Summary};
 use crate::model::{
     tree::{MAIN, Party, Tree},
     units::Str,
@@ -14,6 +14,8 @@ pub struct Subset {
     pub agent_types: Option<Vec<Str>>,
     pub branches: Option<Vec<Str>>,
     pub pull_requests: Option<Vec<Str>>,
+    /// Set with `pull_requests`.
+    pub links: Option<BranchLinks>,
     /// Every id that they have had.
     pub commits: Option<Vec<Str>>,
 }

@@ -14,6 +14,7 @@ use crate::{
     model::{
         causes::{Uses, Why},
         fact::CodingAgent,
+        pricing::PriceBasis,
         tree::{Balance, BySession, Commit, Commits, Origin, Owner, Party, Tree, TurnIndex},
         units::{Money, Set, Spend, Str, Time},
     },
@@ -25,6 +26,7 @@ pub struct Summary {
     pub family: FamilyId,
     pub id: Str,
     pub coding_agent: CodingAgent,
+    pub price_basis: PriceBasis,
     pub project: Str,
     pub repository: Option<Str>,
     pub title: Option<Str>,
@@ -49,6 +51,8 @@ pub struct Summary {
     pub why: Why,
     /// All that it has made, whatever the window and the subset. Oldest first.
     pub commits: Vec<Commit>,
+    /// Those that it linked, each with its branch, where that is certain.
+    pub pull_requests: Vec<(Str, Str)>,
     pub streaks: Vec<Streak>,
     pub runs: Vec<Runs>,
     pub installed: Vec<(Str, Origin)>,
@@ -60,7 +64,7 @@ pub struct Summary {
 
 /// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
 impl Record for Summary {
-    const VERSION: u8 = 5;
+    const VERSION: u8 = 6;
 }
 
 /// The agents of one definition.
@@ -114,6 +118,9 @@ impl Summary {
             let summary = &mut summaries[index];
             (summary.shares, summary.streaks) = (shares.into_list(), streaks.into_list());
             summary.commits = commits.made_by(Party::Main(index)).cloned().collect();
+            let with_branch =
+                |(name, time): &(Str, Time)| Some((name.clone(), commits.branch_at(index, *time)?.into()));
+            summary.pull_requests = session.pull_requests.iter().filter_map(with_branch).collect();
             if !session.offers.is_empty() {
                 summary.why.add_offers(session, &uses);
             }
@@ -143,6 +150,7 @@ impl Summary {
         let listed = tree.listed_sessions().map(|(index, session)| Summary {
             id: session.id.clone(),
             coding_agent: session.coding_agent,
+            price_basis: session.price_basis,
             project: session.project.clone(),
             repository: session.repository.clone(),
             directory: session.directory.clone(),

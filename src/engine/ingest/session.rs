@@ -16,11 +16,13 @@ use super::{
 use crate::{
     base::Lock,
     engine::{
+        billing,
         trees::{LiveTree, Snapshot},
         watch::{Folder, FolderKind, Found, LineReader, Root, Scan},
     },
     model::{
         fact::session_key,
+        pricing::BillingIndex,
         tree::{Context, Detail, Facts, FolderId},
         units::{Key, Map, Str, Time},
     },
@@ -39,6 +41,8 @@ pub struct SessionFollower {
     originals: Vec<Str>,
     /// What the store has of the family from these is left out.
     hidden_folders: BTreeSet<FolderId>,
+    /// Of the folder that the session lies in.
+    billing: BillingIndex,
     tree: LiveTree,
     /// By the key of each file's path, how far it has been read and its stamp then.
     cursors: Map<Key, Cursor>,
@@ -60,10 +64,12 @@ impl SessionFollower {
         context: &Context,
         detail: Detail,
     ) -> Result<SessionFollower> {
+        let home = sources::session_files(transcript).map(|files| files.home.path);
         let mut follower = SessionFollower {
             transcripts: Vec::new(),
             originals: Vec::new(),
             hidden_folders: context.visibility.hidden.clone(),
+            billing: home.map(|home| billing::of_home(&context.prices, &home)).unwrap_or_default(),
             tree: LiveTree::new(detail),
             cursors: Map::default(),
             stamps: Map::default(),
@@ -140,7 +146,7 @@ impl SessionFollower {
                 match store.family_with(session_key(session))?.filter(|_| !is_outdated) {
                     Some(family) => store.each_batch(family.id, 0, |stored| {
                         if !self.hidden_folders.contains(&stored.folder) {
-                            self.tree.facts.add(stored.file_id, stored.decode()?);
+                            self.tree.facts.add_under(self.billing, stored.file_id, stored.decode()?);
                         }
                         Ok(())
                     }),
@@ -211,7 +217,7 @@ impl SessionFollower {
         for piece in piece::pieces(file, known) {
             cursor = piece.cursor.clone().filter(|_| piece.is_first).unwrap_or(cursor);
             // The next scan finds the file again.
-            let add = |batch, _| self.tree.facts.add(cursor.file_id, batch);
+            let add = |batch, _| self.tree.facts.add_under(self.billing, cursor.file_id, batch);
             let Parsed { read_to, state, .. } = piece.read(&mut reader, false, add).ok()?;
             cursor.state = state;
             (cursor.offset, cursor.checksum) = read_to.unwrap_or((cursor.offset, cursor.checksum));

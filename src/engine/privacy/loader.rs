@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::{
+    engine::billing,
     model::{
+        pricing::BillingIndex,
         tree::{Context, Facts, FolderId, Permission},
-        units::{Key, Set, Str},
+        units::{Key, Map, Set, Str},
     },
     store::{FamilyId, Store},
 };
@@ -21,6 +23,7 @@ pub struct FactLoader {
     pub is_partial: bool,
     /// Some were left out only because the context is older than they are.
     pub is_undecided: bool,
+    billings: Map<FolderId, BillingIndex>,
     local_sessions: Set<Str>,
     last_batch: i64,
     /// Of what the context withheld at the last load.
@@ -51,8 +54,10 @@ impl FactLoader {
             if self.admits(context.may_read_folder(stored.folder)) {
                 let batch = stored.decode()?;
                 if !self.local_sessions.contains(&batch.session) {
-                    self.folders.insert(stored.folder);
-                    facts.add(stored.file_id, batch);
+                    if self.folders.insert(stored.folder) {
+                        self.billings.insert(stored.folder, billing::of_folder(&context.prices, store, stored.folder)?);
+                    }
+                    facts.add_under(self.billings[&stored.folder], stored.file_id, batch);
                 }
             }
             Ok(())

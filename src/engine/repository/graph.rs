@@ -8,7 +8,7 @@ use super::git::Git;
 use crate::model::units::{Key, Map, Set, Time};
 
 /// Where no remote says which branch is the default, the first of these that exists.
-const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
+pub const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 /// A commit's place in [`Graph::nodes`].
 pub type NodeIndex = usize;

@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use git::Git;
+pub use graph::USUAL_DEFAULTS;
 use graph::{Graph, NodeIndex, Tips};
 use itertools::Itertools;
 use rewrites::Original;
@@ -32,10 +33,10 @@ named!(
         Open = "open",
         /// No branch has it or its changes.
         Gone = "gone",
-        /// The repository, or the commit in it, cannot be found.
+        /// The repository or the commit in it cannot be found, or nothing shows whether the work led to a commit.
         #[default]
         Unknown = "unknown",
-        /// The work led to no commit that a transcript shows.
+        /// The work led to no commit.
         NoCommit = "no_commit",
         /// The remainder, of whose calls nothing is known.
         Unattributed = "unattributed",

@@ -180,6 +180,11 @@ pub enum FactKind {
     Offered(Vec<Offer>),
     /// The name of a skill or a slash command that was called.
     SkillUsed(Str),
+    /// A tool showed the output of a command in the background, and these were in it.
+    Printed {
+        task: Str,
+        commits: Vec<PrintedCommit>,
+    },
 }
 
 /// What became of words that the user typed while a turn ran. They begin no turn, and may stand in no other line.

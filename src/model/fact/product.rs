@@ -17,8 +17,13 @@ pub struct Lines {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Aim {
     Edit(Lines),
-    /// In the order of the command line.
-    Commit(Vec<CommitCommand>),
+    Git {
+        /// In the order of the command line.
+        commits: Vec<CommitCommand>,
+        opens_pull_request: bool,
+    },
+    /// A shell command that was stored before commits were looked for.
+    Unknown,
 }
 
 /// One `git commit`, `git cherry-pick` or `git revert`.
@@ -28,8 +33,10 @@ pub struct CommitCommand {
     pub amends: bool,
     /// Of its message's first line.
     pub subject: Option<Key>,
-    /// It prints nothing, and the whole command line succeeds only if it does.
+    /// It prints nothing.
     pub is_quiet: bool,
+    /// The whole command line succeeds only if it does.
+    pub is_needed: bool,
 }
 
 /// What a tool call's result shows of its product.
@@ -37,8 +44,8 @@ pub struct CommitCommand {
 pub enum Evidence {
     /// More exact than what the input says, since it is counted in the file.
     Edited(Lines),
-    /// Any output can hold such lines. They count only if the command commits, or the coding agent vouches for one.
-    Commits(Vec<PrintedCommit>),
+    /// Any output can hold such lines. They count only if the command is for that, or the coding agent vouches for one.
+    Git { commits: Vec<PrintedCommit>, pull_request: Option<Str> },
 }
 
 /// Git's `[BRANCH HASH] SUBJECT`.

@@ -1,6 +1,6 @@
 //! What a call costs, on the terms on which it was made.
 
-use super::{Endpoint, Prices, Rates};
+use super::{BillingIndex, Endpoint, Prices, Rates};
 use crate::model::{
     fact::{CodingAgent, Counts, Tally},
     units::{Money, Time, Tokens},
@@ -13,6 +13,7 @@ pub struct Terms<'a> {
     pub asked: &'a str,
     pub time: Time,
     pub coding_agent: CodingAgent,
+    pub billing: BillingIndex,
     pub endpoint: Endpoint,
     /// Anthropic's fast mode, or OpenAI's priority tier.
     pub fast: bool,
@@ -68,19 +69,23 @@ impl Prices {
         tokens + self.searches(tally.web_searches, terms)
     }
 
+    pub fn is_priced(&self, name: &str, terms: Terms) -> bool {
+        self.quote(name, 0, terms).is_some()
+    }
+
     pub fn searches(&self, count: u64, terms: Terms) -> Money {
         Money::from_usd(count as f64 * self.web_search_usd * self.multiplier(terms))
     }
 
     /// The rates with every surcharge and discount, and whether a surcharge may be missing from them.
     fn quote(&self, name: &str, context_tokens: u64, terms: Terms) -> Option<(Rates, bool)> {
-        let contract = self.contract.as_ref().filter(|contract| contract.coding_agent == terms.coding_agent);
-        let agreed = contract.filter(|_| !self.own_models.contains(name));
+        let agreed = self.contract(terms).filter(|_| !self.own_models.contains(name));
         if let Some(rates) = agreed.and_then(|contract| contract.rates(terms.asked, name)) {
             return Some((rates.times(self.multiplier(terms)), false));
         }
         let listing = self.listing(name)?.at(terms.time);
-        let (location, is_location_unknown) = match (terms.endpoint, self.regional_endpoints) {
+        let regional_endpoints = self.regional_endpoints.or(self.billing(terms.billing).regional_endpoints);
+        let (location, is_location_unknown) = match (terms.endpoint, regional_endpoints) {
             _ if terms.us_only => (self.us_only_multiplier, false),
             (Endpoint::Regional, _) | (Endpoint::Cloud, Some(true)) => (listing.regional_multiplier(), false),
             (Endpoint::Global, _) | (Endpoint::Cloud, Some(false)) => (1.0, false),
@@ -92,8 +97,7 @@ impl Prices {
 
     /// The user's discount takes the place of a contract's multiplier, since it is most likely that same contract.
     fn multiplier(&self, terms: Terms) -> f64 {
-        let contract = self.contract.as_ref().filter(|contract| contract.coding_agent == terms.coding_agent);
-        self.after_discount.or(contract.map(|contract| contract.multiplier)).unwrap_or(1.0)
+        self.after_discount.or(self.contract(terms).map(|contract| contract.multiplier)).unwrap_or(1.0)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Provider, Rates, model_id};
 use crate::model::fact::CodingAgent;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Contract {
     /// Other coding agents' calls are not under it.
     pub coding_agent: CodingAgent,

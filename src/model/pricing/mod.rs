@@ -1,5 +1,6 @@
 //! Usage to money, at the rates of each call's day and endpoint. An unknown model is never guessed.
 
+mod billing;
 mod catalog;
 mod charge;
 mod cheaper;
@@ -17,6 +18,8 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use billing::Billings;
+pub use billing::{Billing, BillingIndex};
 pub use charge::{Charge, Terms, TokenRates};
 pub use contract::Contract;
 pub use import::{Import, ImportedPrices};
@@ -38,26 +41,21 @@ pub struct Prices {
     us_only_multiplier: f64,
     after_discount: Option<f64>,
     regional_endpoints: Option<bool>,
-    contract: Option<Contract>,
+    billings: Billings,
     /// The models whose rates the config has set. No contract applies to them.
     own_models: BTreeSet<String>,
-    basis: PriceBasis,
+    /// The config gives a discount, or other rates for a listed model.
+    are_own: bool,
     /// The answers of [`Prices::alternatives`], worked out on first use.
     #[serde(skip)]
     alternatives: OnceLock<BTreeMap<String, cheaper::Alternatives>>,
 }
 
-/// What a coding agent's own settings say about prices.
-#[derive(Clone, Debug, Default)]
-pub struct Billing {
-    pub contract: Option<Contract>,
-    /// Whether its calls through a cloud go to a regional endpoint.
-    pub regional_endpoints: Option<bool>,
-}
-
 named!(
     /// Whose prices the costs rest on.
+    #[derive(Default)]
     PriceBasis {
+        #[default]
         List = "list",
         /// The organisation's, from Claude Code's managed settings.
         Contract = "contract",
@@ -77,32 +75,15 @@ impl Prices {
         let mut prices = Prices { imported: imported.with_hour_rates(), ..Prices::default() };
         let listed = (prices.web_search_usd, prices.us_only_multiplier);
         prices.own_models = prices.lay_over(own)?;
-        if prices.after_discount.is_some()
+        prices.are_own = prices.after_discount.is_some()
             || listed != (prices.web_search_usd, prices.us_only_multiplier)
-            || prices.own_models.iter().any(|name| BUILT_IN.models.contains_key(name))
-        {
-            prices.basis = PriceBasis::Own;
-        }
+            || prices.own_models.iter().any(|name| BUILT_IN.models.contains_key(name));
         Ok(prices)
-    }
-
-    /// Takes what the config has left open from a coding agent's settings.
-    pub fn under(mut self, billing: Billing) -> Prices {
-        self.regional_endpoints = self.regional_endpoints.or(billing.regional_endpoints);
-        self.contract = self.contract.or(billing.contract);
-        if self.contract.is_some() && self.basis == PriceBasis::List {
-            self.basis = PriceBasis::Contract;
-        }
-        self
     }
 
     /// The prices that the coding agent itself counts with. It knows nothing of the config or of imports.
     pub fn without_own(&self) -> Prices {
-        Prices { contract: self.contract.clone(), ..Prices::default() }
-    }
-
-    pub fn basis(&self) -> PriceBasis {
-        self.basis
+        Prices { billings: self.billings.clone(), ..Prices::default() }
     }
 
     /// The name under which a model is priced and shown.
@@ -114,7 +95,7 @@ impl Prices {
     }
 
     pub fn knows(&self, name: &str) -> bool {
-        self.listing(name).is_some() || self.contract.as_ref().is_some_and(|terms| terms.rates(name, name).is_some())
+        self.listing(name).is_some() || self.contracts().any(|contract| contract.rates(name, name).is_some())
     }
 
     /// Differs whenever any price does. It is stored, so it rests on the prices' serialised form.
@@ -168,9 +149,9 @@ static BUILT_IN: LazyLock<Prices> = LazyLock::new(|| {
         us_only_multiplier: 1.0,
         after_discount: None,
         regional_endpoints: None,
-        contract: None,
+        billings: Billings::default(),
         own_models: BTreeSet::new(),
-        basis: PriceBasis::List,
+        are_own: false,
         alternatives: OnceLock::new(),
     };
     let table = toml::from_str(include_str!("prices.toml")).expect("the built-in prices can be parsed");

@@ -6,7 +6,7 @@ use super::{CallIndex, Place, Product};
 use crate::model::{
     causes::{Attribution, Miss},
     fact::{CodingAgent, Counts, Finish, InputKind, MissReason, ToolKind},
-    pricing::{Endpoint, Prices, Terms, TokenRates},
+    pricing::{BillingIndex, Endpoint, Prices, Terms, TokenRates},
     units::{Key, Money, Name, Spend, Str, Time, named},
 };
 
@@ -21,6 +21,7 @@ pub struct Call {
     /// The model's id as the coding agent spelt it.
     pub asked: Name,
     pub coding_agent: CodingAgent,
+    pub billing: BillingIndex,
     pub endpoint: Endpoint,
     pub start: Time,
     /// Of its first line: the moment at which it is counted.
@@ -157,8 +158,8 @@ impl Call {
     }
 
     pub fn terms(&self) -> Terms<'_> {
-        let &Call { time, coding_agent, endpoint, fast, us_only, .. } = self;
-        Terms { asked: &self.asked, time, coding_agent, endpoint, fast, us_only }
+        let &Call { time, coding_agent, billing, endpoint, fast, us_only, .. } = self;
+        Terms { asked: &self.asked, time, coding_agent, billing, endpoint, fast, us_only }
     }
 
     /// Its own model's share, then each extra run's.

@@ -8,8 +8,8 @@ use super::{
     transcript::{CallRecord, Moment, Transcript},
 };
 use crate::model::{
-    fact::{CodingAgent, FactKind, Listed, ModelTotal, Notice, OfferKind, Outcome, Profile, Total},
-    pricing::Endpoint,
+    fact::{CodingAgent, FactKind, Listed, ModelTotal, Notice, OfferKind, Outcome, PrintedCommit, Profile, Total},
+    pricing::{BillingIndex, Endpoint},
     units::{Key, Map, Money, Str, Time},
 };
 
@@ -32,6 +32,8 @@ pub struct Facts {
     pub(super) runs: Map<Str, RunFacts>,
     /// By the id of the agent's, the workflow's or the command's task. Oldest first.
     pub(super) notices: Map<Str, Vec<NoticeRecord>>,
+    /// By its task, the commits in a background command's output, and when the last of them was first seen.
+    pub(super) printed: Map<Str, (Time, Vec<PrintedCommit>)>,
     /// The agent that a profile, a progress line or a notification names for each tool call.
     pub(super) agents_by_tool: Map<Key, Str>,
     /// By the id or name of its sender.
@@ -66,6 +68,7 @@ pub(super) struct TranscriptAdditions {
 pub(super) struct SessionFacts {
     pub id: Str,
     pub coding_agent: CodingAgent,
+    pub billing: BillingIndex,
     pub directory: Option<Directory>,
     pub releases: BTreeSet<Str>,
     pub created: Option<Time>,

@@ -11,7 +11,7 @@ use super::{
 use crate::model::{
     causes::{Attribution, Cause},
     fact::{Aside, Batch, Effect, Fact, FactKind, Input, InputKind, Mail, OpeningKind, Reply, Speaker, Stop},
-    pricing::Endpoint,
+    pricing::{BillingIndex, Endpoint},
     units::{Key, Map, Name, Str, Time},
 };
 
@@ -76,11 +76,19 @@ struct FilePass {
 impl Facts {
     /// `file_id` names one pass over one file.
     pub fn add(&mut self, file_id: i64, batch: Batch) {
+        self.add_under(BillingIndex::default(), file_id, batch);
+    }
+
+    /// For a file whose folder may have rates of its own. They also price its session's copies in other folders.
+    pub fn add_under(&mut self, billing: BillingIndex, file_id: i64, batch: Batch) {
         let session = *self.session_index.entry(batch.session.clone()).or_insert_with(|| {
             self.additions = None;
             let (id, coding_agent) = (batch.session.clone(), batch.coding_agent);
             self.sessions.push_and_get_key(SessionFacts { id, coding_agent, ..SessionFacts::default() })
         });
+        if billing > self.sessions[session].billing {
+            (self.sessions[session].billing, self.additions) = (billing, None);
+        }
         if let (Some(agent), Some(run)) = (&batch.agent, &batch.run)
             && self.agents.get(agent).is_none_or(|known| known.run != batch.run)
         {
@@ -134,7 +142,14 @@ impl Facts {
                 let named = result.effect.as_deref().and_then(Effect::agent).cloned();
                 let tool = transcript.group_of(result.tool).unwrap_or_else(|| names.get(UNKNOWN));
                 pass.arrive(Attribution { cause: Cause::Tools, detail: Some(tool) }, Some(result.tool), result.bytes);
-                match transcript.add_result(result, time, (self.detail == Detail::Full).then_some(place)) {
+                let with_evidence = result.evidence.is_some().then_some(result.tool);
+                let call = transcript.add_result(result, time, (self.detail == Detail::Full).then_some(place));
+                if let Some(name) = with_evidence.and_then(|tool| transcript.pull_request_of(tool))
+                    && self.sessions[home].add(FactKind::PullRequest(name), fact.time, at, agent.is_some())
+                {
+                    self.additions = None;
+                }
+                match call {
                     Some(call) => self.note_call(index, call),
                     None => self.note(index).into_iter().for_each(|noted| noted.has_loose_result = true),
                 }
@@ -198,6 +213,15 @@ impl Facts {
             }
             FactKind::Notice(notice) => self.add_notice(NoticeRecord { time, place, notice }),
             FactKind::Received(receipt) => drop(self.received.entry(receipt).or_insert(home)),
+            FactKind::Printed { task, commits } => {
+                let known = self.printed.entry(task).or_insert((time, Vec::new()));
+                for commit in commits {
+                    if known.1.iter().all(|other| other.hash != commit.hash) {
+                        known.0 = known.0.max(time);
+                        known.1.push(commit);
+                    }
+                }
+            }
             FactKind::Awaits(key) => _ = self.awaited.entry((key, time)).or_insert(index),
             FactKind::Started { agent, tool } => self.started(&agent, tool),
             FactKind::Profile(profile) => {

@@ -26,7 +26,7 @@ use super::{
 use crate::model::{
     causes::{Causes, ContextStack},
     fact::{CodingAgent, OfferKind, Outcome},
-    pricing::Prices,
+    pricing::{PriceBasis, Prices},
     units::{Key, Map, Money, Name, Spend, Str, Time, Tokens, Window, named},
 };
 
@@ -84,6 +84,7 @@ pub struct Changes {
 pub struct Session {
     pub id: Str,
     pub coding_agent: CodingAgent,
+    pub price_basis: PriceBasis,
     pub project: Str,
     /// By its `origin`, which all its clones share.
     pub repository: Option<Str>,
@@ -98,6 +99,8 @@ pub struct Session {
     /// The skills, MCP servers and agents in its setup, with their bytes in each list there.
     pub offers: Vec<(OfferKind, Str, u32)>,
     pub used_skills: Vec<Str>,
+    /// Each with the time at which it was first linked or opened.
+    pub pull_requests: Vec<(Str, Time)>,
     pub start: Time,
     pub end: Time,
     /// Oldest first.

@@ -279,6 +279,10 @@ impl Transcript {
         Some(self.tools[*self.index.tools.get(&tool_call)? as usize].group.clone())
     }
 
+    pub fn pull_request_of(&self, tool_call: Key) -> Option<Str> {
+        self.tools[*self.index.tools.get(&tool_call)? as usize].pull_request().cloned()
+    }
+
     /// Returns the call whose tool call it answers, if that is known.
     pub fn add_result(&mut self, result: ToolResult, time: Time, place: Option<Place>) -> Option<usize> {
         let record = ResultRecord {

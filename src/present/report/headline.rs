@@ -1,6 +1,6 @@
 //! A report's first lines: what it covers, and what that cost.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::{civil, tz::TimeZone};
 
@@ -97,7 +97,9 @@ fn costs(report: &Report) -> String {
         parts.map(|(spender, bill)| format!("{} {}", name(spender), report.cost_of_bill(bill))).collect();
     let rate = report.presentation.currency.conversion().map(|rate| format!(" ({rate})")).unwrap_or_default();
     let colon = if parts.is_empty() { "" } else { ": " };
-    let basis = report.history.context.prices.basis().phrase();
+    let bases: BTreeSet<_> = report.sessions().iter().map(|session| session.price_basis).collect();
+    let phrases: Vec<&str> = bases.into_iter().map(|basis| basis.phrase()).collect();
+    let basis = phrases.join(" and partly ");
     format!("{} {basis}{rate}{colon}{}", report.cost_of_bill(report.bill), parts.join(", "))
 }
 

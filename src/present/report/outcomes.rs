@@ -110,7 +110,7 @@ fn meaning(fate: Fate) -> &'static str {
         Fate::Reverted => "merged, and then undone",
         Fate::Open => "on another branch",
         Fate::Gone => "on no branch any more",
-        Fate::Unknown => "not found in a repository",
+        Fate::Unknown => "no repository or transcript tells",
         Fate::NoCommit => "such as questions and reviews",
         Fate::Unattributed => "",
     }

@@ -1,6 +1,7 @@
 //! What Claude Code's settings say about prices: an organisation's `modelPricing`, and Vertex's region.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -10,24 +11,73 @@ use serde_json::Value;
 use super::plugins::{MANAGED_FOLDER, document};
 use crate::model::{
     fact::CodingAgent,
-    pricing::{Amount, Billing, Contract, Rates},
+    pricing::{Amount, Billing, Contract, Prices, Rates},
 };
 
-/// `home` is Claude Code's folder. Like Claude Code, this passes over a file, a row or a multiplier that is not valid.
-pub fn billing(home: &Path) -> Billing {
-    billing_under(home, Path::new(MANAGED_FOLDER))
+const BEHAVIOR: &str = "managedSourcesBehavior";
+
+/// The managed settings on this machine. Like Claude Code, it passes over a file, a row or a multiplier that is not valid.
+pub struct Policy {
+    /// The operating system's policy, and then the files. Within each, the document that wins comes first.
+    sources: [Vec<Value>; 2],
 }
 
-pub fn billing_under(home: &Path, managed_folder: &Path) -> Billing {
-    // Settings from the organisation's server replace those in files.
-    let remote = document(&home.join("remote-settings.json")).filter(|settings| settings["modelPricing"].is_object());
-    let managed: Vec<Value> = match remote {
-        Some(remote) => vec![remote],
-        None => managed_files(managed_folder).iter().filter_map(|file| document(file)).collect(),
-    };
-    let own = document(&home.join("settings.json"));
-    let region = managed.iter().chain(&own).find_map(|settings| settings["env"]["CLOUD_ML_REGION"].as_str());
-    Billing { contract: contract(&managed), regional_endpoints: region.map(|region| region != "global") }
+impl Policy {
+    pub fn of_machine() -> Policy {
+        Policy::new(system_policy(), Path::new(MANAGED_FOLDER))
+    }
+
+    pub fn new(system_policy: Option<Value>, managed_folder: &Path) -> Policy {
+        let files = managed_files(managed_folder).iter().filter_map(|file| document(file)).collect();
+        Policy { sources: [Vec::from_iter(system_policy), files] }
+    }
+
+    /// Gives each of Claude Code's folders the rates that Claude Code applies in it.
+    pub fn apply(&self, prices: Prices, homes: impl IntoIterator<Item = PathBuf>) -> Prices {
+        let homes: BTreeSet<PathBuf> = homes.into_iter().collect();
+        let of_folders = homes.into_iter().map(|home| {
+            let [remote, own] = ["remote-settings.json", "settings.json"].map(|name| document(&home.join(name)));
+            (home.to_string_lossy().into_owned(), self.billing(remote, own))
+        });
+        prices.under(self.billing(None, None), of_folders)
+    }
+
+    /// `remote` is from the organisation's server. Only the first source that sets anything counts, unless it says to merge.
+    fn billing(&self, remote: Option<Value>, own: Option<Value>) -> Billing {
+        let mut sources = vec![remote.as_slice(), &self.sources[0], &self.sources[1]];
+        let mut documents = sources.iter().copied().flatten().chain(&own);
+        let region = documents.find_map(|settings| settings["env"]["CLOUD_ML_REGION"].as_str());
+        sources.retain(|source| source.iter().any(sets_a_policy));
+        let behavior = sources.first().and_then(|first| first.iter().find_map(|one| one[BEHAVIOR].as_str()));
+        sources.truncate(if behavior == Some("merge") { usize::MAX } else { 1 });
+        let managed: Vec<&Value> = sources.into_iter().flatten().collect();
+        Billing { contract: contract(&managed), regional_endpoints: region.map(|region| region != "global") }
+    }
+}
+
+fn sets_a_policy(settings: &Value) -> bool {
+    let is_control = |key: &str| [BEHAVIOR, "wslInheritsWindowsSettings"].contains(&key);
+    settings.as_object().is_some_and(|keys| keys.iter().any(|(key, value)| !is_control(key) && !value.is_null()))
+}
+
+/// The user's configuration profile, or else the device's.
+#[cfg(target_os = "macos")]
+fn system_policy() -> Option<Value> {
+    let folder = Path::new("/Library/Managed Preferences");
+    let mut folders = std::env::var_os("USER").map(|user| folder.join(user)).into_iter().chain([folder.into()]);
+    folders.find_map(|folder| plist::from_file(folder.join("com.anthropic.claudecode.plist")).ok())
+}
+
+/// Claude Code takes no prices from the user's own part of the registry.
+#[cfg(windows)]
+fn system_policy() -> Option<Value> {
+    let key = windows_registry::LOCAL_MACHINE.open(r"SOFTWARE\Policies\ClaudeCode").ok()?;
+    serde_json::from_str(&key.get_string("Settings").ok()?).ok()
+}
+
+#[cfg(not(any(target_os = "macos", windows)))]
+fn system_policy() -> Option<Value> {
+    None
 }
 
 /// The one that wins comes first.
@@ -40,7 +90,7 @@ fn managed_files(folder: &Path) -> Vec<PathBuf> {
     files.into_iter().rev().chain([folder.join("managed-settings.json")]).collect()
 }
 
-fn contract(managed: &[Value]) -> Option<Contract> {
+fn contract(managed: &[&Value]) -> Option<Contract> {
     let pricings = || managed.iter().map(|settings| &settings["modelPricing"]);
     let is_valid = |factor: &f64| 0.0 < *factor && *factor <= 10.0;
     let multiplier = pricings().find_map(|pricing| pricing["multiplier"].as_f64().filter(is_valid)).unwrap_or(1.0);

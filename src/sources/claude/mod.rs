@@ -19,7 +19,7 @@ mod tools;
 pub mod transcript;
 mod usage;
 
-pub use billing::{billing, billing_under};
+pub use billing::Policy;
 pub use folders::{default_folders, desktop_folders, named_folder, projects_in, usual_folder};
 pub use hook::{HookAnswer, HookEvent, HookInput, Purpose, is_print_mode, is_prompt};
 pub use injection::{NO_TRANSCRIPT_FLAG, inject_hooks};

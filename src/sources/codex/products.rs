@@ -20,12 +20,11 @@ pub fn nested_aim(tool: &str, input: &str, item: &Item, directory: Option<&str>)
 }
 
 pub fn evidence(printed: &str) -> Option<Box<Evidence>> {
-    let commits = commits::printed(printed);
-    (!commits.is_empty()).then(|| Box::new(Evidence::Commits(commits)))
+    commits::evidence(commits::printed(printed), printed).map(Box::new)
 }
 
 fn may_produce(tool: &str, input: &str) -> bool {
-    tool == tools::PATCH || (tools::kind(tool) == ToolKind::Shell && commits::may_commit(input))
+    tool == tools::PATCH || (tools::kind(tool) == ToolKind::Shell && commits::may_produce(input))
 }
 
 fn aim_of(input: &ToolInput, directory: Option<&str>) -> Option<Aim> {
@@ -36,6 +35,5 @@ fn aim_of(input: &ToolInput, directory: Option<&str>) -> Option<Aim> {
     };
     let named = input.fields.iter().find(|(field, _)| field == "workdir");
     let named = named.map(|(_, named)| Path::new(directory.unwrap_or_default()).join(named));
-    let commands = commits::commands(command, named.as_deref().and_then(Path::to_str).or(directory));
-    (!commands.is_empty()).then_some(Aim::Commit(commands))
+    commits::aim(command, named.as_deref().and_then(Path::to_str).or(directory))
 }

@@ -138,7 +138,7 @@ const BRANCH: Field =
 const PR: Field = field("pr", "pull request", Style::Text, |item| or_none(item, item.share.pull_request.as_deref()));
 const COMMIT: Field = field("commit", "commit", Style::Word, |item| or_none(item, item.share.commit.as_deref()));
 const OWN_PROJECT: Field =
-    Field { value: |item| item.share.commit.as_ref().map(|_| item.session.project.clone()), ..PROJECT };
+    Field { value: |item| item.share.has_commit().then(|| item.session.project.clone()), ..PROJECT };
 const SKILL: Field =
     field("skill", "skill", Style::Text, |item| or_none(item, item.share.skill.as_deref().map(String::as_str)));
 const CAUSE: Field = field("cause", "cause", Style::Word, |item| {

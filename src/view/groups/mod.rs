@@ -137,7 +137,7 @@ impl Groups {
 
     fn add_item(&mut self, item: Item, spend: Spend) {
         let values: Values = self.fields.iter().map(|field| (field.value)(&item)).collect();
-        let work = item.share.work.as_ref().filter(|_| item.share.commit.is_some() && self.keys.contains(&By::Commit));
+        let work = item.share.work.as_ref().filter(|_| item.share.has_commit() && self.keys.contains(&By::Commit));
         if let Some(work) = work {
             let session = work.later_session.as_ref().map_or(&item.session.id, |(id, _)| id).clone();
             let turn =

@@ -291,6 +291,7 @@ impl<'a> Cutter<'a> {
             model: call.model.clone(),
             asked: call.model.clone(),
             coding_agent: self.facts.sessions[step.session].coding_agent,
+            billing: self.facts.sessions[step.session].billing,
             endpoint: self.facts.sessions[step.session].endpoint_of(call),
             start: call.start,
             time: call.at.time,
@@ -336,7 +337,8 @@ impl<'a> Cutter<'a> {
         let has_failed = is_lost || result.is_some_and(|result| result.failed);
         let mut background = None;
         if let Some(Effect::Backgrounded { task }) = effect {
-            let command = Command { task: task.clone(), stretch, session: step.session, has_failed };
+            let may_commit = !tool.commit_commands().is_empty();
+            let command = Command { task: task.clone(), stretch, session: step.session, has_failed, may_commit };
             self.out.commands.insert(index, command);
             background = Some(Box::new(Background::Running));
         }

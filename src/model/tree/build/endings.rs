@@ -11,8 +11,8 @@ use super::{
 use crate::model::{
     fact::{Effect, Intent, Notice, OpeningKind, Outcome},
     tree::{
-        AbsentWorkflow, Background, IndexRange, Lists, QUIET, Status, StretchIndex, ToolCallIndex, ToolOutcome, Tree,
-        Trigger, facts::NoticeRecord, lists::conversation_of,
+        AbsentWorkflow, Background, IndexRange, Lists, Product, QUIET, Status, StretchIndex, Tool, ToolCallIndex,
+        ToolOutcome, Tree, Trigger, facts::NoticeRecord, lists::conversation_of, product::Exit,
     },
     units::{Str, Time},
 };
@@ -200,7 +200,27 @@ impl<'a> Judge<'a> {
                 tool.background = Some(Box::new(background));
                 dirty.mark_call(command.stretch, tool.call);
             }
+            if command.may_commit {
+                let product = self.product_of(tool, &command.task, notice).map(Box::new);
+                if std::mem::replace(&mut tool.product, product) != tool.product {
+                    dirty.mark_call(command.stretch, tool.call);
+                }
+            }
         }
+    }
+
+    /// Of a command in the background, by its notification and by what was seen of its output.
+    fn product_of(&self, tool: &Tool, task: &Str, notice: Option<&NoticeRecord>) -> Option<Product> {
+        let Linked { facts, conversations, stretches, .. } = self.linked;
+        let (call, printed) = (stretches.records[tool.call].place, facts.printed.get(task));
+        let mut tools = conversations.tools(facts, conversation_of(tool.call), call);
+        let (record, _) = tools.find(|(record, _)| record.key == tool.key)?;
+        let exit = Exit {
+            time: notice.map(|record| record.time).or(printed.map(|&(seen, _)| seen)).unwrap_or(tool.end),
+            has_succeeded: notice.is_some_and(|record| record.notice.outcome == Outcome::Completed),
+            printed: printed.map(|(_, commits)| &commits[..]),
+        };
+        Product::of_command(record, call.call(facts), exit)
     }
 
     fn state(&mut self, pending: Pending) -> Unfinished {

@@ -110,6 +110,7 @@ pub fn session(facts: &SessionFacts, context: &Context) -> Session {
     Session {
         id: facts.id.clone(),
         coding_agent: facts.coding_agent,
+        price_basis: context.prices.basis(facts.coding_agent, facts.billing),
         project: directory.map_or(UNKNOWN.into(), |directory| context.project_name(directory)),
         repository: directory.and_then(|directory| context.definitions.projects.get(directory)?.repository.clone()),
         directory: directory.cloned(),
@@ -117,6 +118,7 @@ pub fn session(facts: &SessionFacts, context: &Context) -> Session {
         releases: facts.releases.iter().cloned().collect(),
         offers: facts.offers.iter().map(|((kind, name, _), &bytes)| (*kind, name.clone(), bytes)).collect(),
         used_skills: facts.used_skills.iter().cloned().collect(),
+        pull_requests: facts.pull_requests.iter().map(|(name, &time)| (name.clone(), time)).collect(),
         installed: facts.installed.iter().map(|(name, &builtin)| (name.clone(), origin(name, builtin))).collect(),
         start: Time::NEVER,
 

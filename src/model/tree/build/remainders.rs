@@ -94,8 +94,8 @@ fn add_rise(
         if kind == Rise::WithOriginalsAgain {
             continue;
         }
-        let cost = pricer.prices.tally(&model, rise, terms(linked, tree, session, &model, time));
-        let priced = pricer.prices.knows(&model);
+        let terms = terms(linked, tree, session, &model, time);
+        let (cost, priced) = (pricer.prices.tally(&model, rise, terms), pricer.prices.is_priced(&model, terms));
         let remainder =
             Remainder { tokens: rise.tokens, cost, priced, ..empty(key, dated, Basis::Total { unexplained }) };
         sum += cost;
@@ -211,6 +211,7 @@ fn terms<'a>(linked: Linked, tree: &Tree, session: SessionIndex, model: &'a str,
         asked: model,
         time,
         coding_agent: linked.facts.sessions[session].coding_agent,
+        billing: linked.facts.sessions[session].billing,
         endpoint,
         fast: false,
         us_only,

@@ -86,6 +86,7 @@ pub struct Command {
     pub session: SessionIndex,
     /// Its tool call's own result is an error.
     pub has_failed: bool,
+    pub may_commit: bool,
 }
 
 impl Stretch {

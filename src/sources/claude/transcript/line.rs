@@ -147,6 +147,7 @@ fields! {
         "turnLimit" turn_limit: Option<Raw<'a>>,
         "searchCount" search_count: Number,
         "backgroundTaskId" background_task_id: Text<'a>,
+        "shellId" shell_id: Text<'a>,
         "stdout" stdout: Option<Raw<'a>>,
         "gitOperation" git_operation: Option<Raw<'a>>,
         "structuredPatch" structured_patch: Option<Raw<'a>>,
@@ -159,6 +160,7 @@ fields! {
         "task_id" task_id: Text<'a>,
         "task_type" task_type: Text<'a>,
         "status" status: Text<'a>,
+        "output" output: Option<Raw<'a>>,
     }
 
     pub struct Pin<'a> {

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use super::{
     json::{self, Content, Fields, Loose, Object, Raw, Text, fields},
-    line::{Block, Line},
+    line::{Block, Line, ToolUseResult},
     name,
 };
 use crate::{
     model::{
-        fact::{Aim, Evidence, Lines, PrintedCommit, ToolKind},
+        fact::{Aim, Evidence, FactKind, Lines, PrintedCommit, ToolKind},
         units::Map,
     },
     sources::commits,
@@ -49,10 +49,7 @@ pub fn aim(line: &Line, kind: ToolKind, input: &str) -> Option<Aim> {
             let edits = json::decode::<Vec<Object<Input>>>(input.edits.map_or("[]", Raw::get));
             Some(Aim::Edit(edits.items().iter().filter_map(Object::get).chain([&input]).map(edited).sum()))
         }
-        ToolKind::Shell if commits::may_commit(input) => {
-            let commands = commits::commands(decoded()?.command.get()?, line.cwd.get());
-            (!commands.is_empty()).then_some(Aim::Commit(commands))
-        }
+        ToolKind::Shell if commits::may_produce(input) => commits::aim(decoded()?.command.get()?, line.cwd.get()),
         _ => None,
     }
 }
@@ -65,7 +62,8 @@ pub fn evidence(line: &Line, result: &Block) -> Option<Evidence> {
     }
     // The model is given only the start of a long output, such as that of the tests which a commit sets off.
     let output = note.map_or(result.content, |note| note.stdout.or(note.git_operation.and(result.content)))?.get();
-    let mut printed = if commits::may_name_one(output) { commits::printed(&text_of(output)) } else { Vec::new() };
+    let output = text_if_telling(output);
+    let mut printed = commits::printed(&output);
     let operation: Object<GitOperation> =
         json::decode(note.and_then(|note| note.git_operation).map_or("null", Raw::get));
     if let Some(recorded) = operation.get().and_then(|operation| operation.commit.get()) {
@@ -75,10 +73,24 @@ pub fn evidence(line: &Line, result: &Block) -> Option<Evidence> {
         }
         printed[0].amends = Some(recorded.kind.is("amended"));
     }
-    (!printed.is_empty()).then_some(Evidence::Commits(printed))
+    commits::evidence(printed, &output)
 }
 
-fn text_of(output: &str) -> Cow<'_, str> {
+/// Of a result of `TaskOutput`, or of `BashOutput` before it.
+pub fn printed_in_background(note: &ToolUseResult) -> Option<FactKind> {
+    let (task, output) = match note.task.get() {
+        Some(task) => (task.task_id.get().filter(|_| task.task_type.is("local_bash"))?, task.output?),
+        None => (note.shell_id.get()?, note.stdout?),
+    };
+    let commits = commits::printed(&text_if_telling(output.get()));
+    (!commits.is_empty()).then(|| FactKind::Printed { task: name(task), commits })
+}
+
+/// Empty unless the output may show a commit or a pull request, since decoding takes long.
+fn text_if_telling(output: &str) -> Cow<'_, str> {
+    if !commits::may_show_product(output) {
+        return Cow::default();
+    }
     let text = |block: &Object<Block>| Some(json::decode::<Cow<str>>(block.get()?.text?.get()).0?.into_owned());
     match json::decode::<Content<Object<Block>>>(output).0 {
         Some(Content::Text(text)) => text,

@@ -33,6 +33,7 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
             evidence: products::evidence(line, block).map(Box::new),
         }));
         kinds.extend(line.tool_use_result.get().filter(|_| !failed).and_then(task_ending).map(FactKind::Notice));
+        kinds.extend(line.tool_use_result.get().and_then(products::printed_in_background));
         if failed && block.content.is_some_and(|raw| raw.get().contains("killed while Claude Code was shutting down")) {
             kinds.push(FactKind::Ending(Outcome::Stopped));
         }

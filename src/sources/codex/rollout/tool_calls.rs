@@ -29,7 +29,7 @@ pub struct Running {
     outcome: Option<Outcome>,
     /// For a script, the agent that it writes to, until an item has shown that.
     writes_to: Option<Recipient>,
-    commits: bool,
+    uses_git: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ impl Rollout {
         let (key, intent) = (Key::of(&id), agents::intent(&self.state.thread, &tool, input));
         let stamp = Stamp { line: key, ..stamp };
         let aim = products::aim(&tool, input, self.state.thread.directory.as_deref());
-        let (commits, bytes) = (matches!(aim, Some(Aim::Commit(_))), input.len().try_into().unwrap_or(u32::MAX));
+        let (uses_git, bytes) = (matches!(aim, Some(Aim::Git { .. })), input.len().try_into().unwrap_or(u32::MAX));
         self.add_output(stamp, Some(ToolUse { aim: aim.map(Box::new), ..tool_use(id, &tool, input, intent) }), bytes);
         if let Some(key) = self.state.thread.has_nameless_guardian.then(|| guardian::key_of_call(input)).flatten() {
             self.add(stamp, FactKind::Awaits(key));
@@ -56,7 +56,7 @@ impl Rollout {
         let writes_to =
             (tool == tools::SCRIPT).then(|| agents::recipient_in_script(&self.state.thread, input)).flatten();
         self.state.running.truncate(MOST_RUNNING);
-        self.state.running.push(Running { key, name: tool, outcome: None, writes_to, commits });
+        self.state.running.push(Running { key, name: tool, outcome: None, writes_to, uses_git });
     }
 
     pub(super) fn tool_output(&mut self, stamp: Stamp, payload: &Payload) {
@@ -84,7 +84,7 @@ impl Rollout {
             (_, None) => false,
         };
         let effect = tool.outcome.and_then(|outcome| outcome.effect);
-        let evidence = tool.commits.then(|| products::evidence(&text::output(payload.output).text)).flatten();
+        let evidence = tool.uses_git.then(|| products::evidence(&text::output(payload.output).text)).flatten();
         self.add_result(stamp, key, Outcome { failed, effect }, bytes, evidence);
     }
 
@@ -108,7 +108,7 @@ impl Rollout {
         let input = item.command.or(item.changes).or(item.arguments).or(item.prompt).map_or(&*id, Raw::get);
         let intent = agents::nested_intent(&self.state.thread, &tool, item);
         let aim = products::nested_aim(&tool, input, item, self.state.thread.directory.as_deref());
-        let printed = item.output.filter(|_| matches!(aim, Some(Aim::Commit(_))));
+        let printed = item.output.filter(|_| matches!(aim, Some(Aim::Git { .. })));
         let evidence = printed.and_then(|printed| products::evidence(&line::unquoted(printed.get())));
         self.add_nested(stamp, ToolUse { aim: aim.map(Box::new), ..tool_use(id.clone(), &tool, input, intent) });
         let outcome = Outcome { failed: item.has_failed(), effect: agents::effect(&tool, item) };

@@ -1,0 +1,62 @@
+//! The pull request of each branch, so that it also gets the work of sessions that did not link it.
+
+use super::Summary;
+use crate::{
+    engine::repository::USUAL_DEFAULTS,
+    model::{
+        tree::UNKNOWN,
+        units::{Map, Set, Str},
+    },
+};
+
+/// By repository, or by project where that is not known, and then by branch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BranchLinks(Map<Str, Map<Str, Str>>);
+
+impl BranchLinks {
+    /// Keeps a link only if its branch has no other pull request, and its pull request no other branch.
+    pub fn of(sessions: &[Summary]) -> BranchLinks {
+        let mut all: Set<(&Str, &Str, &Str)> = Set::default();
+        for session in sessions.iter().filter(|session| place(session) != UNKNOWN) {
+            let own = session.pull_requests.iter().filter(|(name, branch)| {
+                let is_shared = *branch == "HEAD" || USUAL_DEFAULTS.contains(&&**branch);
+                !is_shared && session.repository.as_ref().is_none_or(|repository| is_in(name, repository))
+            });
+            all.extend(own.map(|(name, branch)| (place(session), branch, name)));
+        }
+        let (mut of_branch, mut of_name) = (Map::<_, usize>::default(), Map::<_, usize>::default());
+        for &(place, branch, name) in &all {
+            *of_branch.entry((place, branch)).or_default() += 1;
+            *of_name.entry(name).or_default() += 1;
+        }
+        let mut links = BranchLinks::default();
+        for (place, branch, name) in all {
+            if of_branch[&(place, branch)] == 1 && of_name[name] == 1 {
+                links.0.entry(place.clone()).or_default().insert(branch.clone(), name.clone());
+            }
+        }
+        links
+    }
+
+    pub fn get(&self, place: &str, branch: &str) -> Option<&Str> {
+        self.0.get(place)?.get(branch)
+    }
+
+    /// Gives each share without a pull request that of its branch.
+    pub fn fill_in(&self, session: &mut Summary) {
+        let Some(by_branch) = self.0.get(place(session)) else { return };
+        for share in session.shares.iter_mut().filter(|share| share.pull_request.is_none()) {
+            share.pull_request = share.branch.as_ref().and_then(|branch| by_branch.get(branch.as_str())).cloned();
+        }
+    }
+}
+
+fn place(session: &Summary) -> &Str {
+    session.repository.as_ref().unwrap_or(&session.project)
+}
+
+/// Only the last parts are compared, since a fork has another owner than the repository that gets its pull request.
+fn is_in(pull_request: &str, repository: &str) -> bool {
+    let own = pull_request.rsplit_once('#').and_then(|(path, _)| path.rsplit('/').next());
+    own.zip(repository.rsplit('/').next()).is_some_and(|(own, name)| own.eq_ignore_ascii_case(name))
+}
