@@ -84,3 +84,23 @@ test('the front view has each day by cause, and leads to the miss and the large 
   await expect(crumbs.last()).toHaveText('Turn 2');
   await expect(page.getByRole('button', { name: 'Cache miss at call 1' })).toBeVisible();
 });
+
+test('the cost is split by the size of the context, and a change of model is compared', async ({ page, exporter }) => {
+  const main = Conversation.main(exporter.home, 900);
+  for (const size of [10_000, 10_000, 120_000, 120_000]) {
+    const model = size > 10_000 ? 'claude-haiku-4-5' : 'claude-sonnet-4-6';
+    main.prompt('Go on.').caching(size, 0).answer('Yes.', { model });
+  }
+  const link = await exporter.start();
+  const region = (name: string) => page.getByRole('region', { name });
+  await page.goto(link);
+  await page.getByRole('link', { name: 'Where the money goes' }).click();
+  const sizes = [/^Under 50k, 2 calls\$/, /^100k to 200k, 2 calls\$/];
+  await expect(region('By size of the context').getByRole('listitem')).toHaveText(sizes);
+  await expect(region('Before and after a change')).toContainText(
+    /Model: claude-sonnet-4-6 → claude-haiku-4-5Each turn \$.* → \$.*2 turns before and 2 since/,
+  );
+  await expect(page.getByText('Side calls are missing in 1 session.')).toBeVisible();
+  await page.goto(`${link}${OVERVIEW}/why`);
+  await expect(region('By size of the context').getByRole('listitem')).toHaveText(sizes);
+});

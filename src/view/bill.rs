@@ -21,6 +21,7 @@ pub struct Bill {
     pub unattributed: Money,
     /// The total is known to be too low. `spend` can lack calls without that, where the remainder makes up for them.
     pub incomplete: bool,
+    pub lacks_side_calls: bool,
 }
 
 /// How a bill stands in JSON.
@@ -33,6 +34,8 @@ struct Costs {
     unattributed_cost_usd: Usd,
     /// The sum of the two costs is known to be too low.
     incomplete: bool,
+    /// One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+    lacks_side_calls: bool,
 }
 
 /// Adds the sessions' shares up by a key. The sums together are the sessions' whole bill.
@@ -51,7 +54,8 @@ pub fn sum_by<'s, K: Ord>(
 
 impl Bill {
     pub fn of(session: &Summary) -> Bill {
-        Bill { spend: session.spend, unattributed: session.unattributed, incomplete: session.incomplete }
+        let &Summary { spend, unattributed, incomplete, lacks_side_calls, .. } = session;
+        Bill { spend, unattributed, incomplete, lacks_side_calls }
     }
 
     pub fn of_share(session: &Summary, share: &Share) -> Bill {
@@ -61,9 +65,10 @@ impl Bill {
     /// `spend` is a part of the share's.
     pub(super) fn of_part(session: &Summary, share: &Share, spend: Spend) -> Bill {
         let incomplete = session.incomplete && spend.is_incomplete();
+        let marked = Bill { incomplete, lacks_side_calls: session.lacks_side_calls, ..Bill::default() };
         match share.spender() {
-            Spender::Remainder => Bill { unattributed: spend.cost, incomplete, ..Bill::default() },
-            _ => Bill { spend, incomplete, ..Bill::default() },
+            Spender::Remainder => Bill { unattributed: spend.cost, ..marked },
+            _ => Bill { spend, ..marked },
         }
     }
 
@@ -73,7 +78,8 @@ impl Bill {
 
     /// For a row whose remainder stands in another row, and so cannot make up for its missing calls.
     pub fn apart_from_remainder(self) -> Bill {
-        Bill { incomplete: self.incomplete || self.spend.is_incomplete(), ..self }
+        let lacks_side_calls = self.lacks_side_calls && self.unattributed > Money::ZERO;
+        Bill { incomplete: self.incomplete || self.spend.is_incomplete(), lacks_side_calls, ..self }
     }
 }
 
@@ -82,6 +88,7 @@ impl AddAssign for Bill {
         self.spend += other.spend;
         self.unattributed += other.unattributed;
         self.incomplete |= other.incomplete;
+        self.lacks_side_calls |= other.lacks_side_calls;
     }
 }
 
@@ -94,7 +101,7 @@ impl Sum for Bill {
 }
 
 impl From<Bill> for Costs {
-    fn from(Bill { spend, unattributed, incomplete }: Bill) -> Costs {
-        Costs { cost_usd: Usd(spend.cost), unattributed_cost_usd: Usd(unattributed), incomplete }
+    fn from(Bill { spend, unattributed, incomplete, lacks_side_calls }: Bill) -> Costs {
+        Costs { cost_usd: Usd(spend.cost), unattributed_cost_usd: Usd(unattributed), incomplete, lacks_side_calls }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     engine::history::{Streak, Summary},
     model::{
         tree::MAIN,
-        units::{Money, Spend, named},
+        units::{Money, Spend, Str, named},
     },
 };
 
@@ -22,7 +22,7 @@ const SETUP_NOISE: u32 = 2_000;
 named!(#[derive(Default)] Setting { #[default] Model = "model", CacheLifetime = "cache_lifetime", SetupSize = "setup_size" });
 
 /// The work on the two sides was not the same, so this is evidence and no proof.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Comparison<'s> {
     pub project: &'s str,
     /// Or `(main)`.
@@ -35,7 +35,7 @@ pub struct Comparison<'s> {
     pub after: Side,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Side {
     /// The model, `5m` or `1h`, or the setup's tokens, such as `21.4k`.
     pub value: String,
@@ -52,10 +52,15 @@ pub struct Side {
 /// The latest change of each setting, for each project and agent type. Main conversations come first,
 /// since an agent's model is often chosen anew at each spawn, and then the most recent.
 pub fn comparisons(sessions: &[Summary]) -> Vec<Comparison<'_>> {
+    comparisons_in(sessions.iter().map(|session| (&session.project, &session.streaks)))
+}
+
+/// The same, from streaks by project.
+pub(super) fn comparisons_in<'s>(all: impl IntoIterator<Item = (&'s Str, &'s Vec<Streak>)>) -> Vec<Comparison<'s>> {
     let mut series: BTreeMap<(&str, &str), Vec<&Streak>> = BTreeMap::new();
-    for session in sessions {
-        for streak in &session.streaks {
-            series.entry((&session.project, &streak.agent_type)).or_default().push(streak);
+    for (project, streaks) in all {
+        for streak in streaks {
+            series.entry((project, &streak.agent_type)).or_default().push(streak);
         }
     }
     let mut found = Vec::new();

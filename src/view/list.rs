@@ -60,6 +60,8 @@ pub struct ListedSession<'t> {
     pub unattributed_cost_usd: Usd,
     /// The sum of the two costs is known to be too low.
     pub incomplete: bool,
+    /// As in a `Session`.
+    pub lacks_side_calls: bool,
     /// What its calls cost that fit `since`, `until` and the filters. Null if none was given.
     pub in_period: Option<Bill>,
     /// Where the words of the search were found.
@@ -128,6 +130,7 @@ impl<'t> SessionList<'t> {
                 cost_usd: Usd(session.cost),
                 unattributed_cost_usd: Usd(session.unattributed),
                 incomplete: session.incomplete,
+                lacks_side_calls: session.lacks_side_calls,
                 in_period: in_period(session),
                 matches: words.matches_in(session, prompts),
             })

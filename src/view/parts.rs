@@ -59,6 +59,8 @@ pub struct Session<'t> {
     pub unattributed_cost_usd: Usd,
     /// The sum of `cost_usd` and `unattributed_cost_usd` is known to be too low.
     pub incomplete: bool,
+    /// `unattributed_cost_usd` is too low: no total covers some side calls, and no running total gives an estimate.
+    pub lacks_side_calls: bool,
     /// They add up to `cost_usd`.
     pub causes: Vec<CauseCost<'t>>,
     /// Its main conversation alone.
@@ -295,6 +297,7 @@ impl<'t> Session<'t> {
             cost_usd: Usd(session.cost()),
             unattributed_cost_usd: Usd(session.unattributed),
             incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
             causes: CauseCost::list(&session.causes),
             main: session.main.into(),
             agents: session.agents.into(),
@@ -318,6 +321,7 @@ impl<'t> Session<'t> {
             cost_usd: Usd(session.spend.cost),
             unattributed_cost_usd: Usd(session.unattributed),
             incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
             causes: CauseCost::list(&session.why.causes),
             main: session.spend_of(Spender::Main).into(),
             agents: session.spend_of(Spender::Agents).into(),

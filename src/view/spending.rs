@@ -7,9 +7,9 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bill, CauseCost, Why, prompts::first_prompt};
+use super::{Bill, CauseCost, Comparison, Why, comparisons::comparisons_in, prompts::first_prompt};
 use crate::{
-    engine::history::Summary,
+    engine::history::{Streak, Summary},
     model::{
         causes::{self, Causes},
         units::{Map, Str},
@@ -21,12 +21,15 @@ use crate::{
 pub struct Spending<'t> {
     /// How many worked in the period.
     pub sessions: usize,
+    pub sessions_lacking_side_calls: usize,
     #[serde(flatten)]
     pub bill: Bill,
     /// Those with any calls or cost, oldest first. They add up to the period.
     pub days: Vec<DayCost<'t>>,
     #[serde(flatten)]
     pub why: Why<'t>,
+    /// The latest change of each setting, for each project and agent type.
+    pub comparisons: Vec<Comparison<'t>>,
     /// By id, for the sessions in `costly_results` and `cache_misses`: the title, or else how the first prompt begins.
     pub titles: BTreeMap<&'t str, String>,
 }
@@ -45,6 +48,9 @@ pub struct DayCost<'t> {
 #[derive(Default)]
 pub struct SpendingSum {
     sessions: usize,
+    sessions_lacking_side_calls: usize,
+    /// By project.
+    streaks: Map<Str, Vec<Streak>>,
     days: BTreeMap<Date, (Bill, Causes)>,
     why: causes::Why,
     /// The sessions that have been among the costliest results or misses.
@@ -59,6 +65,8 @@ struct Named {
 impl SpendingSum {
     pub fn add(&mut self, session: &Summary) {
         self.sessions += 1;
+        self.sessions_lacking_side_calls += usize::from(session.lacks_side_calls);
+        self.streaks.entry(session.project.clone()).or_default().extend_from_slice(&session.streaks);
         for share in &session.shares {
             let (bill, causes) = self.days.entry(share.day()).or_default();
             *bill += Bill::of_share(session, share);
@@ -97,6 +105,8 @@ impl<'t> Spending<'t> {
         });
         Ok(Spending {
             sessions: sum.sessions,
+            sessions_lacking_side_calls: sum.sessions_lacking_side_calls,
+            comparisons: comparisons_in(&sum.streaks),
             bill: sum.days.values().map(|(bill, _)| *bill).sum(),
             days: days.collect(),
             why: Why::of(&sum.why).with_subjects(store)?,

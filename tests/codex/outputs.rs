@@ -75,6 +75,13 @@ fn the_agent_types_of_a_live_session_name_their_coding_agent() {
 }
 
 #[test]
+fn a_call_that_searched_the_web_is_marked_since_its_fee_is_not_written() {
+    let answer = r#""type":"message","role":"assistant""#;
+    let writes = edited(recording("guardian_v0_118").0, answer, r#""type":"web_search_call""#);
+    assert_eq!(codex::rig(&writes).report(long_after(&writes))["totals"]["underpriced_calls"], 4);
+}
+
+#[test]
 fn what_is_encrypted_is_never_shown() {
     let shown = json!(details(&recording("agents").0)).to_string();
     assert!(shown.contains("[encrypted]") && !shown.contains("gAAAAA"));

@@ -195,9 +195,9 @@ fn the_desktop_apps_sessions_are_named_with_the_line_that_follows_them() {
     let in_task = |write: Write| Write { path: rig.home().join(task).join(write.path), ..write };
     rig.write(&Vec::from_iter(writes.into_iter().map(in_task)));
     let said = assert_runs(&rig, &["report"]);
-    assert!(said.contains("1 session,") && assert_runs(&rig, &["doctor"]).contains("Cowork's"), "{said}");
+    assert!(said.contains("\n1 session ") && assert_runs(&rig, &["doctor"]).contains("Cowork's"), "{said}");
     let line = said.split('`').find(|quoted| quoted.starts_with("claude_dir = ")).unwrap();
     rig.put(&rig.settings.config_file, line);
     let said = assert_runs(&rig, &["report"]);
-    assert!(said.contains("2 sessions,") && !said.contains("not counted"), "{said}");
+    assert!(said.contains("\n2 sessions ") && !said.contains("not counted"), "{said}");
 }

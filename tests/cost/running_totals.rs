@@ -3,7 +3,11 @@
 use claude_agent_exporter::{engine::running_total, model::units::Money};
 use serde_json::json;
 
-use crate::support::{Conversation, Rig, START, Truth, outline::prompted};
+use crate::support::{
+    Conversation, Rig, START, Truth,
+    faults::assert_runs,
+    outline::{prompted, report},
+};
 
 /// Writes what the story has added, and then gives the exporter this running total.
 fn show(rig: &Rig, main: &Conversation, usd: f64) {
@@ -32,6 +36,27 @@ fn what_a_running_total_holds_beyond_the_calls_counts_until_the_sessions_own_tot
         assert_eq!(Truth::of_scrape(&left), main.story.truth());
     });
     assert_eq!(Truth::of_report(&rig.report(main.story.after(60))), main.story.truth());
+}
+
+#[test]
+fn a_session_lacks_side_calls_while_neither_a_total_nor_an_estimate_covers_each_turn() {
+    let (main, rig) = (prompted(), Rig::new());
+    let lacks = |main: &Conversation| {
+        rig.write(&main.wait(60).story.new_writes());
+        let report = rig.report(main.story.now());
+        let lacks = report["sessions"][0]["lacks_side_calls"].as_bool().unwrap();
+        assert_eq!(report["totals"]["sessions_lacking_side_calls"], u64::from(lacks));
+        assert_eq!(assert_runs(&rig, &["report"]).contains("1 session (1 with side calls missing)"), lacks);
+        lacks
+    };
+    assert!(lacks(main.answer()));
+    show(&rig, &main, 0.012);
+    assert!(!lacks(&main));
+    assert!(lacks(main.prompt().answer()), "the estimate is older than this turn");
+    assert!(!lacks(main.leave()));
+
+    let crashed = prompted().answer().wait(60).resume_after_crash().prompt().answer().leave().clone();
+    assert_eq!(report(&crashed)["sessions"][0]["lacks_side_calls"], true);
 }
 
 #[test]

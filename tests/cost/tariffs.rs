@@ -13,7 +13,7 @@ use claude_agent_exporter::{
 use serde_json::{Value, json};
 
 use crate::support::{
-    Conversation, Rig, SONNET, START, Story,
+    Conversation, Rig, SONNET, START, Story, Write,
     faults::assert_runs,
     outline::{prompted, report},
 };

@@ -65,7 +65,7 @@ fn sort_and_top_choose_the_rows() {
 fn a_long_table_is_cut_for_people_and_whole_for_programs() {
     let rig = with_agent_types((0..50).map(|number| format!("type-{number}")));
     let text = run(&rig, "--by agent");
-    assert!(text.lines().count() < 42 && text.contains("(20 more)"), "{text}");
+    assert!(text.lines().count() < 43 && text.contains("(20 more)"), "{text}");
     assert!(run(&rig, "--by agent --top all").lines().count() > 51);
     assert_eq!((keys(&rig, "--by agent").len(), csv(&rig, "--by agent").len()), (51, 51));
 }

@@ -9,7 +9,7 @@ use std::{
 use claude_agent_exporter::{
     engine::{history::Summary, ledger},
     export::records::Receipt,
-    model::{causes, fact, tree, units::Key},
+    model::{causes, fact, pricing::PriceBasis, tree, units::Key},
     sources::claude::Role,
     store::Record,
 };
@@ -137,7 +137,15 @@ fn each_version_of_each_record_has_the_shape_that_is_committed() {
         (
             "summary",
             Summary::VERSION,
-            shapes!(causes::Cause, fact::CodingAgent, fact::MissReason, fact::OfferKind, tree::Origin, Summary),
+            shapes!(
+                causes::Cause,
+                fact::CodingAgent,
+                fact::MissReason,
+                fact::OfferKind,
+                PriceBasis,
+                tree::Origin,
+                Summary
+            ),
         ),
     ];
     for (name, version, registry) in records {

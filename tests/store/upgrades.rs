@@ -43,6 +43,13 @@ fn a_store_is_not_migrated_under_an_older_serve() {
 }
 
 #[test]
+fn shell_commands_that_only_an_older_release_has_read_may_have_committed() {
+    let printed = restored(&store_of(2)).command().args(["report", "--outcomes", "--json"]).output().unwrap().stdout;
+    let report: serde_json::Value = serde_json::from_slice(&printed).unwrap();
+    assert_eq!(report["fates"][0]["fate"], "unknown");
+}
+
+#[test]
 fn a_serve_and_a_command_that_open_an_old_store_together_both_succeed() {
     for _ in 0..8 {
         let rig = restored(&store_of(1));

@@ -1,10 +1,10 @@
 // Why something cost what it did: its causes, and what would have cost less.
 
 import { CAUSES, type CauseName, sourceName } from '@common/causes';
-import { percent } from '@common/format';
-import type { Saving, TokenCosts } from '@common/types';
+import { counted, percent, tokens } from '@common/format';
+import type { Comparison, ContextSize, Saving, Side, TokenCosts, Why } from '@common/types';
 import type { ComponentChild } from 'preact';
-import { usd } from '../format';
+import { moment, money, usd } from '../format';
 import { sum } from '../model';
 import { Paged, Section, Split } from './blocks';
 import { Clause } from './text';
@@ -55,6 +55,65 @@ export function ByToken({ costs }: { costs: TokenCosts }) {
   return (
     <Section name="By kind of token">
       <Split shares={shares.map(([name, size]) => ({ name, size, text: usd(size) }))} />
+    </Section>
+  );
+}
+
+export function ContextSizes({ why }: { why: Pick<Why, 'context_sizes' | 'largest_context_tokens'> }) {
+  const sizes = why.context_sizes;
+  if (sizes.length === 0) return null;
+  const [whole, highest] = [sum(sizes, (size) => size.cost_usd), Math.max(...sizes.map((size) => size.cost_usd))];
+  const range = ({ from_tokens: from, to_tokens: to }: ContextSize) => {
+    if (to === null) return `${from / 1000}k or more`;
+    return from === 0 ? `Under ${to / 1000}k` : `${from / 1000}k to ${to / 1000}k`;
+  };
+  const row = (size: ContextSize) => (
+    <li key={size.from_tokens}>
+      <span title={`${usd(size.cost_usd / size.calls)} each call. ${usd(size.cache_read_usd)} went to cache reads.`}>
+        {range(size)}, {counted(size.calls, 'call')}
+      </span>
+      <div>
+        <i style={{ width: `${(size.cost_usd / highest) * 100}%` }} />
+      </div>
+      <span class="figure">{usd(size.cost_usd)}</span>
+      <span class="figure muted">{whole > 0 && percent(size.cost_usd / whole)}</span>
+    </li>
+  );
+  return (
+    <Section name="By size of the context" aside={`It grew to ${tokens(why.largest_context_tokens)} tokens`}>
+      <ul class="bars causes">{sizes.map(row)}</ul>
+    </Section>
+  );
+}
+
+const SETTINGS = { model: 'Model', cache_lifetime: 'Cache lifetime', setup_size: 'Setup size' };
+
+export function Comparisons({ comparisons }: { comparisons: Comparison[] }) {
+  if (comparisons.length === 0) return null;
+  const row = ({ setting, project, agent_type: type, time, before, after }: Comparison) => {
+    const both = (show: (side: Side) => string) => `${show(before)} → ${show(after)}`;
+    const each = (cost: 'turn_cost_usd' | 'call_cost_usd') => both((side) => money({ ...side, cost_usd: side[cost] }));
+    const [whose, work] = type === '(main)' ? ['the main conversation', 'turn'] : [type, 'round'];
+    return (
+      <li key={`${setting} ${type} ${project}`}>
+        <header>
+          <b>
+            {SETTINGS[setting]}: {both((side) => side.value)}
+          </b>
+        </header>
+        <p>
+          Each {work} {each('turn_cost_usd')}, each call {each('call_cost_usd')}
+        </p>
+        <p class="muted">
+          {counted(before.turns, work)} before and {after.turns} since {moment(Date.parse(time))}, for {whose} in{' '}
+          {project}
+        </p>
+      </li>
+    );
+  };
+  return (
+    <Section name="Before and after a change" aside="The tasks differed too">
+      <Findings items={comparisons.map(row)} />
     </Section>
   );
 }

@@ -2,7 +2,7 @@
 
 import { counted, exact, PRICE_BASES } from '@common/format';
 import { useHere } from '../context';
-import { CODING_AGENTS, moment, money, ORIGIN_NAMES, ORIGINS, type Origin, usd } from '../format';
+import { CODING_AGENTS, moment, money, ORIGIN_NAMES, ORIGINS, type Origin } from '../format';
 import { type Agent, billOf, isFailure, lastRound, type Status, totalCost } from '../model';
 import { AbsentWorkflows, AgentRows, Section, Split, sharesOf, Title, TooLow, useExcerpt } from '../parts/blocks';
 import { ContextChart } from '../parts/context-chart';
@@ -15,7 +15,7 @@ import { TurnRows } from './turns';
 
 export function Totals() {
   const { session } = useHere();
-  const { main, agents, unattributed_cost_usd: unattributed, settled } = session.main;
+  const { main, agents, unattributed_cost_usd: unattributed, lacks_side_calls: lacksSideCalls } = session.main;
   const count = (name: string, status: Status, counts = (other: Status) => other === status) => {
     // An agent that waits for those that it started is still running.
     const number = session.agents.filter((agent) => counts(agent.busy ? 'running' : agent.status)).length;
@@ -35,7 +35,10 @@ export function Totals() {
     {
       name: 'Unattributed',
       size: unattributed,
-      text: settled || unattributed > 0 ? usd(unattributed) : 'not known',
+      text:
+        lacksSideCalls && unattributed === 0
+          ? 'not known'
+          : money({ cost_usd: unattributed, incomplete: lacksSideCalls }),
       hint: "What Claude Code's own total holds beyond the transcripts' calls. It writes that total when a session is left.",
     },
   ];

@@ -1,6 +1,7 @@
 // The list of sessions. Its search, filters and length are in the address, so that Back finds it as it was.
 
 import { counted, duration, exact } from '@common/format';
+import { SIDE_CALLS } from '@common/missing';
 import type { ListedSession, SearchedField, SessionList } from '@common/types';
 import { useLayoutEffect } from 'preact/hooks';
 import { CODING_AGENTS, lengthOf, moment, money } from '../format';
@@ -57,6 +58,7 @@ export function Sessions({ query, list }: { query: URLSearchParams; list?: Sessi
     onInput: ({ currentTarget }: Event) => change(name, (currentTarget as HTMLInputElement).value),
   });
   const isMixed = list !== undefined && list.coding_agents.length > 1;
+  const allLackSideCalls = items.length > 1 && items.every((session) => session.lacks_side_calls);
   const left = (list?.found ?? 0) - (list?.sessions.length ?? 0);
   return (
     <section class="sessions" aria-label="Sessions">
@@ -114,9 +116,16 @@ export function Sessions({ query, list }: { query: URLSearchParams; list?: Sessi
       {list?.found === 0 && list.total > 0 && <p class="empty card">No session matches.</p>}
       <ul class="card" {...aim}>
         {items.map((session) => (
-          <Line key={session.id} session={session} search={search} isMixed={isMixed} />
+          <Line
+            key={session.id}
+            session={session}
+            search={search}
+            isMixed={isMixed}
+            marksSideCalls={!allLackSideCalls}
+          />
         ))}
       </ul>
+      {allLackSideCalls && <p class="muted small">Side calls are missing in all of these. {SIDE_CALLS}</p>}
       {left > 0 && items.length < LONGEST && (
         <button
           type="button"
@@ -130,7 +139,8 @@ export function Sessions({ query, list }: { query: URLSearchParams; list?: Sessi
   );
 }
 
-function Line({ session, search, isMixed }: { session: ListedSession; search: string; isMixed: boolean }) {
+function Line(props: { session: ListedSession; search: string; isMixed: boolean; marksSideCalls: boolean }) {
+  const { session, search, isMixed, marksSideCalls } = props;
   const title = session.title ?? session.first_prompt ?? `Session ${session.id.slice(0, 8)}`;
   const guarding = useGuarding(session.id);
   const alert = guarding?.halt ? 'halted' : guarding?.signs[0]?.label;
@@ -178,6 +188,11 @@ function Line({ session, search, isMixed }: { session: ListedSession; search: st
         )}
         <div class="figure">
           <b>{money(billOf(session.in_period ?? session))}</b>
+          {marksSideCalls && session.lacks_side_calls && (
+            <p class="muted" title={SIDE_CALLS}>
+              side calls missing
+            </p>
+          )}
           {isPart && <p class="muted">of {money(billOf(session))} in all</p>}
           <p class="muted">{session.agents > 0 ? counted(session.agents, 'agent') : 'no agents'}</p>
         </div>

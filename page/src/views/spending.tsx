@@ -2,6 +2,7 @@
 
 import { CAUSE_ORDER, CAUSES, missName, sourceName } from '@common/causes';
 import { counted, TOO_LOW, tokens } from '@common/format';
+import { SIDE_CALLS } from '@common/missing';
 import type { DayCost, Spending } from '@common/types';
 import { useMemo } from 'preact/hooks';
 import { day, money, month, usd } from '../format';
@@ -9,12 +10,13 @@ import { useKept, useKeptScroll } from '../kept';
 import { billOf, sum } from '../model';
 import { Pager, Section } from '../parts/blocks';
 import { type Layer, StackedBars } from '../parts/stacked-bars';
-import { ByToken, CauseBars, Findings, Savings, withUnattributed } from '../parts/why';
+import { ByToken, CauseBars, Comparisons, ContextSizes, Findings, Savings, withUnattributed } from '../parts/why';
 import { DAY, dateOf, datesOf, LATEST, monthAfter, type Period, periodOf, thisMonth, today } from '../period';
 import { href, WHY } from '../trail';
 import { resultSize } from './why';
 
 const MOST_DAYS = 1500;
+const IDLE_DAY = { causes: [], cost_usd: 0, unattributed_cost_usd: 0, incomplete: false, lacks_side_calls: false };
 
 const noonOf = (date: string) => new Date(`${date}T12:00`);
 const dayName = (date: string) => day(noonOf(date));
@@ -80,11 +82,17 @@ function Figures({ spending, period }: { spending: Spending; period: Period }) {
           session that is marked says which.
         </p>
       )}
+      {spending.lacks_side_calls && (
+        <p class="muted small">
+          Side calls are missing in {counted(spending.sessions_lacking_side_calls, 'session')}. {SIDE_CALLS}
+        </p>
+      )}
       <Days costs={spending.days} period={period} />
       <div class="card">
         <Section name="Causes">
           <CauseBars causes={withUnattributed(spending.causes, spending.unattributed_cost_usd)} first={12} />
         </Section>
+        <ContextSizes why={spending} />
         <ByToken costs={spending.token_costs} />
         {misses.length > 0 && (
           <Section name="Costliest cache misses">
@@ -98,6 +106,7 @@ function Figures({ spending, period }: { spending: Spending; period: Period }) {
       </div>
       <div class="card">
         <Savings savings={spending.savings} />
+        <Comparisons comparisons={spending.comparisons} />
         {results.length > 0 && (
           <Section name="Costliest results" aside="For as long as they were in the context">
             <Findings
@@ -119,7 +128,7 @@ function everyDay(costs: DayCost[], since?: string, until?: string): DayCost[] {
   const last = until ? Date.parse(until) : Math.max(today(), Date.parse(costs.at(-1)?.date ?? '0'));
   const first = Math.max(last - MOST_DAYS * DAY, Date.parse(since ?? costs[0]?.date ?? dateOf(last)));
   return Array.from({ length: (last - first) / DAY + 1 }, (_, place) => dateOf(first + place * DAY)).map(
-    (date) => known.get(date) ?? { date, causes: [], cost_usd: 0, unattributed_cost_usd: 0, incomplete: false },
+    (date) => known.get(date) ?? { date, ...IDLE_DAY },
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { missName } from '@common/causes';
 import { counted, tokens } from '@common/format';
+import { SIDE_CALLS } from '@common/missing';
 import type { CacheMiss, CostlyResult, Why } from '@common/types';
 import { sessionPath, useResource, useThrottled } from '../api';
 import { useHere } from '../context';
@@ -10,7 +11,7 @@ import { useLive } from '../live';
 import { billOf, type Party, worksOf } from '../model';
 import { Section, Title, TooLow, WorkLink } from '../parts/blocks';
 import { ToolCallById } from '../parts/tool';
-import { ByToken, CauseBars, Findings, Savings, withUnattributed } from '../parts/why';
+import { ByToken, CauseBars, ContextSizes, Findings, Savings, withUnattributed } from '../parts/why';
 
 /** In milliseconds. Each answer goes over all of the session's calls. */
 const REFRESH = 5000;
@@ -24,6 +25,7 @@ export function WhyView() {
     <>
       <Title kind="Where the money went" name={money(billOf(session.main))} />
       {incomplete && <TooLow of={[main, agents]} models={session.unpricedModels} />}
+      {session.main.lacks_side_calls && <p class="muted small">Side calls are missing. {SIDE_CALLS}</p>}
       <Section name="Causes">
         <CauseBars causes={withUnattributed(causes, unattributed)} first={8} />
       </Section>
@@ -49,6 +51,7 @@ function Details({ why }: { why: Why }) {
         </Section>
       )}
       <Savings savings={why.savings} />
+      <ContextSizes why={why} />
       <ByToken costs={why.token_costs} />
     </>
   );

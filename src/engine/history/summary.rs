@@ -46,6 +46,7 @@ pub struct Summary {
     pub unattributed: Money,
     /// The bill is known to be too low.
     pub incomplete: bool,
+    pub lacks_side_calls: bool,
     pub shares: Vec<Share>,
     /// Of its main conversation and its agents.
     pub why: Why,
@@ -159,6 +160,7 @@ impl Summary {
             spend: [session.main, session.agents].into_iter().sum(),
             unattributed: session.unattributed,
             incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
             running_agents: session.running_agents,
             busy: session.busy,
             title: session.title.clone(),
@@ -174,7 +176,7 @@ impl Summary {
     /// The totals of a subset are those of its shares.
     fn without_other_calls(self) -> Summary {
         let spend: Spend = self.shares.iter().map(|share| share.spend).sum();
-        Summary { spend, unattributed: Money::ZERO, incomplete: spend.is_incomplete(), ..self }
+        Summary { spend, unattributed: Money::ZERO, incomplete: spend.is_incomplete(), lacks_side_calls: false, ..self }
     }
 
     /// Each once, in the order of their first sessions.

@@ -36,6 +36,7 @@ pub struct Listed {
     pub cost: Money,
     pub unattributed: Money,
     pub incomplete: bool,
+    pub lacks_side_calls: bool,
 }
 
 impl SessionList {
@@ -74,6 +75,7 @@ impl Listed {
             cost: session.spend.cost,
             unattributed: session.unattributed,
             incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
         }
     }
 }

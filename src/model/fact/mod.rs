@@ -35,6 +35,11 @@ named!(
 );
 
 impl CodingAgent {
+    /// It counts side calls, which are in no transcript, in a total of its own.
+    pub fn keeps_a_total(self) -> bool {
+        self == CodingAgent::ClaudeCode
+    }
+
     /// The value of the label `coding_agent`. The default has none, so that its series stay the ones that they were.
     pub fn label(self) -> Option<&'static str> {
         (self != CodingAgent::default()).then(|| self.name())

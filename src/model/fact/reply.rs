@@ -188,6 +188,8 @@ pub enum Effect {
     Backgrounded {
         task: Str,
     },
+    /// The API ran the tool itself, and may have charged a fee that the usage does not show.
+    MayHaveFee,
 }
 
 impl Effect {

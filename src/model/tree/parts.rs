@@ -112,6 +112,8 @@ pub struct Session {
     pub unattributed: Money,
     /// The bill is known to be too low: a model has no price, or calls are missing that no total has made up for.
     pub incomplete: bool,
+    /// The side calls of one of its turns are in no total and no estimate.
+    pub lacks_side_calls: bool,
     /// How many of its turns and rounds leave the bill too low.
     pub(super) incomplete_works: usize,
     /// How many of the agents in its turns are busy.

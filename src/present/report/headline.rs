@@ -19,14 +19,14 @@ use crate::{
 
 pub fn headline(report: &Report) -> Block {
     let count = |noun, of: fn(&Summary) -> u64| counted(report.sessions().iter().map(of).sum(), noun);
-    let absent = match report.sessions().iter().map(|session| session.absent_agents).sum::<u64>() {
+    let lacking = |words, of: fn(&Summary) -> u64| match report.sessions().iter().map(of).sum::<u64>() {
         0 => String::new(),
-        agents => format!(" ({agents} with no transcript)"),
+        count => format!(" ({count} with {words})"),
     };
     let counts = [
-        count("session", |_| 1),
+        count("session", |_| 1) + &lacking("side calls missing", |session| session.lacks_side_calls.into()),
         count("turn", |session| session.turns),
-        count("agent", Summary::agent_count) + &absent,
+        count("agent", Summary::agent_count) + &lacking("no transcript", |session| session.absent_agents),
         count("call", |session| session.spend.calls),
     ];
     Block::Paragraph(format!("{}\n{}\n{}", scope(report), costs(report), counts.join(", ")))

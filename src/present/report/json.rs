@@ -112,6 +112,8 @@ struct Totals {
     figures: Figures,
     /// What Claude Code counted beyond the calls in the transcripts. The whole bill is this and `cost_usd`.
     unattributed_cost_usd: Usd,
+    /// How many sessions lack side calls, so that `unattributed_cost_usd` is too low.
+    sessions_lacking_side_calls: usize,
 }
 
 /// The calls of one model, or its advice to others.
@@ -180,6 +182,7 @@ fn totals(report: &Report) -> Totals {
     Totals {
         figures: Figures { incomplete: report.bill.incomplete, ..report.bill.spend.into() },
         unattributed_cost_usd: Usd(report.bill.unattributed),
+        sessions_lacking_side_calls: report.sessions().iter().filter(|session| session.lacks_side_calls).count(),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::output::Block;
 use crate::view::TOO_LOW;
 
-const TERMS: [(&str, &str); 5] = [
+const TERMS: [(&str, &str); 6] = [
     (
         TOO_LOW,
         "the real cost is higher. A price is not known, a call's usage never reached the transcript, or an agent's \
@@ -12,6 +12,11 @@ const TERMS: [(&str, &str); 5] = [
     (
         "unattributed",
         "what Claude Code counted for a session beyond the calls in its transcripts, such as for making up a title.",
+    ),
+    (
+        "side calls missing",
+        "the real cost is higher by Claude Code's own small calls. It counts them only when you quit a session, from \
+         2.1.291 on. The plugin or `statusline` gives an estimate before that.",
     ),
     ("tree cost", "a row's own cost, and that of every agent that it started."),
     ("abandoned", "the work has no ending in its transcript, as when Claude Code was killed."),

@@ -5,6 +5,9 @@ import type { AbsentWorkflow, Figures } from './types.ts';
 export const ABSENT =
   "This agent's transcript is absent, so its calls and their cost are not known. What is shown comes from its parent's transcript.";
 
+export const SIDE_CALLS =
+  "Claude Code's own small calls are in no transcript, so the real cost is higher. It counts them when a session is left, from 2.1.291 on.";
+
 type Counts = Pick<
   Figures,
   'unpriced_tokens' | 'partial_calls' | 'underpriced_calls' | 'missing_calls' | 'absent_rounds'

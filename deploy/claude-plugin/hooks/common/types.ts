@@ -730,6 +730,10 @@ export interface Session {
    * The agent types that it was offered, used or not.
    */
   installed: Definition[];
+  /**
+   * `unattributed_cost_usd` is too low: no total covers some side calls, and no running total gives an estimate.
+   */
+  lacks_side_calls: boolean;
   main: Figures1;
   /**
    * The repository or folder that it worked in.
@@ -1024,6 +1028,10 @@ export interface GroupList {
    */
   incomplete: boolean;
   /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
+  /**
    * What the coding agent counted beyond those calls.
    */
   unattributed_cost_usd: number;
@@ -1053,6 +1061,10 @@ export interface GroupRow {
    * `agent_type`, and some bring more: a session its `title` and `project`, an agent its `description`.
    */
   key: string;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   tokens: Tokens1;
   /**
    * With the key `commit`: the turns that led to it, oldest first.
@@ -1143,6 +1155,10 @@ export interface LinesRow {
    */
   incomplete: boolean;
   key: string;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   lines: Lines;
   /**
    * The added and removed lines together, by the fate of the commit that they led to.
@@ -1168,7 +1184,7 @@ export interface Lines {
 export interface CommitRow {
   branch: string | null;
   /**
-   * Its hash after its last amend. One that printed no hash has `quiet-` and a key.
+   * Its hash after its last amend. One whose hash was not seen has `quiet-` and a key.
    */
   commit: string;
   /**
@@ -1180,6 +1196,10 @@ export interface CommitRow {
    * The sum of the two costs is known to be too low.
    */
   incomplete: boolean;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   lines: Lines1;
   project: string;
   pull_request: string | null;
@@ -1226,6 +1246,10 @@ export interface FateRow {
    * The sum of the two costs is known to be too low.
    */
   incomplete: boolean;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   lines: Lines2;
   /**
    * What the coding agent counted beyond those calls.
@@ -1253,6 +1277,10 @@ export interface PullRequestRow {
    * The sum of the two costs is known to be too low.
    */
   incomplete: boolean;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   lines: Lines3;
   /**
    * As a session linked it, or else the project and the number in the message of its merge.
@@ -1356,6 +1384,10 @@ export interface ListedSession {
    */
   incomplete: boolean;
   /**
+   * As in a `Session`.
+   */
+  lacks_side_calls: boolean;
+  /**
    * Where the words of the search were found.
    */
   matches: Match[];
@@ -1392,6 +1424,10 @@ export interface Bill {
    */
   incomplete: boolean;
   /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
+  /**
    * What the coding agent counted beyond those calls.
    */
   unattributed_cost_usd: number;
@@ -1413,6 +1449,10 @@ export interface Spending {
    */
   causes: CauseCost[];
   /**
+   * The latest change of each setting, for each project and agent type.
+   */
+  comparisons: Comparison[];
+  /**
    * The ranges that have calls, from small to large. They add up to the cost.
    */
   context_sizes: ContextSize[];
@@ -1430,6 +1470,10 @@ export interface Spending {
    */
   incomplete: boolean;
   /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
+  /**
    * The id of the session that had it.
    */
   largest_context_session: string | null;
@@ -1442,6 +1486,7 @@ export interface Spending {
    * How many worked in the period.
    */
   sessions: number;
+  sessions_lacking_side_calls: number;
   /**
    * By id, for the sessions in `costly_results` and `cache_misses`: the title, or else how the first prompt begins.
    */
@@ -1482,6 +1527,49 @@ export interface CacheMiss {
    */
   time: string;
   tokens: number;
+}
+/**
+ * The work on the two sides was not the same, so this is evidence and no proof.
+ */
+export interface Comparison {
+  after: Side;
+  /**
+   * Or `(main)`.
+   */
+  agent_type: string;
+  before: Side;
+  project: string;
+  /**
+   * What has changed.
+   */
+  setting: 'model' | 'cache_lifetime' | 'setup_size';
+  /**
+   * Of the first call after the change.
+   */
+  time: string;
+}
+export interface Side {
+  /**
+   * US dollars at list price.
+   */
+  call_cost_usd: number;
+  calls: number;
+  /**
+   * The costs are known to be too low.
+   */
+  incomplete: boolean;
+  /**
+   * The mean of their own costs.
+   */
+  turn_cost_usd: number;
+  /**
+   * How many turns the figures rest on. For an agent type, how many rounds.
+   */
+  turns: number;
+  /**
+   * The model, `5m` or `1h`, or the setup's tokens, such as `21.4k`.
+   */
+  value: string;
 }
 /**
  * The calls whose context lay within one range of sizes.
@@ -1557,6 +1645,10 @@ export interface DayCost {
    * The sum of the two costs is known to be too low.
    */
   incomplete: boolean;
+  /**
+   * One of the sessions lacks side calls, so `unattributed_cost_usd` is too low.
+   */
+  lacks_side_calls: boolean;
   /**
    * What the coding agent counted beyond those calls.
    */

@@ -36,6 +36,7 @@ function totals(scene: Scene, { id, main, agents, ...session }: Session, turns: 
     `main conversation ${cost(scene, main.cost_usd, main.incomplete)}`,
     `agents ${cost(scene, agents.cost_usd, agents.incomplete)}`,
     ...(session.unattributed_cost_usd > 0 ? [`unattributed ${cost(scene, session.unattributed_cost_usd)}`] : []),
+    ...(session.lacks_side_calls ? ['side calls missing'] : []),
   ];
   const work = [
     counted(turns, 'turn'),

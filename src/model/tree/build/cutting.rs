@@ -234,14 +234,17 @@ impl<'a> Cutter<'a> {
             self.begin(step, call.key, Trigger::Continuation);
         }
 
-        let (mut end, mut searches, mut shut_down) = (call.end, 0u16, false);
+        let (mut end, mut shut_down) = (call.end, false);
+        let mut origin = CallOrigin { place: step.place, session: step.session, tool_searches: 0, may_have_fee: false };
         self.tools.extend(self.conversations.tools(self.facts, self.conversation, step.place));
         while let Some((tool, result)) = self.tools.pop() {
             end = end.max(result.map_or(tool.start, |result| result.time));
             let approves = matches!(tool.intent.as_deref(), Some(Intent::Send { approves_shutdown: true, .. }));
             shut_down |= approves && result.is_some_and(|result| !result.failed);
-            if let Some(Effect::Searched { count }) = result.and_then(|result| result.effect.as_deref()) {
-                searches = searches.saturating_add(*count);
+            match result.and_then(|result| result.effect.as_deref()) {
+                Some(&Effect::Searched { count }) => origin.tool_searches = origin.tool_searches.saturating_add(count),
+                Some(Effect::MayHaveFee) => origin.may_have_fee = true,
+                _ => {}
             }
             self.add_tool(step, call, tool, result);
         }
@@ -253,7 +256,7 @@ impl<'a> Cutter<'a> {
             Stop::Streaming | Stop::Unsaid if call.has_text => Rest::Perhaps,
             _ => Rest::Working,
         };
-        self.add_call(step, call, searches);
+        self.add_call(step, call, origin);
 
         let (calls, tools) = (self.tree.calls.end(self.conversation), self.tree.tools.end(self.conversation));
         let stretch = self.current().expect("the call is in a stretch");
@@ -273,8 +276,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn add_call(&mut self, step: Step, call: &CallRecord, tool_searches: u16) {
-        let origin = CallOrigin { place: step.place, session: step.session, tool_searches };
+    fn add_call(&mut self, step: Step, call: &CallRecord, origin: CallOrigin) {
         self.out.records.of_mut(self.conversation).push(origin);
         let is_lookalike = self.conversations.lookalikes.contains(&step.place);
         let own_key = |key: Key| if is_lookalike { key.and(call.at.time.0 as u64) } else { key };

@@ -158,7 +158,7 @@ fn calls_under<'a>(
     tree.calls.iter().zip(linked.stretches.records.iter()).filter(move |(_, origin)| origin.session == session)
 }
 
-fn is_covered(Linked { facts, conversations, .. }: Linked, session: SessionIndex, time: Time) -> bool {
+pub fn is_covered(Linked { facts, conversations, .. }: Linked, session: SessionIndex, time: Time) -> bool {
     let mut totals = facts.sessions[session].totals.iter();
     totals.any(|written| (written.total.since..conversations.next_line(session, written.after)).contains(&time))
 }

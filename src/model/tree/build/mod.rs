@@ -24,6 +24,7 @@ mod remainders;
 mod repairs;
 mod rewinding;
 mod seniority;
+mod side_calls;
 mod spawns;
 mod stops;
 mod stretch;
@@ -162,6 +163,7 @@ impl Builder {
         works::fill(linked, &self.endings, placed, &self.costs, &mut self.stops, tree, dirty);
         pull_requests::add(facts, tree);
         self.totals.add_up(linked, placed, changes_at, tree, dirty);
+        side_calls::mark(linked, tree);
         Ok(())
     }
 }

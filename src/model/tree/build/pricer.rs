@@ -45,7 +45,7 @@ impl Pricer {
     }
 
     pub fn price(&mut self, linked: Linked, index: CallIndex, call: &mut Call) {
-        let CallOrigin { place, tool_searches, .. } = linked.stretches.records[index];
+        let CallOrigin { place, tool_searches, may_have_fee, .. } = linked.stretches.records[index];
         let recorded = linked.conversations.usage(place.call(linked.facts));
         let (asked, iterations) = (self.model_of(linked, index), recorded.iterations.as_deref());
         let fallback = iterations.and_then(|all| all.fallback.as_ref());
@@ -59,7 +59,7 @@ impl Pricer {
         });
         let terms = if fallback.is_some() { Terms { asked: &call.model, ..call.terms() } } else { call.terms() };
         let search_fees = self.prices.searches(recorded.web_searches.saturating_add(tool_searches).into(), terms);
-        let mut sum = Charge { cost: search_fees, unpriced_tokens: 0, underpriced: has_doubtful_run };
+        let mut sum = Charge { cost: search_fees, unpriced_tokens: 0, underpriced: has_doubtful_run || may_have_fee };
         for &part in parts.unwrap_or(&[call.counts]) {
             let charge = self.prices.charge(&call.model, part, terms);
             sum.cost += charge.cost;

@@ -156,7 +156,7 @@ fn reconcile<'t>(
 
     let mut added: Vec<Tallies> = series.iter().map(|_| Tallies::default()).collect();
     let [mut before, mut copied] = [(); 2].map(|()| Tallies::default());
-    for (call, &CallOrigin { place, session: written_under, tool_searches }) in
+    for (call, &CallOrigin { place, session: written_under, tool_searches, .. }) in
         tree.calls.iter().zip(stretches.records.iter())
     {
         let (record, written_under) = (place.call(facts), written_under);

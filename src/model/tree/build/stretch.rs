@@ -38,6 +38,8 @@ pub struct CallOrigin {
     pub session: SessionIndex,
     /// The web searches of its tool calls.
     pub tool_searches: u16,
+    /// One of its tool calls may have had a fee that is not known.
+    pub may_have_fee: bool,
 }
 
 #[derive(Clone, PartialEq)]

@@ -130,7 +130,10 @@ impl Totals {
             (session.start, session.end) = (session.start.min(remainder.time), session.end.max(remainder.time));
         }
         // A session with a remainder lasts until its last total, also if that total adds nothing.
-        for left in tree.empty_remainders.iter().filter(|left| matches!(left.basis, Basis::Total { unexplained: 1.. }) && tree.window.contains(left.time))
+        for left in tree
+            .empty_remainders
+            .iter()
+            .filter(|left| matches!(left.basis, Basis::Total { unexplained: 1.. }) && tree.window.contains(left.time))
         {
             let session = &mut tree.sessions[left.session];
             session.end = session.end.max(left.time);

@@ -51,7 +51,8 @@ impl Rollout {
             self.add(stamp, FactKind::Awaits(key));
         }
         if call.call.get().is_none() {
-            return self.add_result(stamp, key, Outcome::default(), 0, None);
+            let effect = ["web_search", "image_generation"].contains(&&*tool).then_some(Effect::MayHaveFee);
+            return self.add_result(stamp, key, Outcome { failed: false, effect }, 0, None);
         }
         let writes_to =
             (tool == tools::SCRIPT).then(|| agents::recipient_in_script(&self.state.thread, input)).flatten();
