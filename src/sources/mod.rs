@@ -24,7 +24,7 @@ use crate::model::{
     fact::CodingAgent,
     text::{clipped, plain},
     tree::Process,
-    units::Str,
+    units::{ApiId, Str},
 };
 
 pub const ALL: [&dyn Source; 2] = [&claude::ClaudeCode, &codex::Codex];
@@ -57,8 +57,13 @@ pub fn processes(homes: &[Home]) -> Vec<Process> {
 
 /// A name or id as it is kept: bounded, and safe for any label, log or terminal.
 fn name(text: &str) -> Str {
-    if text.len() <= 200 && text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte)) {
-        return text.into();
-    }
-    plain(&clipped(text, 200)).into()
+    if is_plain_name(text) { text.into() } else { plain(&clipped(text, 200)).into() }
+}
+
+fn api_id(text: &str) -> ApiId {
+    if is_plain_name(text) { text.into() } else { name(text).as_str().into() }
+}
+
+fn is_plain_name(text: &str) -> bool {
+    text.len() <= 200 && text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
 }

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Aim, Counts, Evidence, Outcome, Usage, since_v2, since_v3};
-use crate::model::units::{Key, Str, named};
+use crate::model::units::{ApiId, Key, Str, named};
 
 /// One line of a model response.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
-    pub id: Str,
-    pub request: Option<Str>,
+    pub id: ApiId,
+    pub request: Option<ApiId>,
     /// Matches a [`Request`](super::FactKind::Request).
     pub attempt: Option<Key>,
     /// The model that was asked for, which is the one that is charged.

@@ -14,7 +14,7 @@ mod table;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{LazyLock, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use anyhow::{Result, bail};
@@ -33,7 +33,8 @@ use crate::model::units::{Key, named};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Prices {
-    models: BTreeMap<String, Listing>,
+    /// Shared, since each empty tree starts with a copy of the built-in prices.
+    models: Arc<BTreeMap<String, Listing>>,
     /// For the models that neither the built-in list nor the config has.
     imported: ImportedPrices,
     aliases: BTreeMap<String, String>,
@@ -126,7 +127,7 @@ impl Prices {
             let known = if entry.is_whole() { self.models.get(&name) } else { self.listing(&name) };
             let listing = Listing::amended(id, entry, known)?;
             changed.extend((known != Some(&listing)).then(|| name.clone()));
-            self.models.insert(name, listing);
+            Arc::make_mut(&mut self.models).insert(name, listing);
         }
         for (alias, target) in &table.aliases {
             let name = self.name(target);
@@ -142,7 +143,7 @@ impl Prices {
 /// Every empty tree has these, and parsing them takes longer than building a small tree.
 static BUILT_IN: LazyLock<Prices> = LazyLock::new(|| {
     let mut prices = Prices {
-        models: BTreeMap::new(),
+        models: Arc::default(),
         imported: ImportedPrices::default(),
         aliases: BTreeMap::new(),
         web_search_usd: 0.0,

@@ -72,7 +72,7 @@ impl Endpoint {
     /// Bedrock's model ids name their region, as `eu.anthropic.claude-…` does. Vertex's have an `@`, and name none.
     /// Where a transcript has only the model's plain name, the response's id still gives the cloud away.
     pub fn of(model_id: &str, response_id: &str) -> Endpoint {
-        let before_maker = model_id.split_once("anthropic.claude-").map(|(before, _)| before);
+        let before_maker = model_id.contains('.').then(|| Some(model_id.split_once("anthropic.claude-")?.0)).flatten();
         match before_maker.and_then(|before| before.strip_suffix('.')) {
             Some(region) if region.ends_with("global") => Endpoint::Global,
             Some(_) => Endpoint::Regional,

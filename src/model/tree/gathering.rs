@@ -313,7 +313,13 @@ impl Facts {
         let call = known.unwrap_or_else(|| {
             let request = pass.requests.iter().find(|(key, _)| Some(*key) == reply.attempt);
             let start = request.map(|(_, time)| *time).or(asked).map_or(at.time, |start| start.min(at.time));
-            let (id, request, served_by) = (reply.id.clone(), reply.request.clone(), reply.served_by.clone());
+            let detail = || CallDetail {
+                id: reply.id.as_str().into(),
+                request: reply.request.as_deref().map(Str::from),
+                served_by: reply.served_by.clone(),
+                text: Vec::new(),
+                received,
+            };
             let call = CallRecord {
                 request: reply.request.as_ref().map_or(Key::default(), Key::of),
                 follows: pass.call.map(|before| transcript.calls[before].key).or(pass.inherited),
@@ -324,7 +330,7 @@ impl Facts {
                 input: reply.bytes.map(|_| Arc::new(input)),
                 notice_repairs: reply.notice_repairs,
                 compaction: transcript.kind == Kind::Compaction,
-                detail: full.then(|| Box::new(CallDetail { id, request, served_by, text: Vec::new(), received })),
+                detail: full.then(|| Box::new(detail())),
                 ..CallRecord::new(reply.key(), names.get(&reply.model), start, at)
             };
             let reused_ids = transcript.reuses_ids;

@@ -16,6 +16,8 @@ pub use tokens::{Spend, Tokens};
 
 /// A short string, such as an id, that needs no allocation.
 pub type Str = compact_str::CompactString;
+/// The id of a response or a request. Most are a little too long for a [`Str`], and every line repeats them.
+pub type ApiId = smallstr::SmallString<[u8; 32]>;
 /// A name that thousands of calls share, such as a model's or a tool's.
 pub type Name = std::sync::Arc<String>;
 pub type Map<K, V> = foldhash::HashMap<K, V>;

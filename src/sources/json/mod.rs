@@ -2,6 +2,7 @@
 
 use derive_more::Deref;
 
+mod ends;
 #[cfg(test)]
 mod properties;
 pub mod records;
@@ -128,7 +129,7 @@ impl<'a> Raw<'a> {
     pub fn lines(self) -> impl Iterator<Item = &'a str> {
         let text = self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default();
         let is_escape = move |at: usize, letter: u8| {
-            text.as_bytes().get(at..at + 2) == Some(&[b'\\', letter]) && !scanner::is_escaped(text.as_bytes(), at)
+            text.as_bytes().get(at..at + 2) == Some(&[b'\\', letter]) && !ends::is_escaped(text.as_bytes(), at)
         };
         let breaks = memchr::memchr_iter(b'\\', text.as_bytes()).filter(move |&at| is_escape(at, b'n'));
         breaks.chain([text.len()]).scan(0, move |next, end| {
@@ -260,7 +261,25 @@ fn unquoted(value: &str) -> Option<Cow<'_, str>> {
         return Some(Cow::Borrowed(inner));
     }
     // As bytes, the half of an emoji that a cut leaves behind does not fail the string.
-    serde_json::Deserializer::from_str(value).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+    let any_escapes = || serde_json::Deserializer::from_str(value).deserialize_bytes(Lossy).ok();
+    without_usual_escapes(inner).or_else(any_escapes).map(Cow::Owned)
+}
+
+/// `None` if the text has another escape. The general parser takes three times as long, since its buffer must grow.
+fn without_usual_escapes(mut rest: &str) -> Option<String> {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+        text.push_str(&rest[..at]);
+        text.push(match rest.as_bytes().get(at + 1)? {
+            b'n' => '\n',
+            b't' => '\t',
+            b'"' => '"',
+            b'\\' => '\\',
+            _ => return None,
+        });
+        rest = &rest[at + 2..];
+    }
+    Some(text + rest)
 }
 
 struct Lossy;

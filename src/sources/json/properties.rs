@@ -65,7 +65,7 @@ fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]
 }
 
-/// Lengths lie on both sides of the 48 bytes that the scanner looks at in one step.
+/// Lengths lie on both sides of the 48 and the 64 bytes that the scanner looks at in one step.
 fn string(rng: &mut Rng) -> String {
     let special = [
         r#"\""#,
@@ -88,7 +88,7 @@ fn string(rng: &mut Rng) -> String {
         ",",
         " ",
     ];
-    let (length, rarity) = (rng.usize(..70), [1, 4, 40, 4000][rng.usize(..4)]);
+    let (length, rarity) = (rng.usize(..150), [1, 4, 40, 4000][rng.usize(..4)]);
     let inner: String = (0..length).map(|_| if rng.u32(..rarity) == 0 { pick(rng, &special) } else { "a" }).collect();
     format!("\"{inner}\"")
 }
@@ -142,12 +142,23 @@ fn damaged_json_is_read_alike_wherever_it_is_still_valid() {
 
 #[test]
 fn an_object_that_is_cut_anywhere_is_refused() {
-    for seed in 0..SEEDS / 50 {
+    for seed in 0..SEEDS / 100 {
         let text = object(&mut Rng::with_seed(seed), 2);
         for (end, _) in text.char_indices() {
             let cut = &text[..end];
             assert!(Scanner::new(cut).value().is_err(), "{cut}");
             assert!(Any::default().read(&mut Scanner::new(cut)).is_err(), "{cut}");
+        }
+    }
+}
+
+#[test]
+fn a_container_in_which_another_record_begins_is_refused_wherever_that_is() {
+    for length in 0..140 {
+        let text = "a".repeat(length);
+        for damage in [r#"{"type":"user"}"]"#, r#"" x]"#, r#"",\n]"#, "\",\0]", r#"",é]"#] {
+            let damaged = format!(r#"["{text}{damage}"#);
+            assert!(Scanner::new(&damaged).value().is_err(), "{damaged}");
         }
     }
 }

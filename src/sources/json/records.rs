@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{
     Members,
-    scanner::{Scanned, Scanner, is_escaped},
+    ends::is_escaped,
+    scanner::{Scanned, Scanner},
 };
 use crate::sources::Skip;
 

@@ -3,10 +3,8 @@
 //! Nine tenths of a transcript are strings that we only pass over. A general parser stops at each of their escapes;
 //! this one looks for the closing quote alone.
 
+use super::ends::{end_of_container, end_of_string, plain_length, short_length};
 use crate::sources::Skip;
-
-/// Deeper nesting than this is no transcript's.
-const DEEPEST: usize = 10_000;
 
 pub struct Scanner<'a> {
     text: &'a str,
@@ -45,7 +43,8 @@ impl<'a> Scanner<'a> {
         self.list(b'{', b'}', |json| {
             let start = (json.peek() == b'"').then_some(json.at + 1).ok_or(Skip::Malformed)?;
             let rest = &json.text.as_bytes()[start..];
-            let length = short_length::<32>(rest).map_or_else(|| Ok(json.end_of_string(start)? - 1 - start), Ok)?;
+            let length =
+                short_length(rest).map_or_else(|| Ok(end_of_string(json.text.as_bytes(), start)? - 1 - start), Ok)?;
             member(&rest[..length], json)
         })
     }
@@ -64,9 +63,9 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn skip_string(&mut self) -> Scanned {
         let start = self.at + 1;
-        self.at = match short_length::<48>(&self.text.as_bytes()[start..]) {
+        self.at = match short_length(&self.text.as_bytes()[start..]) {
             Some(length) => start + length + 1,
-            None => self.end_of_string(start)?,
+            None => end_of_string(self.text.as_bytes(), start)?,
         };
         Ok(())
     }
@@ -108,13 +107,6 @@ impl<'a> Scanner<'a> {
         None
     }
 
-    /// The position after the string whose text begins at `start`.
-    fn end_of_string(&self, start: usize) -> Scanned<usize> {
-        let bytes = self.text.as_bytes();
-        let mut quotes = memchr::memchr_iter(b'"', &bytes[start..]).map(|quote| start + quote);
-        quotes.find(|&quote| !is_escaped(bytes, quote)).map(|quote| quote + 1).ok_or(Skip::Malformed)
-    }
-
     /// Any value as it is written.
     #[inline(always)]
     pub fn value(&mut self) -> Scanned<&'a str> {
@@ -132,7 +124,7 @@ impl<'a> Scanner<'a> {
     fn skip_other(&mut self) -> Scanned {
         let bytes = self.text.as_bytes();
         match self.peek() {
-            b'{' | b'[' => self.skip_container()?,
+            b'{' | b'[' => self.at = end_of_container(bytes, self.at)?,
             b'n' if self.word(b"null") => {}
             b'f' if self.word(b"false") => {}
             b'0'..=b'9' | b'-' | b't' | b'f' | b'n' => {
@@ -142,33 +134,6 @@ impl<'a> Scanner<'a> {
             _ => return Err(Skip::Malformed),
         }
         Ok(())
-    }
-
-    /// Checks just enough to notice where a record was cut and another begins: that brackets pair up, and that no
-    /// string is followed by a word.
-    fn skip_container(&mut self) -> Scanned {
-        let mut depth = 0;
-        loop {
-            match self.peek() {
-                b'"' => {
-                    self.skip_string()?;
-                    match self.peek() {
-                        b':' | b',' => {}
-                        b'}' | b']' => continue,
-                        _ => return Err(Skip::Malformed),
-                    }
-                }
-                b'{' | b'[' if depth == DEEPEST => return Err(Skip::TooDeep),
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' => depth -= 1,
-                0 | b'\\' | 0x80.. => return Err(Skip::Malformed),
-                _ => {}
-            }
-            self.at += 1;
-            if depth == 0 {
-                return Ok(());
-            }
-        }
     }
 
     #[inline(always)]
@@ -187,36 +152,4 @@ impl<'a> Scanner<'a> {
         let is_next = self.text.as_bytes().get(self.at) == Some(&byte) || self.peek() == byte;
         is_next.then(|| self.at += 1).ok_or(Skip::Malformed)
     }
-}
-
-#[inline]
-pub fn is_escaped(bytes: &[u8], at: usize) -> bool {
-    bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
-}
-
-/// The length of a string without escapes, if it is short. Keys and ids end sooner than a call to `memchr` pays.
-#[inline(always)]
-fn plain_length(bytes: &[u8]) -> Option<usize> {
-    let head = bytes.first_chunk::<48>()?;
-    first_of(head, [b'"', b'\\']).filter(|&length| head[length] == b'"')
-}
-
-/// The length of a string that is shorter than `LIMIT`, unless its first quote follows a backslash.
-#[inline(always)]
-fn short_length<const LIMIT: usize>(bytes: &[u8]) -> Option<usize> {
-    let head = bytes.first_chunk::<LIMIT>()?;
-    first_of(head, [b'"']).filter(|&length| head.get(length.wrapping_sub(1)) != Some(&b'\\'))
-}
-
-/// Looks at eight bytes at a time. `LIMIT` is a multiple of that.
-#[inline(always)]
-fn first_of<const LIMIT: usize, const WANTED: usize>(head: &[u8; LIMIT], wanted: [u8; WANTED]) -> Option<usize> {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    // The lowest bit that is set lies in the first byte that is zero.
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
-    head.as_chunks().0.iter().enumerate().find_map(|(index, &chunk)| {
-        let word = u64::from_le_bytes(chunk);
-        let found = wanted.iter().fold(0, |found, &byte| found | zero_bytes(word ^ (ONES * u64::from(byte))));
-        (found != 0).then(|| index * 8 + found.trailing_zeros() as usize / 8)
-    })
 }

@@ -125,7 +125,6 @@ impl Parser {
             Some("user") => user::read(line, role.agent.is_some() || speaker != Speaker::Owner, &mut kinds),
             _ => system::read(line, &mut kinds),
         }
-        kinds.extend(offers::used_skill(line));
         kinds.extend(line.attachment.get().filter(|_| role.agent.is_none()).and_then(offers::listed));
         self.is_implausible |= !kinds.iter().all(FactKind::is_plausible);
         kinds.retain(|kind| kind.is_plausible() && !(matches!(kind, FactKind::Title { .. }) && self.is_repeat(kind)));
@@ -144,7 +143,9 @@ impl Parser {
         let forked_from = line.forked_from.get().and_then(|origin| origin.session_id.get());
         let original = [forked_from, line.request_session_id.get(), written_in];
         let original = original.into_iter().flatten().find(|&id| id != session);
-        kinds.splice(..0, follows);
+        if let Some(parent) = follows {
+            kinds.insert(0, FactKind::Follows(parent));
+        }
         self.surroundings(line, original, &speaker, &mut kinds);
         // The line still counts. Without a date of its own, it takes that of the line before.
         let time = line.timestamp.get().and_then(|stamp| {
@@ -163,9 +164,9 @@ impl Parser {
     }
 
     /// The line's parent, unless that is the line before it.
-    fn follows(&mut self, line: &Line) -> Option<FactKind> {
+    fn follows(&mut self, line: &Line) -> Option<Key> {
         let before = self.last_line.replace(Key::of(line.uuid.get()?));
-        Some(Key::of(line.parent_uuid.get()?)).filter(|&parent| Some(parent) != before).map(FactKind::Follows)
+        Some(Key::of(line.parent_uuid.get()?)).filter(|&parent| Some(parent) != before)
     }
 
     fn speaker(&self, line: &Line) -> Speaker {
@@ -187,13 +188,16 @@ impl Parser {
         let teammate = line.agent_name.get().filter(|&agent| is_main && agent != reply::LEAD).zip(line.team_name.get());
         let seen_directory = self.repeated.iter().any(|known| matches!(known, FactKind::WorkingDirectory(_)));
         let directory = line.cwd.get().filter(|_| !seen_directory);
+        let is_known =
+            |release| self.repeated.iter().any(|known| matches!(known, FactKind::Release(own) if own == release));
+        let release = line.version.get().filter(|&release| !is_known(release));
         let (names_own_type, side_call) =
             (self.role.agent.is_some(), self.role.agent.as_deref().and_then(side_call_type));
         let mut add = |kind: FactKind| kinds.extend((!self.is_repeat(&kind)).then_some(kind));
         if let Some(directory) = directory {
             add(FactKind::WorkingDirectory(clipped(directory, 4096).into()));
         }
-        if let Some(release) = line.version.get() {
+        if let Some(release) = release {
             add(FactKind::Release(name(release)));
         }
         if let Some((agent, team)) = teammate {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     json::{self, Fields, Measured, Object, Raw, Text, fields},
     line::{Attachment, Line},
-    name, user,
+    name,
 };
 use crate::model::{
     fact::{FactKind, Offer, OfferKind, mcp_name, mcp_server},
@@ -58,20 +58,21 @@ pub fn listed(attachment: &Attachment) -> Option<FactKind> {
     (!sums.is_empty()).then(|| FactKind::Offered(sums.into_iter().take(MOST_OFFERS).map(offer).collect()))
 }
 
-/// The model uses a skill with a tool, and the user with a slash command.
-pub fn used_skill(line: &Line) -> Option<FactKind> {
-    let skill = match line.blocks().find(|block| block.name.is("Skill") || block.name.is("SlashCommand")) {
-        Some(tool) => {
-            let Fields(input) = json::decode::<Fields<Named>>(tool.input?.get()).0?;
-            name(input.skill.get().or(input.command.get())?)
-        }
-        None if line.kind.is("user") => {
-            let text = Some(user::text_of(line)).filter(|text| text.starts_with("<command-"))?;
-            name(text.split_once("<command-name>")?.1.split_once('<')?.0)
-        }
-        None => return None,
-    };
-    Some(FactKind::SkillUsed(skill.trim_start_matches('/').split(' ').next()?.into()))
+/// The skill that the model calls with a tool.
+pub fn called_skill(line: &Line) -> Option<FactKind> {
+    let tool = line.blocks().find(|block| block.name.is("Skill") || block.name.is("SlashCommand"))?;
+    let Fields(input) = json::decode::<Fields<Named>>(tool.input?.get()).0?;
+    used(input.skill.get().or(input.command.get())?)
+}
+
+/// The skill that the user calls with a slash command.
+pub fn typed_skill(text: &str) -> Option<FactKind> {
+    text.starts_with("<command-").then_some(())?;
+    used(text.split_once("<command-name>")?.1.split_once('<')?.0)
+}
+
+fn used(command: &str) -> Option<FactKind> {
+    Some(FactKind::SkillUsed(name(command).trim_start_matches('/').split(' ').next()?.into()))
 }
 
 /// Each is `- NAME: DESCRIPTION`, and a description can have lines of its own.

@@ -3,7 +3,7 @@
 use super::{
     json::{self, Fields, Flag, Object, Raw, Text, fields},
     line::{self, Block, Line},
-    name, products, sizes, text_key,
+    name, offers, products, sizes, text_key,
 };
 use crate::{
     model::{
@@ -14,11 +14,13 @@ use crate::{
         tree::UNKNOWN,
         units::Key,
     },
-    sources::claude::tool_kind,
+    sources::{api_id, claude::tool_kind},
 };
 
 /// What teammates call the main conversation.
 pub const LEAD: &str = "team-lead";
+/// Up to this release a final count often comes without a stop reason too, so a placeholder cannot be told from it.
+const HIDES_PLACEHOLDERS: [u32; 3] = [2, 1, 50];
 
 pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     let Some(message) = line.message.get() else { return };
@@ -30,8 +32,8 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     let model = line.requested_model.get().or(message.model.get()).unwrap_or(UNKNOWN);
     let finish = message.stop_reason.get().map(|reason| Finish::from_name(reason).unwrap_or(Finish::Other));
     kinds.push(FactKind::Reply(Reply {
-        id: name(id),
-        request: line.request_id.get().map(name),
+        id: api_id(id),
+        request: line.request_id.get().map(api_id),
         attempt: line.request_ref.get().map(Key::of),
         model: name(model),
         served_by: message.model.get().filter(|&served| served != model).map(name),
@@ -40,7 +42,7 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
             Some(Finish::EndTurn | Finish::StopSequence | Finish::Refusal) => Stop::Answered,
             Some(Finish::MaxTokens | Finish::ContextWindow) => Stop::Unsaid,
             Some(_) => Stop::Paused,
-            None if line.version.get().is_some_and(hides_placeholders) => Stop::Unsaid,
+            None if release.is_some_and(|release| release <= HIDES_PLACEHOLDERS) => Stop::Unsaid,
             None => Stop::Streaming,
         },
         // In the releases between these two, a notification's total is made of placeholders too.
@@ -60,6 +62,7 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
         compaction: false,
         skill: line.attribution_skill.get().map(name),
     }));
+    kinds.extend(offers::called_skill(line));
 }
 
 /// The API's other reasons say only that it could not compare the two requests.
@@ -134,13 +137,10 @@ pub fn counts(usage: &line::Usage) -> Counts {
     }
 }
 
-/// Up to 2.1.50 a final count often comes without a stop reason too, so a placeholder cannot be told from it.
-fn hides_placeholders(version: &str) -> bool {
-    release(version).is_some_and(|release| release <= [2, 1, 50])
-}
-
 pub fn release(version: &str) -> Option<[u32; 3]> {
-    let mut numbers = version.split(['.', '-']).map(|number| number.parse().ok());
+    let digit = |number: u32, &digit: &u8| number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?);
+    let parts = version.as_bytes().split(|&byte| byte == b'.' || byte == b'-');
+    let mut numbers = parts.map(|part| part.iter().try_fold(0, digit).filter(|_| !part.is_empty()));
     Some([numbers.next()??, numbers.next()??, numbers.next()??])
 }
 

@@ -86,14 +86,14 @@ pub fn mail(text: &str) -> Option<Mail<'_>> {
 pub fn mails(text: &str) -> impl Iterator<Item = Mail<'_>> {
     const TAG: &str = "<teammate-message ";
     // A prompt may quote the tag, but only Claude Code's one-line preface comes before the real thing.
-    let text = if text.starts_with(TAG) || text.starts_with("Another Claude session") { text } else { "" };
+    let is_mail = text.starts_with(TAG) || text.starts_with("Another Claude session");
     fields! {
         struct Typed<'a> {
             "type" r#type: Text<'a>,
             "timestamp" timestamp: Text<'a>,
         }
     }
-    text.split(TAG).skip(1).filter_map(|block| {
+    is_mail.then(|| text.split(TAG).skip(1)).into_iter().flatten().filter_map(|block| {
         let from = block.split_once("teammate_id=\"")?.1.split_once('"')?.0;
         let body = block.split_once("\">")?.1;
         let body = split_at_tag(body, "</teammate-message>").map_or(body, |(body, _)| body).trim();

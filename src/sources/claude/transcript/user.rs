@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{
     json::{self, Content},
     line::{Block, Line, Origin},
-    name, results, sizes, tags, text_key,
+    name, offers, results, sizes, tags, text_key,
     tool_output::{USER_SAID, tool_output},
 };
 use crate::model::{
@@ -25,6 +25,7 @@ const PASSIVE: [&str; 6] = [
 
 pub fn read(line: &Line, in_agent: bool, kinds: &mut Vec<FactKind>) {
     let text = text_of(line);
+    kinds.extend(offers::typed_skill(&text));
     let text = text.trim_start();
     let has_results = results::read(line, kinds);
     // The user can quote the mark too.

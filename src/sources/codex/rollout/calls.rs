@@ -282,7 +282,7 @@ impl Rollout {
         let has_text = bytes.is_some() && tool.is_none();
         let is_marked = self.state.turn.as_ref().is_some_and(|turn| turn.is_marked);
         let reply = Reply {
-            id: call.id.clone(),
+            id: call.id.as_str().into(),
             model: call.model.clone(),
             usage: call.usage.clone(),
             stop: if has_text && !call.has_tools && !is_marked { Stop::Answered } else { Stop::Paused },
