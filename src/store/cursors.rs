@@ -6,15 +6,15 @@ use std::{
 };
 
 use anyhow::Result;
+use itertools::Itertools;
 use rusqlite::Row;
 
 use super::Store;
 use crate::model::units::{Key, Map};
 
 /// A file belongs to the innermost of the folders that hold it.
-const ADD_FILE: &str = "INSERT INTO sources (id, path, folder)
-    SELECT ?1, ?2, coalesce((SELECT id FROM folders WHERE instr(?2, path) = 1 ORDER BY length(path) DESC), 0)
-    WHERE NOT EXISTS (SELECT 1 FROM sources WHERE id = ?1)";
+const ADD_FILE: &str = "INSERT OR IGNORE INTO sources (id, path, folder)
+    VALUES (?1, ?2, coalesce((SELECT id FROM folders WHERE instr(?2, path) = 1 ORDER BY path DESC), 0))";
 
 #[derive(Clone, Debug, Default)]
 pub struct Cursor {
@@ -57,9 +57,13 @@ impl Store {
         })
     }
 
-    pub fn move_cursor(&self, path: Key, to: &Cursor) -> Result<()> {
-        let values = (path, to.file_id, to.offset as i64, to.checksum, to.stamp, to.parser, &to.state);
-        self.run("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+    /// By the key of each file's path.
+    pub fn move_cursors(&self, cursors: Map<Key, Cursor>) -> Result<()> {
+        // Keys are random. In order, each page is written once.
+        cursors.iter().sorted_unstable_by_key(|(path, _)| path.0.cast_signed()).try_for_each(|(path, to)| {
+            let values = (path, to.file_id, to.offset as i64, to.checksum, to.stamp, to.parser, &to.state);
+            self.run("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        })
     }
 
     pub fn new_file_id(&self, path: &Path) -> Result<i64> {

@@ -66,6 +66,8 @@ pub struct Ingester {
     has_skipped: bool,
     /// The keys by which the current commit's batches join families.
     ties: Vec<(Key, FamilyId)>,
+    /// Where the current commit leaves each file, by the key of its path.
+    moved: Map<Key, Cursor>,
     /// The readings of the commit under way whose windows have not reset, by their folder.
     limits: BTreeMap<Home, Vec<LimitReading>>,
     /// The lines of the commit under way, if the store holds facts of an older parser.
@@ -185,6 +187,7 @@ impl Ingester {
                     for (home, readings) in std::mem::take(&mut self.limits) {
                         limits::record(store.folder(), &home, readings)?;
                     }
+                    store.move_cursors(std::mem::take(&mut self.moved))?;
                     store.tie(std::mem::take(&mut self.ties))?;
                     self.reread.iter_mut().try_for_each(|reread| store.replace_older_facts(&std::mem::take(reread)))
                 })?;
@@ -281,7 +284,8 @@ impl Ingester {
         cursor.state = parsed.state;
         cursor.stamp = if piece.range.end == *len { *stamp } else { Key::default() };
         self.stamps.insert(Found::key_of(path), cursor.last_read());
-        store.move_cursor(Found::key_of(path), cursor)
+        self.moved.insert(Found::key_of(path), cursor.clone());
+        Ok(())
     }
 
     fn cannot_read(&mut self, path: &Path, error: &std::io::Error) {
