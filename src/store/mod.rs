@@ -30,7 +30,7 @@ pub use errors::{OlderWriter, Refusal, explain, is_disk_full};
 pub use families::{Family, FamilyId};
 pub use folders::StoredFolder;
 pub use provenances::{Provenance, ProvenanceId};
-pub use record::{Packed, Record, decode};
+pub use record::{Encoded, Packed, Record, decode};
 pub use rereading::Reread;
 use rusqlite::{
     Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,

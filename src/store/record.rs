@@ -4,9 +4,11 @@
 //! Postcard encodes by position. So to change a released type, raise its `VERSION`, and decode the old one in
 //! `upgrade`. A test compares each type's shape with `tests/data/stores/records/`.
 
+use std::marker::PhantomData;
+
 use anyhow::Result;
 use rusqlite::Row;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Refusal, older_facts};
 use crate::model::{
@@ -73,12 +75,25 @@ impl Packed {
     }
 
     fn new(value: &(impl Serialize + ?Sized), version: u8) -> Packed {
-        let encoded = postcard::to_io(value, Vec::with_capacity(16 << 10)).expect("stored values have a known length");
-        let mut bytes = lz4_flex::compress_prepend_size(&encoded);
+        let mut bytes = lz4_flex::compress_prepend_size(&encode(value));
         bytes.push(version);
         bytes.extend(checksum(VERSIONED.with(&bytes)));
         bytes.shrink_to_fit();
         Packed(bytes)
+    }
+}
+
+/// A part of a record that few readers need. It stays encoded, which takes a tenth of the memory.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Encoded<T>(#[serde(with = "serde_bytes")] Box<[u8]>, PhantomData<T>);
+
+impl<T: Default + Serialize + DeserializeOwned> Encoded<T> {
+    pub fn of(value: &T) -> Encoded<T> {
+        Encoded(encode(value).as_slice().into(), PhantomData)
+    }
+
+    pub fn get(&self) -> T {
+        decode(&self.0).unwrap_or_default()
     }
 }
 
@@ -93,6 +108,10 @@ pub fn unpack<R: Record>(row: &Row, column: usize) -> Result<R> {
     let record = encoded
         .and_then(|encoded| if version == R::VERSION { decode(&encoded) } else { R::upgrade(version, &encoded) });
     Ok(record.ok_or_else(|| damaged("cannot be decoded"))?)
+}
+
+fn encode(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+    postcard::to_io(value, Vec::with_capacity(16 << 10)).expect("stored values have a known length")
 }
 
 /// For [`Record::upgrade`].

@@ -322,7 +322,7 @@ impl<'t> Session<'t> {
             unattributed_cost_usd: Usd(session.unattributed),
             incomplete: session.incomplete,
             lacks_side_calls: session.lacks_side_calls,
-            causes: CauseCost::list(&session.why.causes),
+            causes: CauseCost::list(&session.causes),
             main: session.spend_of(Spender::Main).into(),
             agents: session.spend_of(Spender::Agents).into(),
             settled: session.balance.is_some(),

@@ -4,7 +4,6 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use anyhow::Result;
 use clap::Args;
-use jiff::tz::TimeZone;
 
 use super::{
     Bill,
@@ -192,12 +191,8 @@ impl<'h> Selection<'h> {
 
     /// Sums the sessions up again, from the subset's calls alone.
     fn narrow(&mut self, grain: Grain) -> Result<()> {
-        let (zone, subset, mut narrowed) = (TimeZone::system(), &self.subset, Vec::new());
-        let of_tree = |tree: &Tree| Summary::of_subset(tree, subset, grain, &zone);
-        self.history.digest(Summary::families(&self.sessions), of_tree, |family, sessions| {
-            let chosen = sessions.into_iter().filter(|session| self.ids.contains(&session.id));
-            narrowed.extend(chosen.map(|session| Summary { family, ..session }));
-        })?;
+        let mut narrowed = self.history.sum_up(Summary::families(&self.sessions), &self.subset, grain)?;
+        narrowed.retain(|session| self.ids.contains(&session.id));
         narrowed.sort_unstable_by(Summary::by_age);
         self.sessions = narrowed;
         let works = || self.shares().filter_map(|share| share.work.as_deref());

@@ -72,7 +72,7 @@ impl SpendingSum {
             *bill += Bill::of_share(session, share);
             causes.add_all(&share.causes);
         }
-        self.why.add(&session.why);
+        self.why.add(&session.why.get());
         if self.sessions_with_findings().any(|id| *id == session.id) {
             self.named.insert(session.id.clone(), Named { family: session.family, title: session.title.clone() });
         }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use claude_agent_exporter::model::{
-    causes::{Cause, Causes, Why},
-    tree::Tree,
-    units::{Money, Time},
+use claude_agent_exporter::{
+    engine::history::Summary,
+    model::{
+        causes::{Cause, Causes, Why},
+        tree::Tree,
+        units::{Money, Time},
+    },
 };
 use fastrand::Rng;
+use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::{
@@ -204,4 +208,16 @@ fn generated_causes_add_up_and_are_the_same_live_as_afterwards() {
 #[test]
 fn the_causes_of_what_real_releases_wrote_add_up_to_the_bill() {
     for_each_recording(|writes, _| assert!(!all_whys(&Rig::holding(writes), long_after(writes)).is_empty()));
+}
+
+#[test]
+fn a_summary_from_a_tree_without_causes_equals_that_from_the_whole_tree() {
+    for_each_recording(|writes, _| {
+        let (rig, now) = (Rig::holding(writes), long_after(writes));
+        let mut whole: Vec<_> = rig.trees(now).iter().flat_map(|tree| Summary::of(tree, &TimeZone::system())).collect();
+        whole.sort_by(Summary::by_age);
+        let mut kept = rig.look(now, |history| history.summaries().unwrap());
+        kept.iter_mut().for_each(|session| session.family = 0);
+        assert_eq!(json!(kept), json!(whole));
+    });
 }

@@ -144,6 +144,7 @@ fn each_version_of_each_record_has_the_shape_that_is_committed() {
                 fact::OfferKind,
                 PriceBasis,
                 tree::Origin,
+                causes::Why,
                 Summary
             ),
         ),

@@ -7,7 +7,7 @@ use super::{Grain, History, Subset, Summary};
 use crate::{
     engine::ingest::DEFINITIONS_EPOCH,
     model::{
-        tree::Tree,
+        tree::{Detail, Tree},
         units::{Key, Map, Window},
     },
     store::{Family, FamilyId, Packed, Record},
@@ -24,7 +24,7 @@ pub fn blocks(families: &[Family]) -> impl Iterator<Item = &[Family]> {
 pub struct SummaryCache<'a> {
     /// Without a window.
     history: History<'a>,
-    pub zone: TimeZone,
+    zone: TimeZone,
     grain: Grain,
     /// Of all that a summary depends on, apart from its family's facts.
     basis: Key,
@@ -52,10 +52,13 @@ impl<'a> SummaryCache<'a> {
         let stale = block.iter().map(|family| family.id).filter(|family| !families.contains_key(family)).collect();
 
         let (zone, grain, mut closed) = (&self.zone, self.grain, Vec::new());
-        let summarize = |tree: &Tree| (Summary::of_subset(tree, &Subset::default(), grain, zone), tree.is_open());
-        self.history.digest(stale, summarize, |family, (mut sessions, is_open)| {
-            sessions.iter_mut().for_each(|session| session.family = family);
-            closed.extend((!is_open).then(|| (family, valid[&family], Packed::of(&sessions))));
+        let sum_up = |family, tree: &Tree| {
+            let sessions = Summary::of_family(family, tree, &Subset::default(), grain, zone);
+            // A report holds thousands of these, and a copy has no spare room in its lists.
+            ((!tree.is_open()).then(|| Packed::of(&sessions)), sessions.to_vec())
+        };
+        self.history.digest_at(Detail::Totals, stale, sum_up, |family, (packed, sessions)| {
+            closed.extend(packed.map(|packed| (family, valid[&family], packed)));
             families.insert(family, sessions);
         })?;
         self.keep(&closed);

@@ -73,15 +73,33 @@ impl<'a> History<'a> {
         &self,
         families: Vec<FamilyId>,
         digest: impl Fn(&Tree) -> T + Sync,
+        take: impl FnMut(FamilyId, T),
+    ) -> Result<()> {
+        self.digest_at(Detail::Figures, families, |_, tree| digest(tree), take)
+    }
+
+    /// Sums up the subset's calls in each family, whatever is cached.
+    pub fn sum_up(&self, families: Vec<FamilyId>, subset: &Subset, grain: Grain) -> Result<Vec<Summary>> {
+        let (zone, mut all) = (TimeZone::system(), Vec::new());
+        let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, subset, grain, &zone);
+        self.digest_at(Detail::Totals, families, sum_up, |_, sessions| all.extend(sessions))?;
+        Ok(all)
+    }
+
+    fn digest_at<T: Send>(
+        &self,
+        detail: Detail,
+        families: Vec<FamilyId>,
+        digest: impl Fn(FamilyId, &Tree) -> T + Sync,
         mut take: impl FnMut(FamilyId, T),
     ) -> Result<()> {
         let (folder, context) = (self.store.folder(), &self.context);
         if let [family] = families[..] {
-            return self.tree(family, Detail::Figures).map(|tree| take(family, digest(&tree)));
+            return self.tree(family, detail).map(|tree| take(family, digest(family, &tree)));
         }
         let work = |own: &mut Option<Store>, job: &[FamilyId]| -> Result<Vec<(FamilyId, T)>> {
             let store = Store::open_once(own, folder)?;
-            let one = |&family| Ok((family, digest(&build(store, family, Detail::Figures, context)?)));
+            let one = |&family| Ok((family, digest(family, &build(store, family, detail, context)?)));
             store.read(|| job.iter().map(one).collect())
         };
         let jobs = families.chunks((families.len() / 64).clamp(1, FAMILIES_PER_JOB)).collect();
@@ -110,7 +128,7 @@ impl<'a> History<'a> {
         let mut cache = SummaryCache::new(self, grain, TimeZone::system())?;
         for block in blocks(&self.store.all_families()?) {
             let whole = cache.summaries(block)?;
-            self.within_window(whole, grain, &cache.zone)?.into_iter().for_each(&mut take);
+            self.within_window(whole, grain)?.into_iter().for_each(&mut take);
         }
         Ok(())
     }
@@ -137,12 +155,7 @@ impl<'a> History<'a> {
     }
 
     /// Drops the families outside the window, and sums up again those that it cuts through.
-    fn within_window(
-        &self,
-        families: Map<FamilyId, Vec<Summary>>,
-        grain: Grain,
-        zone: &TimeZone,
-    ) -> Result<Vec<Summary>> {
+    fn within_window(&self, families: Map<FamilyId, Vec<Summary>>, grain: Grain) -> Result<Vec<Summary>> {
         let (window, mut inside, mut cut) = (self.context.window, Vec::with_capacity(families.len()), Vec::new());
         for (family, sessions) in families {
             if sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end)) {
@@ -151,10 +164,7 @@ impl<'a> History<'a> {
                 cut.push(family);
             }
         }
-        let summarize = |tree: &Tree| Summary::of_subset(tree, &Subset::default(), grain, zone);
-        self.digest(cut, summarize, |family, sessions| {
-            inside.extend(sessions.into_iter().map(|session| Summary { family, ..session }))
-        })?;
+        inside.extend(self.sum_up(cut, &Subset::default(), grain)?);
         Ok(inside)
     }
 }

@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::{Grain, Share, Spender, Streak, Subset, shares::Shares, streaks::Streaks};
 use crate::{
     model::{
-        causes::{Uses, Why},
+        causes::{Causes, Uses, Why},
         fact::CodingAgent,
         pricing::PriceBasis,
         tree::{Balance, BySession, Commit, Commits, Origin, Owner, Party, Tree, TurnIndex},
         units::{Money, Set, Spend, Str, Time},
     },
-    store::{FamilyId, Record},
+    store::{Encoded, FamilyId, Record},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,7 +49,9 @@ pub struct Summary {
     pub lacks_side_calls: bool,
     pub shares: Vec<Share>,
     /// Of its main conversation and its agents.
-    pub why: Why,
+    pub causes: Causes,
+    /// The same causes, with all else that explains them.
+    pub why: Encoded<Why>,
     /// All that it has made, whatever the window and the subset. Oldest first.
     pub commits: Vec<Commit>,
     /// Those that it linked, each with its branch, where that is certain.
@@ -65,7 +67,7 @@ pub struct Summary {
 
 /// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
 impl Record for Summary {
-    const VERSION: u8 = 6;
+    const VERSION: u8 = 7;
 }
 
 /// The agents of one definition.
@@ -80,20 +82,21 @@ pub struct Runs {
 
 impl Summary {
     pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
-        Summary::of_subset(tree, &Subset::default(), Grain::Session, zone)
+        Summary::of_family(0, tree, &Subset::default(), Grain::Session, zone)
     }
 
-    pub fn of_subset(tree: &Tree, subset: &Subset, grain: Grain, zone: &TimeZone) -> Vec<Summary> {
+    pub fn of_family(family: FamilyId, tree: &Tree, subset: &Subset, grain: Grain, zone: &TimeZone) -> Vec<Summary> {
         let parties = || tree.parties().filter(|&party| subset.has_party(tree, party));
         let (commits, uses) = (Commits::of(tree), LazyCell::new(|| Uses::of(tree)));
         let new_shares = || Shares::new(tree, grain, zone).within(&commits, subset);
         let mut shares: BySession<Shares> = tree.sessions.iter().map(|_| new_shares()).collect();
         let mut streaks: BySession<Streaks> = tree.sessions.iter().map(|_| Streaks::default()).collect();
+        let mut whys: BySession<Why> = tree.sessions.iter().map(|_| Why::default()).collect();
         let mut with_calls: Set<Owner> = Set::default();
         let mut summaries: BySession<Summary> = tree.sessions.iter().map(|_| Summary::default()).collect();
         for party in parties() {
             let session = tree.session_of(party);
-            summaries[session].why.add_conversation(tree, party, |call| {
+            whys[session].add_conversation(tree, party, |call| {
                 let is_taken = shares[session].add_call(call);
                 if is_taken {
                     streaks[session].add_call(tree, call);
@@ -123,8 +126,10 @@ impl Summary {
                 |(name, time): &(Str, Time)| Some((name.clone(), commits.branch_at(index, *time)?.into()));
             summary.pull_requests = session.pull_requests.iter().filter_map(with_branch).collect();
             if !session.offers.is_empty() {
-                summary.why.add_offers(session, &uses);
+                whys[index].add_offers(session, &uses);
             }
+            summary.why = Encoded::of(&whys[index]);
+            summary.causes = std::mem::take(&mut whys[index].causes);
         }
         let counts = |owner: &Owner| !subset.cuts_work() || with_calls.contains(owner);
         let turns: BTreeSet<TurnIndex> = owners().filter(counts).map(|owner| tree.turn_of(owner)).collect();
@@ -149,6 +154,7 @@ impl Summary {
         }
 
         let listed = tree.listed_sessions().map(|(index, session)| Summary {
+            family,
             id: session.id.clone(),
             coding_agent: session.coding_agent,
             price_basis: session.price_basis,

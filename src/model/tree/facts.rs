@@ -16,6 +16,8 @@ use crate::model::{
 /// How much is kept of calls and tool calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
+    /// Figures, but no work's causes and no call's miss: for a reader that splits the calls itself.
+    Totals,
     #[default]
     Figures,
     /// With Claude Code's ids, and the places of their lines.

@@ -4,10 +4,10 @@ use std::{ops::Range, sync::Arc};
 
 use super::{Dirty, Growth, Linked, arrange::Arrangement, pricer::Pricer, require};
 use crate::model::{
-    causes::{Causes, ContextStack},
+    causes::{Causes, ContextStack, Split},
     pricing::Prices,
     tree::{
-        CallIndex, IndexRange, Indexing, Lists, StretchIndex, Tree,
+        CallIndex, Detail, IndexRange, Indexing, Lists, StretchIndex, Tree,
         lists::{conversation_of, index_at},
     },
     units::{Key, Map, Spend},
@@ -101,6 +101,8 @@ impl Costs {
         dirty.conversations.entry(conversation).and_modify(|from| from.call = from.call.min(first_call));
         self.running_sums.truncate(first_stretch);
         let end = tree.calls.end(conversation);
+        // A fork's split goes on from its original's.
+        let splits = linked.facts.detail != Detail::Totals || !self.forks.is_empty();
         for stretch in (first_stretch..linked.stretches.all.end(conversation)).each() {
             let calls = &linked.stretches.all[stretch].calls;
             for index in (calls.start.max(first_call)..calls.end).each() {
@@ -110,7 +112,7 @@ impl Costs {
                 }
                 let call = &mut tree.calls[index];
                 self.pricer.price(linked, index, call);
-                let split = context.advance(call, &tree.prices);
+                let split = if splits { context.advance(call, &tree.prices) } else { Split::default() };
                 call.miss = split.miss.map(Box::new);
                 if tree.window.contains(call.time) {
                     sum.spend += call.spend();

@@ -61,7 +61,7 @@ pub fn table(report: &Report, causes: &[CauseCost]) -> Block {
 }
 
 pub fn largest_causes(report: &Report, most: usize) -> Block {
-    let causes: Causes = report.sessions().iter().map(|session| &session.why.causes).collect();
+    let causes: Causes = report.sessions().iter().map(|session| &session.causes).collect();
     let mut rows = rows(report, &CauseCost::list(&causes));
     rows.truncate(most);
     draw(report, &rows)

@@ -17,7 +17,7 @@ use crate::{model, view::Why};
 
 pub fn explain(report: &Report) -> Result<Vec<Block>> {
     let mut sum = model::causes::Why::default();
-    report.sessions().iter().for_each(|session| sum.add(&session.why));
+    report.sessions().iter().for_each(|session| sum.add(&session.why.get()));
     let why = Why::of(&sum).with_subjects(report.history.store)?;
     let sections = [
         Block::section("What the money bought", causes::table(report, &why.causes)),
