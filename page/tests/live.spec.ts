@@ -61,7 +61,7 @@ test('the demo has a workflow and a runaway that Stop ends, and leaves nothing b
   await page.getByRole('searchbox').pressSequentially('FLAKY');
   await expect(list).toHaveText([/get the flaky end-to-end test/]);
   await list.click();
-  await expect(total('Unattributed')).toHaveText('$0.0455');
+  await expect(total('Unattributed')).toHaveText('$0.0455+?');
   await expect(section('Installed agents').locator('.unused')).toHaveText(['Plan', 'db-migrator', 'docs-writer']);
   await section('Installed agents').getByRole('link', { name: 'code-reviewer 1' }).click();
   await expect(crumbs.last()).toHaveText('Review the fix');

@@ -142,6 +142,15 @@ fn a_teammate_whose_spawn_is_in_no_file_is_an_agent_with_all_that_it_sent() {
     assert_eq!((report["turns"].as_array().unwrap().len(), &report["totals"]["absent_rounds"]), (4, &json!(2)));
 }
 
+#[test]
+fn a_teammate_that_got_another_name_than_was_asked_for_keeps_its_mail() {
+    let (main, spawned) = (prompted(), json!({"status": "teammate_spawned", "agent_id": "planner-2@cart"}));
+    main.tool("Agent", json!({"name": "planner", "prompt": "SECRET"}), json!({"toolUseResult": spawned}));
+    let report = report(main.answer().wait(100).hear(&mail("planner-2", "Planned."), json!({})).answer());
+    assert_eq!(report["agents"].as_array().unwrap().len(), 1);
+    assert_eq!(report["messages"][0]["from"], "planner-2@cart");
+}
+
 fn after_workflow(usage: &str) -> Conversation {
     let main = prompted();
     let launched = json!({"status": "async_launched", "taskId": "w1", "taskType": "local_workflow", "workflowName": "audit", "runId": "wf_1"});

@@ -113,7 +113,9 @@ export function Comparisons({ comparisons }: { comparisons: Comparison[] }) {
   };
   return (
     <Section name="Before and after a change" aside="The tasks differed too">
-      <Findings items={comparisons.map(row)} />
+      <Paged items={comparisons} first={5}>
+        {(shown) => <ul class="savings">{shown.map(row)}</ul>}
+      </Paged>
     </Section>
   );
 }

@@ -324,7 +324,13 @@ impl<'a> Cutter<'a> {
         let (intent, effect) = (tool.intent.as_deref(), result.and_then(|result| result.effect.as_deref()));
         let (index, stretch) = (self.tree.tools.end(self.conversation), self.current_index());
         if intent.is_some() || matches!(effect, Some(Effect::Launched { .. } | Effect::Workflow { .. })) {
-            let (intent, result) = (tool.intent.clone(), result.cloned());
+            let (mut intent, result) = (tool.intent.clone(), result.cloned());
+            // A teammate can get another name than was asked for. Its id begins with the one that it has.
+            if let (Some(Intent::Spawn { name, .. }), Some(Effect::Launched { agent, teammate: true, .. })) =
+                (intent.as_deref_mut(), effect)
+            {
+                *name = agent.split_once('@').map(|(own, _)| own.into()).or(name.take());
+            }
             self.delegations.push(Delegation {
                 tool: index,
                 key: tool.key,
