@@ -210,7 +210,8 @@ fn conclude(sessions: &mut Sessions, store: &Store, settings: &Settings, started
         let (bill, turns): (Money, u64) =
             (summaries.iter().map(|one| one.bill()).sum(), summaries.iter().map(|one| one.turns).sum());
         let cost = settings.currency().cost(bill, summaries.iter().any(|one| one.incomplete));
-        info!("{} in {} cost {cost}", counted(turns, "turn"), counted(summaries.len() as u64, "session"));
+        let lack = if summaries.iter().any(|one| one.lacks_side_calls) { ", with side calls missing" } else { "" };
+        info!("{} in {} cost {cost}{lack}", counted(turns, "turn"), counted(summaries.len() as u64, "session"));
     }
     Ok(history.context)
 }
