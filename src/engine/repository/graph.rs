@@ -3,19 +3,27 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use derive_more::{From, Into};
+use typed_index_collections::TiVec;
 
 use super::git::Git;
-use crate::model::units::{Key, Map, Set, Time};
+use crate::model::{
+    tree::Indexing,
+    units::{Key, Map, Set, Time},
+};
 
 /// Where no remote says which branch is the default, the first of these that exists.
 pub const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 /// A commit's place in [`Graph::nodes`].
-pub type NodeIndex = usize;
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, From, Into)]
+pub struct NodeIndex(usize);
+
+impl Indexing for NodeIndex {}
 
 pub struct Graph<'l> {
     /// Oldest first.
-    pub nodes: Vec<Node<'l>>,
+    pub nodes: TiVec<NodeIndex, Node<'l>>,
     places: Map<&'l str, NodeIndex>,
     /// The reverts on the default branch, by the commit that they undo.
     reverts: Map<NodeIndex, Vec<NodeIndex>>,
@@ -89,10 +97,10 @@ fn branch_of(reference: &str) -> Option<&str> {
 impl<'l> Graph<'l> {
     pub fn new(listing: &'l str, tips: &Tips) -> Graph<'l> {
         let mut fields = listing.split('\0');
-        let mut nodes: Vec<Node> = std::iter::from_fn(|| Node::read(&mut fields)).collect();
+        let mut nodes: TiVec<NodeIndex, Node> = std::iter::from_fn(|| Node::read(&mut fields)).collect();
         nodes.reverse();
         nodes.sort_by_key(|node| node.committed);
-        let places = nodes.iter().enumerate().map(|(at, node)| (node.hash, at)).collect();
+        let places = nodes.iter_enumerated().map(|(at, node)| (node.hash, at)).collect();
         let mut graph = Graph { nodes, places, reverts: Map::default() };
         for tip in &tips.default {
             let first_parents = std::iter::successors(graph.find(tip), |&at| graph.parents(at).next());
@@ -138,7 +146,7 @@ impl<'l> Graph<'l> {
     /// A forge's revert of a pull request names no hash, and quotes the title.
     fn find_reverts(&mut self) {
         let mut latest_with: Map<&str, NodeIndex> = Map::default();
-        for (at, node) in self.nodes.iter().enumerate().filter(|(_, node)| node.landing.is_some()) {
+        for (at, node) in self.nodes.iter_enumerated().filter(|(_, node)| node.landing.is_some()) {
             let title = without_number(node.subject());
             let hashes = node.message.split("This reverts commit ").skip(1);
             let hashes = hashes.filter_map(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());

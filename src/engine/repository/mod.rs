@@ -14,7 +14,7 @@ use itertools::Itertools;
 use rewrites::Original;
 
 use crate::model::{
-    tree::Commit,
+    tree::{Commit, IndexRange},
     units::{Key, Map, Set, Time, named},
 };
 
@@ -146,7 +146,7 @@ fn answer_from(
     mut nodes: Vec<Option<NodeIndex>>,
 ) -> Result<Vec<Answer>> {
     find_without_hash(graph, questions, &mut nodes);
-    let landings = graph.nodes.iter().enumerate().filter(|&(at, node)| node.landing == Some(at));
+    let landings = graph.nodes.iter_enumerated().filter(|&(at, node)| node.landing == Some(at));
     let merges: Map<u32, NodeIndex> = landings.filter_map(|(at, node)| Some((node.pull_request()?, at))).collect();
     let merge_of = |question: &Question| merges.get(&question.pull_request?).copied();
 
@@ -193,12 +193,12 @@ fn find_without_hash(graph: &Graph, questions: &[&Question], nodes: &mut [Option
     let lacking: Vec<_> = lacking.filter_map(|(question, node)| Some((question.commit?, node))).collect();
     let mut mentions: Map<Key, Vec<NodeIndex>> =
         lacking.iter().filter_map(|(commit, _)| Some((commit.subject?, Vec::new()))).collect();
-    for (at, node) in graph.nodes.iter().enumerate().take(if mentions.is_empty() { 0 } else { usize::MAX }) {
+    for (at, node) in graph.nodes.iter_enumerated().take(if mentions.is_empty() { 0 } else { usize::MAX }) {
         node.listed_subjects().for_each(|key| mentions.get_mut(&key).into_iter().for_each(|nodes| nodes.push(at)));
     }
     for (commit, node) in lacking {
         let first = graph.first_from(commit.start - Duration::from_secs(1));
-        let during = (first..graph.nodes.len()).take_while(|&at| graph.nodes[at].committed <= commit.end);
+        let during = (first..graph.nodes.next_key()).each().take_while(|&at| graph.nodes[at].committed <= commit.end);
         let mentioning = commit.subject.map_or(&[][..], |subject| &mentions[&subject]).iter().copied();
         let is_dated = |&at: &NodeIndex| {
             !taken.contains(&at)

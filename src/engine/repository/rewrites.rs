@@ -83,7 +83,7 @@ fn candidates(graph: &Graph, originals: &[Original]) -> Set<NodeIndex> {
     let mut by_author: Map<&str, Vec<NodeIndex>> = olds().map(|old| (old.author, Vec::new())).collect();
     let (mut found, mut landed): (Set<_>, Vec<_>) =
         (originals.iter().filter_map(|one| one.merged_in).collect(), vec![]);
-    for (at, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.is_on_a_branch && !node.is_merge()) {
+    for (at, node) in graph.nodes.iter_enumerated().filter(|(_, node)| node.is_on_a_branch && !node.is_merge()) {
         // An amend keeps the author's date, and on an open branch it may well change the subject.
         let is_alike = dates.contains(&(node.authored, node.author, node.subject()));
         found.extend((is_alike || node.landing.is_none() && node.authored != node.committed).then_some(at));
@@ -145,7 +145,7 @@ fn diff(
     nodes.sort_unstable_by_key(|&node| Reverse(node));
     let input: String = nodes.iter().flat_map(|&node| [graph.nodes[node].hash, "\n"]).collect();
     let arguments = [&["diff-tree", "--stdin", "-r", "--root", "--no-renames", "--no-ext-diff", "--no-textconv"], form];
-    let mut current = 0;
+    let mut current = NodeIndex::default();
     git.each_line(&arguments.concat(), &input, |line| {
         match str::from_utf8(line).ok().and_then(|line| graph.find(line)) {
             Some(node) => current = node,
