@@ -47,28 +47,30 @@ impl CoworkTasks {
         let folder = throw_away_folder(directory)?;
         if !self.projects.contains_key(folder) {
             for home in homes.iter().map(|home| &home.path) {
-                if !self.homes_read.contains(home) && self.read_task(home).is_some() {
+                if !self.homes_read.contains(home)
+                    && let Some(projects) = projects_of_task(home)
+                {
+                    self.projects.extend(projects);
                     self.homes_read.insert(home.clone());
                 }
             }
         }
         self.projects.get(folder).cloned()
     }
+}
 
-    fn read_task(&mut self, home: &Path) -> Option<()> {
-        let task = home.parent()?;
-        let task_name = task.file_name()?.to_str().filter(|folder| folder.starts_with("local_"))?;
-        let text = read_record(&task.with_file_name(format!("{task_name}.json")))?;
-        let record: Object<TaskRecord> = decode(&text);
-        let record = record.get()?;
-        let space = record.space.get().and_then(|id| space_name(task, id));
-        let first_folder = || record.folders.items().iter().find_map(Text::get).map(project_by_path);
-        let project = space.or_else(first_folder).unwrap_or(NO_SPACE.into());
-        for folder in record.directory.get().and_then(throw_away_folder).into_iter().chain([task_name]) {
-            self.projects.insert(folder.into(), project.clone());
-        }
-        Some(())
-    }
+/// The project of each throw-away folder of the task whose Claude Code folder this is.
+fn projects_of_task(home: &Path) -> Option<Vec<(Str, Str)>> {
+    let task = home.parent()?;
+    let task_name = task.file_name()?.to_str().filter(|folder| folder.starts_with("local_"))?;
+    let text = read_record(&task.with_file_name(format!("{task_name}.json")))?;
+    let record: Object<TaskRecord> = decode(&text);
+    let record = record.get()?;
+    let space = record.space.get().and_then(|id| space_name(task, id));
+    let first_folder = || record.folders.items().iter().find_map(Text::get).map(project_by_path);
+    let project = space.or_else(first_folder).unwrap_or(NO_SPACE.into());
+    let folders = record.directory.get().and_then(throw_away_folder).into_iter().chain([task_name]);
+    Some(folders.map(|folder| (folder.into(), project.clone())).collect())
 }
 
 /// Whether the path alone shows that Cowork made the directory. The virtual machine's have names of three words.
