@@ -11,6 +11,7 @@ mod recent;
 pub mod repository;
 pub mod running_total;
 pub mod scanning;
+pub mod serving;
 pub mod session;
 mod setup;
 pub mod surroundings;

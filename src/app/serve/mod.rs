@@ -6,7 +6,6 @@ mod following;
 mod http;
 mod reloading;
 mod scrapes;
-mod state_folder;
 mod threads;
 
 use std::{
@@ -22,7 +21,6 @@ use connections::Connections;
 pub use follower::Follower;
 use reloading::ConfigChanged;
 use scrapes::Scrapes;
-use state_folder::{StateRemoved, lock_for_serving};
 use threads::Threads;
 use tracing::{info, warn};
 
@@ -32,7 +30,11 @@ use crate::{
         senders::{Senders, Sending},
     },
     base::{LARGEST_SETTINGS_FILE, Locked, Secret, Stop, clock, descriptors, read_text},
-    engine::{trees::Trees, watch::Events},
+    engine::{
+        serving::{Hold, StateRemoved},
+        trees::Trees,
+        watch::Events,
+    },
     export::{
         metrics::{Pusher, Registry},
         otlp::Signal,
@@ -82,7 +84,7 @@ fn serve(settings: &Arc<Settings>, listeners: &mut Vec<TcpListener>, watch: &mut
     let Senders { deliveries, metrics } = Senders::of(settings, None, Some(&registry))?;
     let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
     let metrics_token = settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
-    let serve_lock = lock_for_serving(&settings.state_dir)?;
+    let hold = Hold::take(&settings.state_dir)?;
     if listeners.is_empty() {
         *listeners = listen(settings)?;
     }
@@ -130,7 +132,7 @@ fn serve(settings: &Arc<Settings>, listeners: &mut Vec<TcpListener>, watch: &mut
     let mut threads = Threads::new();
     threads.spawn("following the transcripts", {
         let shared = shared.clone();
-        move || following::run(&shared, events, serve_lock)
+        move || following::run(&shared, events, hold)
     });
     let mut spawn = |task: &str, work: Box<dyn FnOnce(&Shared) + Send>| {
         let shared = shared.clone();

@@ -6,7 +6,8 @@ use anyhow::Result;
 use thiserror::Error;
 use tracing::{error, info, warn};
 
-use super::{read_token, state_folder};
+use super::read_token;
+use crate::engine::serving::{self, Hold};
 use crate::{
     app::{
         config::{ConfigWatch, Settings},
@@ -35,7 +36,7 @@ pub async fn next_change(watch: &mut ConfigWatch) -> anyhow::Error {
 impl ConfigChanged {
     /// The settings to go on with, once the threads that had the `old` ones have let go of the store.
     pub fn settle(self, old: Arc<Settings>) -> Arc<Settings> {
-        state_folder::wait_until_free(&old.state_dir);
+        serving::wait_until_free(&old.state_dir);
         if let Err(fault) = can_serve(&self.0) {
             refuse(&fault);
             return old;
@@ -52,7 +53,7 @@ fn can_serve(settings: &Settings) -> Result<()> {
     Senders::of(settings, None, None)?;
     Sender::all(&settings.options.notify, &settings.state_dir)?;
     settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
-    state_folder::lock_for_serving(&settings.state_dir).map(drop)
+    Hold::take(&settings.state_dir).map(drop)
 }
 
 fn refuse(fault: &anyhow::Error) {
