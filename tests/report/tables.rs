@@ -158,6 +158,9 @@ fn skipped_lines_are_counted_and_lead_to_doctor() {
 fn a_flag_without_effect_is_taken_with_a_warning() {
     let rig = two_days();
     assert!(!run(&rig, "--user me --format csv").contains("warning"));
+    assert!(!run(&rig, "--user me --label team=web --by user,team").contains("warning"));
+    assert!(run(&rig, "--user me").contains("warning: --user only fills a column of --format csv or --by user"));
+    assert!(run(&rig, "--label team=web --by user").contains("warning: --label only fills a column"));
     assert!(run(&rig, "--since 1m").contains("1m means 1 minute ago"));
     assert!(run(&rig, "--sort calls").contains("warning: --sort has no effect without --by"));
     let help = run(&rig, "--help");

@@ -33,7 +33,7 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
     let request = &request;
     let window = When::window(settings.options.since, request.until).map_err(Error::msg)?;
     request.until.and_then(|until| until.minutes_warning("--until")).inspect(|warning| warn!("{warning}"));
-    request.idle_flags().for_each(|warning| warn!("{warning}"));
+    request.idle_flags(|flag| settings.flags.has(flag)).iter().for_each(|warning| warn!("{warning}"));
     let mut presentation =
         Presentation { currency: settings.currency(), width: terminal_width(), ..Default::default() };
     let mut out = BufWriter::new(stdout().lock());

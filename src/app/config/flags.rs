@@ -51,6 +51,11 @@ impl Flags {
         Flags(offered.into_iter().flat_map(values).collect())
     }
 
+    /// Whether the command line has this flag.
+    pub fn has(&self, long: &str) -> bool {
+        self.0.iter().any(|(given, _)| given == long)
+    }
+
     /// Gives a flag this value alone.
     pub fn with(mut self, long: &str, value: impl AsRef<OsStr>) -> Flags {
         self.0.retain(|(given, _)| given != long);
@@ -67,7 +72,7 @@ impl Flags {
             return Ok(options);
         }
         let mut all = Flags::all();
-        let unset = all.get_arguments().filter(|flag| self.0.iter().all(|(given, _)| given != long(flag)));
+        let unset = all.get_arguments().filter(|flag| !self.has(long(flag)));
         let variables: Vec<_> = unset.filter_map(Flags::in_variable).collect();
         for (variable, flags) in variables {
             flags.set(&mut all, &mut options).map_err(|error| anyhow!("the variable {variable}: {error}"))?;

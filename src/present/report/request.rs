@@ -81,9 +81,15 @@ impl Request {
         if self.json { Format::Json } else { self.format.unwrap_or(Format::Text) }
     }
 
-    /// Warnings about flags that do nothing beside the others.
-    pub fn idle_flags(&self) -> impl Iterator<Item = &'static str> {
-        self.sort.filter(|_| self.by.is_empty()).map(|_| "--sort has no effect without --by").into_iter()
+    /// Warnings about flags that do nothing beside the others. `is_given` tells of those that commands share.
+    pub fn idle_flags(&self, is_given: impl Fn(&str) -> bool) -> Vec<&'static str> {
+        let shows = |key: By| self.format() == Format::Csv || self.by.contains(&key) && self.team.from.is_none();
+        let warnings = [
+            (self.sort.is_some() && self.by.is_empty(), "--sort has no effect without --by"),
+            (is_given("user") && !shows(By::User), "--user only fills a column of --format csv or --by user"),
+            (is_given("label") && !shows(By::Team), "--label only fills a column of --format csv or --by team"),
+        ];
+        warnings.into_iter().filter_map(|(is_idle, warning)| is_idle.then_some(warning)).collect()
     }
 
     /// Whether a program reads the output, and not a person.
