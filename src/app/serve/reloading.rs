@@ -7,12 +7,12 @@ use thiserror::Error;
 use tracing::{error, info, warn};
 
 use super::read_token;
-use crate::engine::serving::{self, Hold};
 use crate::{
     app::{
         config::{ConfigWatch, Settings},
         senders::Senders,
     },
+    engine::serving::{self, Hold},
     guard::notify::Sender,
 };
 

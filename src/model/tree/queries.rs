@@ -3,10 +3,9 @@
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use super::{Call, Tool, ToolOutcome, index::*, parts::*};
-use crate::model::units::{Key, Money, Str, Time};
 use crate::model::{
     fact::{CodingAgent, ToolKind},
-    units::Map,
+    units::{Key, Map, Money, Str, Time},
 };
 
 impl Tree {
