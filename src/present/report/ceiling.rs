@@ -2,9 +2,16 @@
 
 use std::str::FromStr;
 
+use anyhow::Result;
+
+use super::Report;
 use crate::{
-    engine::history::Summary,
-    model::{text::counted, units::Money},
+    engine::{history::Summary, watch},
+    model::{
+        text::counted,
+        units::{Money, Window},
+    },
+    sources::{Folders, Home},
     view::format::short,
 };
 
@@ -38,6 +45,28 @@ impl Ceiling {
                 doubts.join("\n")
             )),
         }
+    }
+}
+
+impl Report<'_> {
+    /// What may have kept calls out of the report, apart from what its sessions say of themselves.
+    pub fn doubts(&self, folders: &Folders, homes: &[Home], skipped_lines: u64) -> Result<Vec<String>> {
+        let mut doubts = folders.problems();
+        if let unreadable @ 1.. = watch::unreadable(homes) {
+            doubts.push(format!("{} cannot be read", counted(unreadable as u64, "file")));
+        }
+        let whole = self.history.within(Window::ALL);
+        if doubts.is_empty() && self.sessions().is_empty() && Report::new(&whole, self.request)?.sessions().is_empty() {
+            doubts.push("no session matches, at any time".to_owned());
+        }
+        // The store does not know in which session a line was skipped. Claude Code's own total makes up for lost calls.
+        if skipped_lines > 0
+            && self.sessions().iter().any(|session| session.balance.is_none())
+            && self.sessions().len() == whole.summaries()?.len()
+        {
+            doubts.push(format!("{} could not be read", counted(skipped_lines, "line")));
+        }
+        Ok(doubts)
     }
 }
 
