@@ -17,13 +17,14 @@ use crate::{
     },
     guard::{Budgets, Orders, OutOfReach, PluginStatus, notify::Sender},
     model::{
+        fact::CodingAgent,
         pricing,
         text::{counted, listed, plain},
         tree::Tree,
         units::{Money, Spend, Str},
     },
     sources::{
-        Folders, Home, Skip,
+        self, Folders, Home, Skip, Source,
         claude::{self, plugins::Setup},
     },
 };
@@ -89,7 +90,9 @@ impl Findings {
             [counted(sessions.len() as u64, "session"), counted(agents, "agent"), counted(spend.calls, "call")]
                 .join(", "),
         );
-        self.releases(&sessions);
+        for source in sources::ALL {
+            self.releases(source, &sessions);
+        }
         let skipped = history.store.skipped_lines()?;
         for (reason, count) in Skip::ALL.iter().filter_map(|&reason| Some((reason, *skipped.get(reason.name())?))) {
             let advice = match reason {
@@ -160,9 +163,9 @@ impl Findings {
         Ok(())
     }
 
-    fn releases(&mut self, sessions: &[Summary]) {
-        let mut releases: Vec<&str> =
-            sessions.iter().flat_map(|session| &session.releases).map(|release| &**release).collect();
+    fn releases(&mut self, source: &dyn Source, sessions: &[Summary]) {
+        let own = sessions.iter().filter(|session| session.coding_agent == source.coding_agent());
+        let mut releases: Vec<&str> = own.flat_map(|session| &session.releases).map(|release| &**release).collect();
         releases.sort_by_cached_key(|release| {
             (release.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u32>>(), *release)
         });
@@ -172,7 +175,7 @@ impl Findings {
             [oldest, _, .., newest] => format!("{} from {oldest} to {newest}", releases.len()),
             _ => releases.join(", "),
         };
-        self.add(Level::Ok, format!("Claude Code releases: {range}"));
+        self.add(Level::Ok, format!("{} releases: {range}", source.name()));
     }
 
     fn absent_agents(&mut self, history: &History, sessions: &[Summary]) -> Result<()> {
@@ -206,8 +209,9 @@ impl Findings {
         let mut closed: Vec<_> = sessions.iter().filter_map(|session| Some((session, session.balance?))).collect();
         let differs = |ours: Money, theirs: Money| (ours.usd() - theirs.usd()).abs() > 1e-6;
         let differing = closed.iter().filter(|(_, balance)| differs(balance.ours, balance.theirs)).count();
-        if closed.len() < sessions.len() {
-            let open = counted((sessions.len() - closed.len()) as u64, "session");
+        let is_open = |session: &&Summary| session.coding_agent == CodingAgent::ClaudeCode && session.balance.is_none();
+        if let open @ 1.. = sessions.iter().filter(is_open).count() {
+            let open = counted(open as u64, "session");
             self.add(Level::Note, format!("{open} without a total of Claude Code's own, which it writes from 2.1.291 on when you quit a session. Until then, its own small calls, such as for a title, are not counted"));
         }
         if closed.is_empty() {

@@ -1,5 +1,6 @@
 //! Codex's files, and all that follows from them.
 
+mod doctor;
 mod folders;
 mod mishaps;
 mod outputs;
