@@ -85,11 +85,8 @@ impl Findings {
         let sessions = history.summaries()?;
         let spend: Spend = sessions.iter().map(|session| session.spend).sum();
         let agents = sessions.iter().map(|session| session.agents.len() as u64).sum();
-        self.add(
-            Level::Ok,
-            [counted(sessions.len() as u64, "session"), counted(agents, "agent"), counted(spend.calls, "call")]
-                .join(", "),
-        );
+        let (all, calls) = (counted(sessions.len() as u64, "session"), counted(spend.calls, "call"));
+        self.add(Level::Ok, format!("{all}, {}, {calls}", counted(agents, "agent")));
         for source in sources::ALL {
             self.releases(source, &sessions);
         }
@@ -146,11 +143,8 @@ impl Findings {
 
     fn withheld(&mut self, History { store, context, .. }: &History) -> Result<()> {
         for folder in store.folders()?.iter().filter(|folder| context.visibility.unfollowed.contains(&folder.id)) {
-            let place = if context.visibility.hidden.contains(&folder.id) {
-                "neither reported nor"
-            } else {
-                "reported, but not"
-            };
+            let is_hidden = context.visibility.hidden.contains(&folder.id);
+            let place = if is_hidden { "neither reported nor" } else { "reported, but not" };
             let folder = folder.path.display();
             self.add(
                 Level::Note,

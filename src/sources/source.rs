@@ -77,7 +77,9 @@ pub trait Source: Sync {
     // What lies around them.
 
     /// Which sessions have a process, and whether it lives.
-    fn processes(&self, home: &Path) -> Vec<Process>;
+    fn processes(&self, _home: &Path) -> Vec<Process> {
+        Vec::new()
+    }
 
     fn builtin_types(&self) -> &'static [&'static str];
 

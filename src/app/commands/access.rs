@@ -15,8 +15,7 @@ use crate::{
     base::{Lock, clock},
     engine::{
         history::{History, quiet_at},
-        ingest,
-        ingest::Ingester,
+        ingest::{self, Ingester},
         ledger, privacy,
         scanning::ScanRequest,
     },
@@ -24,8 +23,7 @@ use crate::{
     guard::{Orders, record_orders},
     model::tree::QUIET,
     sources::Home,
-    store,
-    store::{SERVE_LOCK, Store},
+    store::{self, SERVE_LOCK, Store},
 };
 
 /// A first read smaller than this is over before a bar could be read.

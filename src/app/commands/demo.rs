@@ -16,8 +16,7 @@ use crate::{
     app::{
         config::{Flags, Options, Settings, orders_dir},
         demo::Demo,
-        serve,
-        serve::DEFAULT_ADDRESS,
+        serve::{self, DEFAULT_ADDRESS},
     },
     base::{PROGRAM, Secret, clock, programs::ScratchFolder},
     guard::Orders,

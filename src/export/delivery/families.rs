@@ -80,11 +80,8 @@ impl<F: Feed> Families<F> {
             let Some(family) = store.family(listed.id)?.filter(|family| family.grew + QUIET >= since.min(now)) else {
                 return Ok(None);
             };
-            Ok(Some((
-                self.load(store, family, context)?,
-                store.setting(HALF_READ)? == Some(true),
-                store.held(family.id)?,
-            )))
+            let loaded = self.load(store, family, context)?;
+            Ok(Some((loaded, store.setting(HALF_READ)? == Some(true), store.held(family.id)?)))
         })?;
         let Some((mut followed, is_half_read, held)) = loaded else {
             return Ok(Some(Visit { progress, open_turns: 0 }));

@@ -11,6 +11,7 @@ const LIVE_FOR: Duration = Duration::from_secs(30);
 const SMALLEST_REQUEST: usize = 16_000;
 
 /// Tempo answers 200 and then drops new traces while a tenant has too many live ones. Only the sender can avoid that.
+#[derive(Default)]
 pub struct LiveTraces {
     pub limit: usize,
     /// Oldest first.

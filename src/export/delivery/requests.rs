@@ -34,6 +34,7 @@ const CAREFUL_FOR: Duration = Duration::from_secs(10 * 60);
 const MOST_LOGGED_REASONS: usize = 16;
 
 /// What the endpoint's answers so far mean for the next requests.
+#[derive(Default)]
 pub struct Answers {
     failed_passes: u32,
     throttled: Option<Instant>,
@@ -61,13 +62,7 @@ pub struct Requests<'a, F: Feed> {
 
 impl Answers {
     pub fn new(endpoint: &Endpoint) -> Answers {
-        Answers {
-            failed_passes: 0,
-            throttled: None,
-            live_traces: LiveTraces::new(endpoint.max_live_traces()),
-            request_size: RequestSize::default(),
-            logged_reasons: Set::default(),
-        }
+        Answers { live_traces: LiveTraces::new(endpoint.max_live_traces()), ..Answers::default() }
     }
 
     pub fn limits(&self) -> BatchLimits {

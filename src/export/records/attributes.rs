@@ -1,5 +1,6 @@
 //! Writes a record as an OTLP log record. Every name that a user chose goes through `--content`.
 
+use itertools::Itertools;
 use opentelemetry_proto::tonic::{
     common::v1::{AnyValue, any_value::Value},
     logs::v1::{LogRecord, SeverityNumber},
@@ -136,10 +137,7 @@ impl Draft {
             let (cause, detail, usd) = (attribution.cause.name(), json!(detail.unwrap_or_default()), cost.usd());
             format!(r#"{{"cause":"{cause}","detail":{detail},"cost_usd":{usd}}}"#)
         });
-        self.text(
-            name::CAUSES,
-            (!share.causes.is_empty()).then(|| format!("[{}]", causes.collect::<Vec<_>>().join(","))),
-        );
+        self.text(name::CAUSES, (!share.causes.is_empty()).then(|| format!("[{}]", causes.format(","))));
     }
 
     fn text(&mut self, key: &str, value: Option<impl ToString>) {

@@ -36,11 +36,8 @@ struct SpanBuilder<'a> {
 
 pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
     let tree = tracer.tree;
-    let outer_span = tracer
-        .style
-        .parent
-        .filter(|_| node.trace == Trace::Parent)
-        .map_or(SpanId::INVALID, |parent| parent.span.into());
+    let outer = tracer.style.parent.filter(|_| node.trace == Trace::Parent);
+    let outer_span = outer.map_or(SpanId::INVALID, |parent| parent.span.into());
     let data = SpanData {
         span_context: context(tracer, plan.turn, node.trace, node.id),
         parent_span_id: node.parent.map_or(outer_span, |parent| plan.nodes[parent].id.0.max(1).into()),
@@ -142,12 +139,8 @@ impl SpanBuilder<'_> {
         self.invocation(&first.work);
         self.identity(agent);
         self.spend(spend);
-        self.outcome(
-            last.work.status,
-            &last.work,
-            tree_cost,
-            rounds().map(|round| round.work.duration().as_secs_f64()).sum(),
-        );
+        let seconds = rounds().map(|round| round.work.duration().as_secs_f64()).sum();
+        self.outcome(last.work.status, &last.work, tree_cost, seconds);
         self.flag("claude_agent.tree_cost_incomplete", rounds().any(|round| round.work.tree_incomplete));
         self.flag("claude_agent.transcript_absent", tree.is_absent(agent));
         self.count("claude_agent.rounds", rounds().count() as u64);
@@ -266,11 +259,9 @@ impl SpanBuilder<'_> {
         self.flag("claude_agent.tree_cost_incomplete", work.tree_incomplete);
         self.causes(work);
         self.set("claude_agent.trigger", work.trigger.name());
-        self.plan
-            .omitted
-            .get(&owner)
-            .into_iter()
-            .for_each(|&spans| self.count("claude_agent.omitted_spans", spans as u64));
+        if let Some(&spans) = self.plan.omitted.get(&owner) {
+            self.count("claude_agent.omitted_spans", spans as u64);
+        }
     }
 
     fn messages(&mut self, owner: Owner) {
@@ -335,10 +326,9 @@ impl SpanBuilder<'_> {
         self.party("claude_agent.parent_id", self.tree.parent_of(agent));
         self.set("claude_agent.origin", agent.origin.name());
         self.count("claude_agent.depth", agent.depth as u64);
-        content
-            .description(agent.description.as_deref())
-            .into_iter()
-            .for_each(|task| self.text("claude_agent.description", task));
+        if let Some(task) = content.description(agent.description.as_deref()) {
+            self.text("claude_agent.description", task);
+        }
         let workflow = agent.workflow.map(|workflow| &self.tree.workflows[workflow].name);
         for (key, name) in [
             ("claude_agent.name", agent.name.as_ref()),

@@ -3,30 +3,28 @@
 //! Codex refuses a thread whose lock is taken, even for a moment. So the files are never opened: the kernel's list of
 //! locks says which are held.
 
-use std::path::Path;
+use std::{
+    cell::LazyCell,
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
-use crate::model::tree::Process;
+use crate::{
+    base::Locked,
+    model::tree::{Liveness, Process},
+};
 
-#[cfg(target_os = "linux")]
 pub fn processes(home: &Path) -> Vec<Process> {
-    use std::{
-        cell::LazyCell,
-        collections::BTreeSet,
-        fs,
-        os::unix::fs::MetadataExt,
-        path::PathBuf,
-        sync::{Mutex, PoisonError},
-    };
-
-    use crate::model::tree::Liveness;
-
     /// The locks whose holders the list has shown.
     static SEEN_HELD: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
     // The files are listed first, so that a lock which is taken meanwhile is seen.
     let entries: Vec<_> = fs::read_dir(home.join("thread-writer-locks")).into_iter().flatten().flatten().collect();
     let locks = LazyCell::new(|| fs::read_to_string("/proc/locks").ok());
-    let mut seen_held = SEEN_HELD.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut seen_held = SEEN_HELD.locked();
     let process = |entry: &fs::DirEntry| {
         let session = super::name(entry.file_name().to_str()?.strip_suffix(".lock")?);
         let (locks, file) = (locks.as_ref()?, entry.metadata().ok()?);
@@ -46,18 +44,9 @@ pub fn processes(home: &Path) -> Vec<Process> {
 }
 
 /// The list lacks the locks of other machines, and in a container those of the processes outside it.
-#[cfg(target_os = "linux")]
 fn lists_every_holder(device: u64) -> bool {
-    use std::{fs, os::unix::fs::MetadataExt};
-
     const FIRST_NAMESPACE: &str = "pid:[4026531836]";
     let is_on_a_disk = libc::major(device) != 0;
     let is_in_no_container = || fs::read_link("/proc/self/ns/pid").is_ok_and(|own| own.as_os_str() == FIRST_NAMESPACE);
     fs::metadata("/").is_ok_and(|root| root.dev() == device) || (is_on_a_disk && is_in_no_container())
-}
-
-/// Elsewhere a lock cannot be seen without trying it.
-#[cfg(not(target_os = "linux"))]
-pub fn processes(_home: &Path) -> Vec<Process> {
-    Vec::new()
 }

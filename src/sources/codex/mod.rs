@@ -3,6 +3,7 @@
 
 mod layout;
 mod line;
+#[cfg(target_os = "linux")]
 mod locks;
 mod patch;
 mod products;
@@ -21,7 +22,6 @@ use super::{
 };
 use crate::model::{
     fact::{self, CodingAgent},
-    tree::Process,
     units::Key,
 };
 
@@ -96,7 +96,9 @@ impl Source for Codex {
         text::line_text(line)
     }
 
-    fn processes(&self, home: &Path) -> Vec<Process> {
+    /// Elsewhere a lock cannot be seen without trying it.
+    #[cfg(target_os = "linux")]
+    fn processes(&self, home: &Path) -> Vec<crate::model::tree::Process> {
         locks::processes(home)
     }
 

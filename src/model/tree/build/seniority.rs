@@ -45,12 +45,8 @@ impl Seniority {
             facts.sessions.keys().any(|session| created(session).is_some_and(|created| created <= last[session]));
         let (generations, mut order) = (generations(facts), facts.sessions.keys().collect::<Vec<_>>());
         order.sort_by_key(|&session| {
-            (
-                generations[session],
-                created(session).filter(|_| is_dated),
-                first_own[session],
-                &facts.sessions[session].id,
-            )
+            let created = created(session).filter(|_| is_dated);
+            (generations[session], created, first_own[session], &facts.sessions[session].id)
         });
         let mut ranks = BySession::from(vec![0; count]);
         order.into_iter().enumerate().for_each(|(rank, session)| ranks[session] = rank);
