@@ -285,8 +285,9 @@ pub struct Listed {
 }
 
 /// How work ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Outcome {
+    #[default]
     Completed,
     Failed,
     Stopped,
@@ -294,7 +295,7 @@ pub enum Outcome {
 }
 
 /// Claude Code's notification that a background task has ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub task: Str,
     pub outcome: Outcome,

@@ -51,7 +51,7 @@ struct Index {
 }
 
 /// When a line was written, and where it stands in its file. Times can step backwards; `order` never does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
     pub order: Time,
     /// Tells apart lines of the same `order`.
@@ -86,7 +86,7 @@ pub enum MarkKind {
     Resumed,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CallRecord {
     pub key: Key,
     /// That of its first line.
@@ -319,31 +319,8 @@ impl CallRecord {
     }
 
     pub fn new(key: Key, model: Name, start: Time, at: Moment) -> CallRecord {
-        CallRecord {
-            key,
-            first_key: key,
-            request: Key::default(),
-            follows: None,
-            endpoint: Endpoint::of(&model, ""),
-            model,
-            served_by: None,
-            branch: None,
-            skill: None,
-            usage: Usage::default(),
-            input: None,
-            start,
-            at,
-            end: at.time,
-            stop: Stop::Streaming,
-            finish: None,
-            is_firm: false,
-            cut: false,
-            has_text: false,
-            notice_repairs: false,
-            compaction: false,
-            detail: None,
-            last_tool: None,
-        }
+        let endpoint = Endpoint::of(&model, "");
+        CallRecord { key, first_key: key, endpoint, model, start, at, end: at.time, ..CallRecord::default() }
     }
 
     /// `output_bytes` is the size of the call's lines in this file, up to and with this one.

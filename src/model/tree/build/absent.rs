@@ -3,9 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use super::{
-    Dirty, Growth,
-    conversations::Conversations,
-    links::Links,
+    Dirty, Growth, Outline,
     names::Names,
     spawns::Spawns,
     stretch::{Delegation, Rest, Stretch, Stretches},
@@ -35,8 +33,10 @@ struct Subject {
 }
 
 /// Each absent agent, with the delegations that started its rounds.
+type Agents = BTreeMap<Str, Vec<ToolCallIndex>>;
+
 pub struct Absent {
-    agents: BTreeMap<Str, Vec<ToolCallIndex>>,
+    agents: Agents,
     /// When an agent will next count as absent with time alone.
     pub changes_at: Option<Time>,
 }
@@ -50,16 +50,11 @@ struct Told {
     reported: Reported,
 }
 
-pub fn add(
-    facts: &Facts,
-    Absent { agents, .. }: &Absent,
-    conversations: &mut Conversations,
-    stretches: &mut Stretches,
-    links: &mut Links,
-    dirty: &mut Dirty,
-) -> Growth {
+pub fn add(facts: &Facts, absent: &Absent, outline: &mut Outline, dirty: &mut Dirty) -> Growth {
+    let Outline { conversations, stretches, links } = outline;
+
     let mut before = std::mem::take(&mut conversations.absent);
-    for (id, tools) in agents {
+    for (id, tools) in &absent.agents {
         let spawn = &stretches.delegations[&tools[0]];
         let (session, mail) = (stretches.all[spawn.stretch].session, mail_from(facts, id, spawn));
         let known = conversations.by_id.get(id).copied();
@@ -94,13 +89,9 @@ pub fn add(
 
 /// Adds each sender of mail that is no known agent, as when the file begins after its spawn. Nothing tells when such
 /// an agent was set to work, so a round begins when its first mail arrives.
-pub fn add_senders(
-    facts: &Facts,
-    names: &Names,
-    conversations: &mut Conversations,
-    stretches: &mut Stretches,
-    dirty: &mut Dirty,
-) -> Growth {
+pub fn add_senders(facts: &Facts, names: &Names, outline: &mut Outline, dirty: &mut Dirty) -> Growth {
+    let Outline { conversations, stretches, .. } = outline;
+
     let unknown = facts.mail.iter().filter(|(sender, _)| names.find(conversations, sender, Time::NEVER).is_none());
     let unknown: BTreeMap<&Str, &Vec<MailRecord>> = unknown.collect();
     dirty.require(unknown.is_empty())?;
@@ -128,15 +119,9 @@ pub fn add_senders(
     Ok(())
 }
 
-pub fn find(
-    facts: &Facts,
-    spawns: &Spawns,
-    wakes: &Wakes,
-    conversations: &Conversations,
-    stretches: &Stretches,
-    links: &Links,
-    now: Time,
-) -> Absent {
+pub fn find(facts: &Facts, outline: &Outline, spawns: &Spawns, wakes: &Wakes, now: Time) -> Absent {
+    let Outline { conversations, stretches, links } = outline;
+
     let is_absent = |id: &Str| conversations.by_id.get(id).is_none_or(|&known| conversations.is_absent(known));
     let of_absent = |tool: &ToolCallIndex| {
         let delegation = &stretches.delegations[tool];
@@ -164,16 +149,12 @@ pub fn find(
     }
     let mut sent: Vec<&Delegation> = later_wakes().map(|sent| &stretches.delegations[&sent.tool]).collect();
     sent.sort_by_key(|delegation| delegation.rank());
-    agents.iter_mut().for_each(|(id, tools)| add_teammates_wakes(facts, stretches, &sent, id, tools));
+    agents.iter_mut().for_each(|(id, tools)| add_wakes(facts, stretches, &sent, id, tools));
     Absent { agents, changes_at }
 }
 
 /// The agents that a workflow's summary, journal or profiles name. While it runs, their files may be on their way.
-fn of_workflows(
-    facts: &Facts,
-    stretches: &Stretches,
-    is_absent: impl Fn(&Str) -> bool,
-) -> BTreeMap<Str, Vec<ToolCallIndex>> {
+fn of_workflows(facts: &Facts, stretches: &Stretches, is_absent: impl Fn(&Str) -> bool) -> Agents {
     let launches = stretches.workflows.iter().filter_map(|tool| Launch::of(facts, &stretches.delegations[tool]));
     let mut over: Vec<Launch> = launches.filter(|launch| launch.has_died() || launch.ended().is_some()).collect();
     over.sort_by_key(|launch| launch.delegation.rank());
@@ -187,13 +168,7 @@ fn of_workflows(
 }
 
 /// No result says that a message woke a teammate, so a message to an idle teammate starts its next round.
-fn add_teammates_wakes(
-    facts: &Facts,
-    stretches: &Stretches,
-    sent: &[&Delegation],
-    id: &Str,
-    tools: &mut Vec<ToolCallIndex>,
-) {
+fn add_wakes(facts: &Facts, stretches: &Stretches, sent: &[&Delegation], id: &Str, tools: &mut Vec<ToolCallIndex>) {
     let spawn = &stretches.delegations[&tools[0]];
     if !is_teammate(spawn) {
         return;
@@ -309,16 +284,13 @@ fn stretch(id: &Str, number: usize, session: SessionIndex, trigger: Trigger, tol
     Stretch {
         session,
         key: Round::key_while_absent(id, number),
-        opening: None,
         trigger,
         fresh: true,
         start: told.start,
         end: told.end.max(told.start),
-        calls: Range::default(),
-        tools: Range::default(),
+
         rest: told.rest,
-        ending: None,
-        ended_by_hook: false,
         reported: Some(Box::new(told.reported)),
+        ..Stretch::default()
     }
 }

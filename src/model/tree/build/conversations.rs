@@ -47,6 +47,7 @@ pub struct Conversations {
 }
 
 /// A main conversation or an agent.
+#[derive(Default)]
 pub struct Conversation {
     /// `None` for a main conversation.
     pub id: Option<Str>,
@@ -247,14 +248,7 @@ impl Conversations {
 
     pub fn add_conversation(&mut self, id: Option<Str>, pane: Option<Teammate>, session: SessionIndex) -> usize {
         self.by_id.extend(id.clone().map(|id| (id, self.all.len())));
-        self.all.push(Conversation {
-            id,
-            pane,
-            session,
-            steps: Vec::new(),
-            transcripts: Vec::new(),
-            last_shared: None,
-        });
+        self.all.push(Conversation { id, pane, session, ..Conversation::default() });
         self.all.len() - 1
     }
 

@@ -1,7 +1,7 @@
 //! Cuts a conversation's steps into stretches, and adds its calls and tool calls to the tree.
 
 use super::{
-    Dirty, Growth,
+    Dirty, Growth, Outline,
     conversations::{Conversations, Step, StepKind},
     dirty::DirtyDelegation,
     stretch::{CallOrigin, Command, Delegation, Rest, Stretch, Stretches},
@@ -45,13 +45,14 @@ struct Cutter<'a> {
 /// Goes on from the conversation's checkpoint.
 pub fn cut(
     facts: &Facts,
-    conversations: &Conversations,
     clock: &Clock,
     conversation: usize,
-    out: &mut Stretches,
+    outline: &mut Outline,
     tree: &mut Tree,
     dirty: &mut Dirty,
 ) -> Growth {
+    let Outline { conversations, stretches: out, .. } = outline;
+
     let from = out.checkpoints.remove(&conversation).unwrap_or_default();
     let stretches = out.all.of_mut(conversation);
     let earlier_starts: Vec<Time> = stretches.drain(from.stretch..).map(|stretch| stretch.start).collect();
@@ -208,17 +209,13 @@ impl<'a> Cutter<'a> {
         stretches.push(Stretch {
             session: step.session,
             key,
-            opening: None,
             trigger: if is_spawn && trigger != Trigger::Warmup { Trigger::Spawn } else { trigger },
             fresh: is_spawn,
             start: step.at.time,
             end: step.at.time,
             calls: calls..calls,
             tools: tools..tools,
-            rest: Rest::Working,
-            ending: None,
-            ended_by_hook: false,
-            reported: None,
+            ..Stretch::default()
         });
         self.current().expect("one was just added")
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{conversations::Conversations, links::Links, stretch::Stretches};
+use super::{Outline, stretch::Stretches};
 use crate::model::{
     fact::Effect,
     tree::{
@@ -98,13 +98,9 @@ impl Dirty {
     }
 
     /// Marks the agents that a profile, a notification or a tool's result has said something about.
-    pub fn mark_concerned(
-        &mut self,
-        conversations: &Conversations,
-        stretches: &Stretches,
-        links: &Links,
-        additions: &Additions,
-    ) -> Growth {
+    pub fn mark_concerned(&mut self, outline: &Outline, additions: &Additions) -> Growth {
+        let Outline { conversations, stretches, links } = outline;
+
         for (id, &since) in &additions.agents {
             let Some(&conversation) = conversations.by_id.get(id) else { continue };
             // A profile can decide which of two agents a call belongs to.

@@ -137,11 +137,8 @@ impl<'a> Judge<'a> {
         if let Rest::Ended(outcome) = stretch.rest {
             // An agent that is stopped while it waits for its own agents has already ended its response.
             let was_waiting = outcome == Outcome::Completed;
-            return self
-                .linked
-                .notice(index)
-                .map(|notice| notice.outcome)
-                .filter(|&told| was_waiting && told == Outcome::Stopped);
+            let told = self.linked.notice(index).map(|notice| notice.outcome);
+            return told.filter(|&told| was_waiting && told == Outcome::Stopped);
         }
         let known = self.linked.facts.agents.get(self.linked.agent_id(index)?);
         let is_waited_for = known.and_then(|known| known.profile.as_ref()).is_some_and(|profile| profile.waited_for);

@@ -45,9 +45,7 @@ use crate::model::units::Time;
 /// What each stage has found so far. It belongs to one tree and one set of facts.
 pub struct Builder {
     context: Context,
-    conversations: conversations::Conversations,
-    stretches: stretch::Stretches,
-    links: links::Links,
+    outline: Outline,
     spawns: spawns::Spawns,
     names: names::Names,
     wakes: wakes::Wakes,
@@ -57,6 +55,14 @@ pub struct Builder {
     costs: costs::Costs,
     stops: stops::Stops,
     totals: totals::Totals,
+}
+
+/// The conversations, their stretches, and the tool call that started each. The stages up to the links add to it.
+#[derive(Default)]
+struct Outline {
+    conversations: conversations::Conversations,
+    stretches: stretch::Stretches,
+    links: links::Links,
 }
 
 /// The results of the stages up to the links, which the later stages only read.
@@ -78,22 +84,12 @@ impl Builder {
             prices: context.prices.clone(),
             ..Tree::default()
         };
-        let mut builder = Builder {
-            context: context.clone(),
-            conversations: conversations::Conversations::of(facts),
-            stretches: Default::default(),
-            links: Default::default(),
-            spawns: Default::default(),
-            names: Default::default(),
-            wakes: Default::default(),
-            endings: Default::default(),
-            placed: Default::default(),
-            messages: Default::default(),
-            costs: costs::Costs::new(context.prices.clone()),
-            stops: Default::default(),
-            totals: Default::default(),
-        };
-        let all = (0..builder.conversations.all.len()).collect();
+        let outline = Outline { conversations: conversations::Conversations::of(facts), ..Outline::default() };
+        let all = (0..outline.conversations.all.len()).collect();
+        let (context, costs) = (context.clone(), costs::Costs::new(context.prices.clone()));
+        let (spawns, names, wakes, endings, placed, messages, stops, totals) = Default::default();
+        let mut builder =
+            Builder { context, outline, spawns, names, wakes, endings, placed, messages, costs, stops, totals };
         let built = builder.run(facts, all, &Additions::default(), Dirty::in_build(), &mut tree);
         debug_assert!(built.is_ok(), "only growth has conditions");
         (builder, tree)
@@ -110,7 +106,7 @@ impl Builder {
     pub fn grow(mut self, facts: &mut Facts, context: &Context, tree: &mut Tree) -> Result<Builder, NeedsRebuild> {
         let additions = facts.additions.replace(Additions::default()).ok_or(NeedsRebuild)?;
         self.take_context(context)?;
-        let extended = self.conversations.extend(facts, &additions)?;
+        let extended = self.outline.conversations.extend(facts, &additions)?;
         self.run(facts, extended, &additions, Dirty::default(), tree)?;
         Ok(self)
     }
@@ -136,20 +132,21 @@ impl Builder {
         mut dirty: Dirty,
         tree: &mut Tree,
     ) -> Growth {
-        let Builder { context, conversations, stretches, links, names, placed, .. } = self;
+        let Builder { context, outline, names, placed, .. } = self;
         let dirty = &mut dirty;
         for conversation in extended {
-            cutting::cut(facts, conversations, &context.clock, conversation, stretches, tree, dirty)?;
+            cutting::cut(facts, &context.clock, conversation, outline, tree, dirty)?;
         }
-        dirty.mark_concerned(conversations, stretches, links, additions)?;
-        self.spawns.link(facts, conversations, stretches, links, dirty)?;
-        self.wakes.note_new(stretches, dirty);
-        let absent = absent::find(facts, &self.spawns, &self.wakes, conversations, stretches, links, context.clock.now);
-        absent::add(facts, &absent, conversations, stretches, links, dirty)?;
-        names.update(facts, conversations, stretches, links, dirty)?;
-        absent::add_senders(facts, names, conversations, stretches, dirty)?;
-        self.wakes.link(conversations, stretches, names, links, dirty);
+        dirty.mark_concerned(outline, additions)?;
+        self.spawns.link(facts, outline, dirty)?;
+        self.wakes.note_new(&outline.stretches, dirty);
+        let absent = absent::find(facts, outline, &self.spawns, &self.wakes, context.clock.now);
+        absent::add(facts, &absent, outline, dirty)?;
+        names.update(facts, outline, dirty)?;
+        absent::add_senders(facts, names, outline, dirty)?;
+        self.wakes.link(outline, names, dirty);
 
+        let Outline { conversations, stretches, links } = outline;
         let linked = Linked { facts, context, conversations, stretches, links, names };
         let changes_at = self.endings.settle(linked, tree, dirty).min(absent.changes_at.unwrap_or(Time::NEVER));
         repairs::repair(linked, &self.endings, &self.costs, tree, dirty)?;

@@ -1,10 +1,9 @@
 //! Which agent an id or a name stands for.
 
 use super::{
-    Dirty, Growth,
+    Dirty, Growth, Outline,
     conversations::Conversations,
-    links::Links,
-    stretch::{Delegation, Stretch, Stretches},
+    stretch::{Delegation, Stretch},
 };
 use crate::model::{
     fact::{Effect, Intent, OpeningKind, Recipient},
@@ -32,19 +31,14 @@ struct Bearer {
 
 impl Names {
     /// A new id or name must not change whom an earlier message was from or for.
-    pub fn update(
-        &mut self,
-        facts: &Facts,
-        conversations: &Conversations,
-        stretches: &Stretches,
-        links: &Links,
-        dirty: &Dirty,
-    ) -> Growth {
+    pub fn update(&mut self, facts: &Facts, outline: &Outline, dirty: &Dirty) -> Growth {
+        let Outline { conversations, stretches, .. } = outline;
+
         let new = &conversations.all[std::mem::replace(&mut self.known, conversations.all.len())..];
         dirty.require(new.iter().filter_map(|one| one.id.as_ref()).all(|id| !self.last_used.contains_key(id)))?;
         for conversation in dirty.beginnings() {
             let since = stretches.all.of(conversation).first().map(|first| first.start);
-            let name = name_of(facts, conversations, stretches, links, conversation).cloned().zip(since);
+            let name = name_of(facts, outline, conversation).cloned().zip(since);
             if self.given.get(&conversation) != name.as_ref() {
                 self.rename(conversations, conversation, name, dirty)?;
             }
@@ -120,13 +114,9 @@ impl Names {
     }
 }
 
-fn name_of<'a>(
-    facts: &'a Facts,
-    conversations: &'a Conversations,
-    stretches: &'a Stretches,
-    links: &Links,
-    conversation: usize,
-) -> Option<&'a Str> {
+fn name_of<'a>(facts: &'a Facts, outline: &'a Outline, conversation: usize) -> Option<&'a Str> {
+    let Outline { conversations, stretches, links } = outline;
+
     let agent = &conversations.all[conversation];
     let profile = facts.agents.get(agent.id.as_ref()?).and_then(|known| known.profile.as_ref());
     let spawn = links.cause(index_at(conversation, 0)).and_then(|tool| stretches.delegations[&tool].intent());

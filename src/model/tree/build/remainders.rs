@@ -3,14 +3,11 @@
 
 use std::iter::successors;
 
-use super::{
-    Linked, arrange::Arrangement, conversations::Conversations, estimates, pricer::Pricer, stretch::CallOrigin,
-    tallies::Tallies,
-};
+use super::{Linked, arrange::Arrangement, estimates, pricer::Pricer, stretch::CallOrigin, tallies::Tallies};
 use crate::model::{
     fact::Total,
     pricing::Terms,
-    tree::{Balance, Basis, Facts, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
+    tree::{Balance, Basis, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
     units::{Key, Money, Time},
 };
 
@@ -110,12 +107,12 @@ fn add_rise(
 }
 
 /// Of the first total in a series.
-fn first_rise(Linked { facts, conversations, .. }: Linked, session: SessionIndex, total: &Total) -> Rise {
+fn first_rise(linked @ Linked { facts, conversations, .. }: Linked, session: SessionIndex, total: &Total) -> Rise {
     let holds_originals = |fork: SessionIndex| {
         facts.lacks_original(fork)
             && facts.sessions[fork].copied_until >= Some(total.since)
             && facts.sessions[fork].totals.iter().any(|written| written.total.since == total.since)
-            && inherited(facts, conversations, fork, total).is_none()
+            && inherited(linked, fork, total).is_none()
     };
     if total.since == Time(0) || !holds_originals(session) {
         return Rise::Own;
@@ -133,7 +130,7 @@ fn dated(TotalRecord { after, total }: &TotalRecord) -> Time {
 /// What is left up to each total of a series, and the session's own dollars in the last. An earlier series covers the
 /// session up to `earlier_until`.
 fn reconcile<'t>(
-    Linked { facts, conversations, stretches, .. }: Linked,
+    linked @ Linked { facts, conversations, stretches, .. }: Linked,
     pricer: &mut Pricer,
     tree: &Tree,
     session: SessionIndex,
@@ -141,7 +138,7 @@ fn reconcile<'t>(
     earlier_until: Time,
 ) -> (Vec<(&'t TotalRecord, Tallies)>, Balance) {
     let TotalRecord { after, total: last } = series[series.len() - 1];
-    let inherited = inherited(facts, conversations, session, last);
+    let inherited = inherited(linked, session, last);
     let originals: Vec<SessionIndex> =
         successors(conversations.forked_from[session], |&fork| conversations.forked_from[fork])
             .take(facts.sessions.len())
@@ -159,7 +156,7 @@ fn reconcile<'t>(
     for (call, &CallOrigin { place, session: written_under, tool_searches, .. }) in
         tree.calls.iter().zip(stretches.records.iter())
     {
-        let (record, written_under) = (place.call(facts), written_under);
+        let record = place.call(facts);
         let tallies = match written_under == session {
             true if since <= call.time => added.get_mut(ends.partition_point(|&end| end <= call.time)),
             true => Some(&mut before).filter(|_| earlier_until <= call.time),
@@ -225,12 +222,9 @@ fn tallies_of(total: &Total, pricer: &mut Pricer) -> Tallies {
 }
 
 /// A forked session starts from the last total that its original wrote before the fork.
-fn inherited<'f>(
-    facts: &'f Facts,
-    conversations: &Conversations,
-    session: SessionIndex,
-    total: &Total,
-) -> Option<&'f TotalRecord> {
+fn inherited<'f>(linked: Linked<'f>, session: SessionIndex, total: &Total) -> Option<&'f TotalRecord> {
+    let Linked { facts, conversations, .. } = linked;
+
     let totals =
         facts.sessions[conversations.forked_from[session].filter(|&original| original != session)?].totals.iter();
     let earlier = totals.filter(|TotalRecord { after, total: other }| {

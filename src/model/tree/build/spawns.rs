@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Dirty, Growth,
-    conversations::Conversations,
+    Dirty, Growth, Outline,
     links::{Links, SKEW},
     stretch::{Delegation, Stretch, Stretches},
 };
@@ -41,22 +40,16 @@ struct Link<'a> {
 }
 
 impl Spawns {
-    pub fn link(
-        &mut self,
-        facts: &Facts,
-        conversations: &Conversations,
-        stretches: &Stretches,
-        links: &mut Links,
-        dirty: &mut Dirty,
-    ) -> Growth {
+    pub fn link(&mut self, facts: &Facts, outline: &mut Outline, dirty: &mut Dirty) -> Growth {
+        let (conversations, stretches) = (&outline.conversations, &outline.stretches);
+
         for changed in &dirty.delegations {
             self.add(&stretches.delegations[&changed.tool], changed.is_new, dirty)?;
         }
         let mut agents = std::mem::take(&mut self.provisional);
         agents.extend(dirty.beginnings());
         agents.retain(|&agent| conversations.all[agent].id.is_some() && !conversations.is_absent(agent));
-        let mut found: Vec<Link> =
-            agents.iter().filter_map(|&agent| self.by_ids(facts, conversations, stretches, agent)).collect();
+        let mut found: Vec<Link> = agents.iter().filter_map(|&agent| self.by_ids(facts, outline, agent)).collect();
 
         let has_agent = |links: &Links, tool: ToolCallIndex, counts: &dyn Fn(usize) -> bool| {
             let mut started = links.started_by(tool).iter().map(|&stretch| conversation_of(stretch));
@@ -64,16 +57,18 @@ impl Spawns {
         };
         if found.iter().any(|link| link.needs_guess) {
             found.sort_by_key(|link| (link.first.start, conversations.rank(link.conversation)));
-            self.guess(stretches, &mut found, |tool| has_agent(links, tool, &|agent| !agents.contains(&agent)));
+            let is_others = |tool| has_agent(&outline.links, tool, &|agent| !agents.contains(&agent));
+            self.guess(stretches, &mut found, is_others);
         }
         let causes: Map<usize, ToolCallIndex> =
             found.iter().filter_map(|link| Some((link.conversation, link.cause?))).collect();
+        self.provisional = found.iter().filter(|link| !link.is_final).map(|link| link.conversation).collect();
+        let links = &mut outline.links;
         for &agent in &agents {
             let first = index_at(agent, 0);
             self.unclaimed.extend(links.cause(first).filter(|tool| stretches.delegations[tool].is_spawn()));
             links.set(first, causes.get(&agent).copied(), dirty);
         }
-        self.provisional = found.iter().filter(|link| !link.is_final).map(|link| link.conversation).collect();
         self.unclaimed.retain(|&tool| !has_agent(links, tool, &|_| true));
         Ok(())
     }
@@ -114,13 +109,9 @@ impl Spawns {
     }
 
     /// By the tool call that the agent names, by a result that names the agent, or by its workflow.
-    fn by_ids<'a>(
-        &self,
-        facts: &Facts,
-        conversations: &Conversations,
-        stretches: &'a Stretches,
-        conversation: usize,
-    ) -> Option<Link<'a>> {
+    fn by_ids<'a>(&self, facts: &Facts, outline: &'a Outline, conversation: usize) -> Option<Link<'a>> {
+        let Outline { conversations, stretches, .. } = outline;
+
         let (agent, first) = (&conversations.all[conversation], stretches.all.of(conversation).first()?);
         let (id, known) = agent.id.as_ref().map(|id| (id, facts.agents.get(id)))?;
         let named = known.into_iter().flat_map(|known| {

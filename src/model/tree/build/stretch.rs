@@ -42,7 +42,7 @@ pub struct CallOrigin {
     pub may_have_fee: bool,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Stretch {
     /// The session under which it was last written.
     pub session: SessionIndex,
@@ -62,8 +62,9 @@ pub struct Stretch {
     pub reported: Option<Box<Reported>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rest {
+    #[default]
     Working,
     /// The last reply asks for no tool, but does not say that it is the answer.
     Perhaps,

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Dirty,
+    Dirty, Outline,
     conversations::Conversations,
     links::{Links, SKEW},
     names::Names,
@@ -48,17 +48,12 @@ impl Wakes {
         self.all.extend(wakes.map(|one| Sent { time: one.start, tool: one.tool }));
     }
 
-    pub fn link(
-        &mut self,
-        conversations: &Conversations,
-        stretches: &Stretches,
-        names: &Names,
-        links: &mut Links,
-        dirty: &mut Dirty,
-    ) {
+    pub fn link(&mut self, outline: &mut Outline, names: &Names, dirty: &mut Dirty) {
+        let filed = self.file_changed(outline, names, dirty);
+        let Outline { conversations, stretches, links } = outline;
         let mut from: BTreeMap<usize, StretchIndex> =
             dirty.conversations.iter().map(|(&conversation, from)| (conversation, from.stretch)).collect();
-        for (recipient, sent) in self.file_changed(conversations, stretches, names, dirty) {
+        for (recipient, sent) in filed {
             let earlier = stretches.all.of(recipient).iter().take_while(|stretch| stretch.start + SKEW < sent);
             let first: StretchIndex = index_at(recipient, earlier.count());
             from.entry(recipient).and_modify(|known| *known = first.min(*known)).or_insert(first);
@@ -76,13 +71,9 @@ impl Wakes {
     }
 
     /// Puts what is new into the inboxes. Returns those that have changed, each with the time of its earliest change.
-    fn file_changed(
-        &mut self,
-        conversations: &Conversations,
-        stretches: &Stretches,
-        names: &Names,
-        dirty: &Dirty,
-    ) -> Map<usize, Time> {
+    fn file_changed(&mut self, outline: &Outline, names: &Names, dirty: &Dirty) -> Map<usize, Time> {
+        let Outline { conversations, stretches, .. } = outline;
+
         let changed = dirty.delegations.iter().map(|changed| &stretches.delegations[&changed.tool]);
         let mut changed: Vec<&Delegation> = changed.filter(|one| one.is_wake()).collect();
         changed.sort_by_key(|one| one.start);

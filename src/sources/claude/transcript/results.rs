@@ -70,17 +70,7 @@ fn task_ending(result: &ToolUseResult) -> Option<Notice> {
         }
         _ => return None,
     };
-    let task = name(task);
-    Some(Notice {
-        task,
-        outcome,
-        total_tokens: None,
-        stamped_at_end,
-        tool: None,
-        tool_calls: None,
-        at_turn_limit: false,
-        agents: None,
-    })
+    Some(Notice { task: name(task), outcome, stamped_at_end, ..Notice::default() })
 }
 
 /// The result's first text.

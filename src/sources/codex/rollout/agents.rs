@@ -142,14 +142,5 @@ fn sent(tool: &str, delivered: bool, agent: Option<Str>) -> Effect {
 }
 
 fn notice(agent: &str, outcome: fact::Outcome) -> Notice {
-    Notice {
-        task: name(agent),
-        outcome,
-        total_tokens: None,
-        stamped_at_end: false,
-        tool: None,
-        tool_calls: None,
-        at_turn_limit: false,
-        agents: None,
-    }
+    Notice { task: name(agent), outcome, ..Notice::default() }
 }
