@@ -13,8 +13,7 @@ use crate::{
         run::session_list::{self, SessionList},
     },
     base::{PROGRAM, clock},
-    guard,
-    guard::{Check, Orders},
+    guard::{self, Check, Orders},
     model::units::Time,
     sources::claude::{self, HookAnswer, HookEvent, HookInput},
 };

@@ -179,11 +179,8 @@ impl DefinitionCache {
         let by_path = projects::project_by_path(directory);
         let came_from_files = |name: &Str| *name != by_path && *name != projects::folder_name(directory);
         let known = self.definitions.projects.get(directory).map(|project| project.name.clone());
-        known
-            .filter(came_from_files)
-            .or_else(|| self.cowork_tasks.project_at(directory, &self.homes))
-            .or(worktree_of)
-            .unwrap_or(by_path)
+        let of_task = || self.cowork_tasks.project_at(directory, &self.homes);
+        known.filter(came_from_files).or_else(of_task).or(worktree_of).unwrap_or(by_path)
     }
 
     fn keep(&mut self, store: &Store, directory: &Str, project: Project) -> Result<()> {

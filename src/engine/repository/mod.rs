@@ -150,14 +150,11 @@ fn answer_from(
     let merges: Map<u32, NodeIndex> = landings.filter_map(|(at, node)| Some((node.pull_request()?, at))).collect();
     let merge_of = |question: &Question| merges.get(&question.pull_request?).copied();
 
-    let mut originals: Vec<Original> = (questions.iter().zip(&nodes))
-        .filter_map(|(question, node)| {
-            let node = node.filter(|&node| graph.nodes[node].landing.is_none())?;
-            Some(Original { node, branch: question.commit?.branch.as_deref(), merged_in: merge_of(question) })
-        })
-        .collect();
-    originals.sort_by_key(|original| original.node);
-    originals.dedup_by_key(|original| original.node);
+    let originals = questions.iter().zip(&nodes).filter_map(|(question, node)| {
+        let node = node.filter(|&node| graph.nodes[node].landing.is_none())?;
+        Some(Original { node, branch: question.commit?.branch.as_deref(), merged_in: merge_of(question) })
+    });
+    let originals = originals.unique_by(|one| one.node).sorted_by_key(|one| one.node).collect_vec();
     let rewritten = if originals.is_empty() { Vec::new() } else { rewrites::find(git, graph, &originals)? };
     let rewritten: Map<NodeIndex, NodeIndex> =
         originals.iter().zip(rewritten).filter_map(|(original, new)| Some((original.node, new?))).collect();

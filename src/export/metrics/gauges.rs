@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc, time::Duration};
 
+use itertools::Itertools;
+
 use super::{
     family::Families,
     live::{History, Instance, Live, LiveSession, RECENT, RECENT_MISSES, RecentCall, Route},
@@ -128,14 +130,11 @@ impl Gauges {
     pub fn delivered(&mut self, selection: &Selection, now: Time) {
         // Those that the cap left out expire along with the others, so that they do not appear later.
         for instance in selection.families.iter().flat_map(|live| &live.instances) {
-            match self.seen.get(&instance.id) {
-                Some(_) if instance.running => drop(self.seen.remove(&instance.id)),
-                Some(end) if end.last_active == instance.last_active => {}
-                _ if instance.running => {}
-                _ => drop(
-                    self.seen
-                        .insert(instance.id.clone(), SeenEnd { last_active: instance.last_active, first_seen: now }),
-                ),
+            let Instance { ref id, running, last_active, .. } = *instance;
+            if running {
+                self.seen.remove(id);
+            } else if self.seen.get(id).is_none_or(|end| end.last_active != last_active) {
+                self.seen.insert(id.clone(), SeenEnd { last_active, first_seen: now });
             }
         }
     }
@@ -152,24 +151,16 @@ impl Selection {
 
         let ids: Set<&Str> = instances.iter().map(|instance| &instance.id).collect();
         let pairs = self.families.iter().flat_map(|live| &live.messages);
-        let mut pairs: Vec<_> = pairs
-            .filter(|&(route, &count)| count > 0 && ids.contains(&route.from) && ids.contains(&route.to))
-            .collect();
-        pairs.sort_by_key(|&(pair, &count)| (Reverse(count), pair));
-        let series =
-            pairs.into_iter().take(4 * instances.len()).map(|(Route { coding_agent, session, from, to }, &count)| {
-                ([("session_id", &**session), ("from", from), ("to", to), (CODING_AGENT, coding_agent)], count as f64)
-            });
+        let pairs = pairs.filter(|&(route, &count)| count > 0 && ids.contains(&route.from) && ids.contains(&route.to));
+        let pairs = pairs.sorted_by_key(|&(pair, &count)| (Reverse(count), pair));
+        let series = pairs.take(4 * instances.len()).map(|(Route { coding_agent, session, from, to }, &count)| {
+            ([("session_id", &**session), ("from", from), ("to", to), (CODING_AGENT, coding_agent)], count as f64)
+        });
         families.add_labelled("instance_messages", "Messages delivered from one agent to another.", series);
 
         let active: Set<&Str> = instances.iter().map(|instance| &instance.session).collect();
-        let mut sessions: Vec<&LiveSession> = self
-            .families
-            .iter()
-            .flat_map(|live| &live.sessions)
-            .filter(|session| active.contains(&session.id))
-            .collect();
-        sessions.sort_by_key(|session| &session.id);
+        let sessions = self.families.iter().flat_map(|live| &live.sessions).filter(|one| active.contains(&one.id));
+        let sessions = sessions.sorted_by_key(|session| &session.id).collect_vec();
         add_sessions(&sessions, clock.now, families);
         if with_definitions {
             let installed = sessions.iter().flat_map(|session| {
@@ -210,11 +201,8 @@ fn add_instances(instances: &[&Instance], clock: &Clock, families: &mut Families
         ];
         (labels.into_iter().map(|(name, value)| (name, &**value)).chain([(CODING_AGENT, instance.coding_agent)]), 1.0)
     });
-    families.add_labelled(
-        "instance_info",
-        "Always 1. Its labels describe a single agent, or a main conversation.",
-        info,
-    );
+    let help = "Always 1. Its labels describe a single agent, or a main conversation.";
+    families.add_labelled("instance_info", help, info);
 
     let mut gauge = |name: &str, help: &str, value: &dyn Fn(&Instance) -> f64| {
         families.add_labelled(name, help, instances.iter().map(|instance| (instance.labels(), value(instance))));

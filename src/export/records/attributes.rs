@@ -129,12 +129,10 @@ impl Draft {
             self.cost(name::CAUSE_COST, "unattributed", spend.cost);
         }
         let causes = share.causes.iter().map(|(attribution, cost)| {
-            let detail = attribution
-                .detail
-                .as_ref()
-                .map(|detail| style.content.detail(tree.coding_agent(), attribution.cause.name(), detail));
+            let (cause, detail) = (attribution.cause.name(), attribution.detail.as_ref());
+            let detail = detail.map(|detail| style.content.detail(tree.coding_agent(), cause, detail));
             // serde_json would write a small cost with an exponent, which VictoriaLogs does not add up.
-            let (cause, detail, usd) = (attribution.cause.name(), json!(detail.unwrap_or_default()), cost.usd());
+            let (detail, usd) = (json!(detail.unwrap_or_default()), cost.usd());
             format!(r#"{{"cause":"{cause}","detail":{detail},"cost_usd":{usd}}}"#)
         });
         self.text(name::CAUSES, (!share.causes.is_empty()).then(|| format!("[{}]", causes.format(","))));

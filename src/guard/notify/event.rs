@@ -16,8 +16,7 @@ use crate::{
         tree::{Party, Tree},
         units::{Key, Map, Money, Time},
     },
-    view,
-    view::{Content, format::local},
+    view::{self, Content, format::local},
 };
 
 const LONGEST_TASK: usize = 80;

@@ -318,13 +318,8 @@ impl Conversations {
             // A replay of an agent's calls has no profile, and the agent itself has.
             let lacks_profile = transcript.agent.as_ref().map(|agent| !facts.agents.contains_key(agent));
             let first_line = steps(facts, index, Taken::default()).map(|step| step.at.time).min();
-            (
-                seniority[transcript.session],
-                transcript.kind == Kind::Compaction,
-                lacks_profile,
-                first_line,
-                conversation,
-            )
+            let is_compaction = transcript.kind == Kind::Compaction;
+            (seniority[transcript.session], is_compaction, lacks_profile, first_line, conversation)
         });
         transcripts
     }

@@ -52,7 +52,6 @@ pub fn cut(
     dirty: &mut Dirty,
 ) -> Growth {
     let Outline { conversations, stretches: out, .. } = outline;
-
     let from = out.checkpoints.remove(&conversation).unwrap_or_default();
     let stretches = out.all.of_mut(conversation);
     let earlier_starts: Vec<Time> = stretches.drain(from.stretch..).map(|stretch| stretch.start).collect();

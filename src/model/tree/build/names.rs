@@ -40,7 +40,7 @@ impl Names {
             let since = stretches.all.of(conversation).first().map(|first| first.start);
             let name = name_of(facts, outline, conversation).cloned().zip(since);
             if self.given.get(&conversation) != name.as_ref() {
-                self.rename(conversations, conversation, name, dirty)?;
+                self.rename(outline, conversation, name, dirty)?;
             }
         }
         for stretch in dirty.stretches(stretches).map(|index| &stretches.all[index]) {
@@ -76,13 +76,7 @@ impl Names {
         })
     }
 
-    fn rename(
-        &mut self,
-        conversations: &Conversations,
-        conversation: usize,
-        name: Option<(Str, Time)>,
-        dirty: &Dirty,
-    ) -> Growth {
+    fn rename(&mut self, outline: &Outline, conversation: usize, name: Option<(Str, Time)>, dirty: &Dirty) -> Growth {
         if let Some((name, since)) = self.given.remove(&conversation) {
             dirty.require(!self.has_been_meant(&name, since))?;
             let mut others = self.bearers.remove(&name).unwrap_or_default();
@@ -91,7 +85,7 @@ impl Names {
         }
         if let Some((name, since)) = name {
             dirty.require(!self.has_been_meant(&name, since))?;
-            let rank = |bearer: &Bearer| (bearer.since, conversations.rank(bearer.conversation));
+            let rank = |bearer: &Bearer| (bearer.since, outline.conversations.rank(bearer.conversation));
             let (bearers, new) = (self.bearers.entry(name.clone()).or_default(), Bearer { since, conversation });
             bearers.insert(bearers.partition_point(|known| rank(known) < rank(&new)), new);
             self.given.insert(conversation, (name, since));
