@@ -174,7 +174,7 @@ fn run(command: Command, flags: Flags, otel: BTreeMap<String, Secret>) -> Result
         Command::Plugin(request) => plugin::run(&request)?,
         Command::Pane(request) => pane::run(settings, &request)?,
         Command::Hook => return Ok(hook::run()),
-        Command::Statusline => statusline::run(settings.ok().as_ref()).unwrap_or_default(),
+        Command::Statusline => statusline::run(settings.ok().as_ref()),
     }
     Ok(ExitCode::SUCCESS)
 }
