@@ -1,7 +1,7 @@
 //! How far each file has been read, and the lines that were passed over.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,10 @@ use itertools::Itertools;
 use rusqlite::Row;
 
 use super::Store;
-use crate::model::units::{Key, Map};
+use crate::model::{
+    tree::FolderId,
+    units::{Key, Map},
+};
 
 /// A file belongs to the innermost of the folders that hold it.
 const ADD_FILE: &str = "INSERT OR IGNORE INTO sources (id, path, folder)
@@ -80,13 +83,20 @@ impl Store {
         self.one("SELECT path FROM sources WHERE id = ?", [file_id], |row| row.get::<_, String>(0).map(PathBuf::from))
     }
 
-    pub fn skip_line(&self, line: Key, reason: &str) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO skipped VALUES (?, ?)", (line, reason))
+    pub fn skip_line(&self, line: Key, reason: &str, file_id: i64) -> Result<()> {
+        let sql = "INSERT INTO skipped SELECT ?, ?, folder FROM sources WHERE id = ?
+                   ON CONFLICT DO UPDATE SET folder = excluded.folder";
+        self.run(sql, (line, reason, file_id))
     }
 
     pub fn skipped_lines(&self) -> Result<BTreeMap<String, u64>> {
-        self.all("SELECT reason, count(*) FROM skipped GROUP BY reason", [], |row| {
-            Ok((row.get(0)?, row.get::<_, i64>(1)? as u64))
-        })
+        self.skipped_lines_outside(&BTreeSet::new())
+    }
+
+    /// Formats 1 and 2 did not note a line's folder, so theirs count only if none is left out.
+    pub fn skipped_lines_outside(&self, left_out: &BTreeSet<FolderId>) -> Result<BTreeMap<String, u64>> {
+        let sql = "SELECT reason, count(*) FROM skipped WHERE ?1 = '[]'
+                   OR (folder != 0 AND folder NOT IN (SELECT value FROM json_each(?1))) GROUP BY reason";
+        self.all(sql, [serde_json::to_string(left_out)?], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))
     }
 }

@@ -13,6 +13,8 @@ pub struct StoredFolder {
     /// The newest folder that the store has known while this one still had transcripts.
     pub in_use_beside: FolderId,
     pub moved_to: Option<FolderId>,
+    /// It was being sent when a backup was made, and was not there when that was restored.
+    pub was_left_behind: bool,
 }
 
 impl StoredFolder {
@@ -25,9 +27,9 @@ impl StoredFolder {
 impl Store {
     /// Oldest first.
     pub fn folders(&self) -> Result<Vec<StoredFolder>> {
-        self.all("SELECT id, path, in_use_beside, moved_to FROM folders ORDER BY id", [], |row| {
-            let (id, path, in_use_beside, moved_to): (_, String, _, _) = row.try_into()?;
-            Ok(StoredFolder { id, path: path.into(), in_use_beside, moved_to })
+        self.all("SELECT id, path, in_use_beside, moved_to, was_left_behind FROM folders ORDER BY id", [], |row| {
+            let (id, path, in_use_beside, moved_to, was_left_behind): (_, String, _, _, _) = row.try_into()?;
+            Ok(StoredFolder { id, path: path.into(), in_use_beside, moved_to, was_left_behind })
         })
     }
 
@@ -50,14 +52,37 @@ impl Store {
         Ok(passed.into_iter().find(|passed| *passed != Ok(false)).transpose()?.is_some())
     }
 
-    /// Whether a file was read at the same place in both.
-    pub fn have_a_file_in_common(&self, one: FolderId, other: FolderId) -> Result<bool> {
-        let inner = "SELECT substr(sources.path, length(folders.path)) FROM sources
-                     JOIN folders ON folders.id = folder WHERE folder = ?";
-        Ok(self.one(&format!("{inner} INTERSECT {inner} LIMIT 1"), [one, other], |_| Ok(()))?.is_some())
+    /// Whether a file of the family that grew last in `old` was read at the same place in `new`. A folder that has only
+    /// earlier work in common with it is one that it was copied from.
+    pub fn has_latest_work_of(&self, new: FolderId, old: FolderId) -> Result<bool> {
+        let inner = "substr(sources.path, length(folders.path))";
+        let files = "FROM sources JOIN folders ON folders.id = folder WHERE folder";
+        let common = format!("SELECT sources.id {files} = ?1 AND {inner} IN (SELECT {inner} {files} = ?2)");
+        let latest = |files: &str| {
+            format!("(SELECT max(grew) FROM batches JOIN families ON families.id = family WHERE source IN ({files}))")
+        };
+        let (shared, all) = (latest(&common), latest("SELECT id FROM sources WHERE folder = ?1"));
+        let sql = format!("SELECT 1 WHERE EXISTS ({common}) AND {shared} >= {all}");
+        Ok(self.value::<bool>(&sql, [old, new])?.is_some())
     }
 
-    /// Formats 1 and 2 kept only each file's path, which lay below its folder's `projects`.
+    /// The folders of which no fact is left.
+    pub fn forgotten_folders(&self) -> Result<Vec<FolderId>> {
+        self.all("SELECT id FROM folders WHERE id NOT IN (SELECT folder FROM sources)", [], |row| row.get(0))
+    }
+
+    /// Call it when a backup is restored. Formats 1 and 2 do not say which of several folders was meant to be sent.
+    pub(super) fn note_folders_left_behind(&self) -> Result<()> {
+        let (folders, provenances) = (self.folders()?, self.provenances()?);
+        let is_only_one = folders.len() == 1 && !self.families_without_provenance()?.is_empty();
+        let was_sent =
+            |id| is_only_one || provenances.iter().any(|(_, from, is_shown)| *is_shown && from.folders.contains(id));
+        let mut left = folders.iter().filter(|folder| !folder.path.exists() && was_sent(&folder.id));
+        left.try_for_each(|folder| self.run("UPDATE folders SET was_left_behind = 1 WHERE id = ?", [folder.id]))
+    }
+
+    /// Formats 1 and 2 kept only each file's path, which lay below its folder's `projects`, and a setting for each
+    /// folder that the user had named. Nothing else tells of one whose sessions were all forgotten.
     pub(super) fn find_older_folders(&self) -> Result<()> {
         let sql = "SELECT id, path FROM sources WHERE folder = 0 ORDER BY id";
         for (file_id, path) in self.all::<(i64, String), Vec<_>>(sql, [], |row| row.try_into())? {
@@ -68,7 +93,10 @@ impl Store {
             let folder: Option<FolderId> = self.value(sql, [prefix(folder)])?;
             self.run("UPDATE sources SET folder = ? WHERE id = ?", (folder, file_id))?;
         }
-        Ok(())
+        let sql = "DELETE FROM settings WHERE name LIKE 'follows %' RETURNING substr(name, length('follows ') + 1)";
+        let (named, known): (Vec<String>, _) = (self.all(sql, [], |row| row.get(0))?, self.folders()?);
+        let mut forgotten = named.iter().filter(|named| known.iter().all(|folder| !folder.path.starts_with(named)));
+        forgotten.try_for_each(|folder| self.add_folder(Path::new(folder)))
     }
 }
 

@@ -27,12 +27,16 @@ impl Store {
         // Turning the log on takes a lock that the busy handler does not wait for.
         let _alone = Lock::wait(&self.folder, MIGRATION_LOCK)?;
         let _no_writer = (1..FORMAT).contains(&self.version()?).then(|| self.exclude_older_writers()).transpose()?;
+        let is_restored = !has_log()?;
         self.db.pragma_update(None, "journal_mode", "WAL")?;
         self.write(|| {
             for step in &MIGRATIONS[self.version()?..] {
                 self.db.execute_batch(step)?;
             }
             self.find_older_folders()?;
+            if is_restored {
+                self.note_folders_left_behind()?;
+            }
             self.db.pragma_update(None, "user_version", FORMAT as i64)?;
             self.db.pragma_update(None, "application_id", APPLICATION_ID)?;
             self.run("INSERT OR IGNORE INTO settings VALUES ('store_id', lower(hex(randomblob(8))))", [])

@@ -2,7 +2,7 @@
 
 use crate::{
     base::clock,
-    model::fact::{Aim, Batch, Effect, FactKind, Finish, Speaker, Stop, ToolKind, mcp_server},
+    model::fact::{Aim, Batch, Effect, FactKind, Finish, Speaker, Stop, ToolKind, ToolResult, mcp_server},
     sources::{self, claude},
 };
 
@@ -12,6 +12,9 @@ pub fn complete(batch: &mut Batch, version: u8) {
         correct_version_1(batch);
     }
     for fact in &mut batch.facts {
+        if let FactKind::ToolResult(ToolResult { failed: true, effect: effect @ None, .. }) = &mut fact.kind {
+            *effect = Some(Box::new(Effect::MaybeDenied));
+        }
         let FactKind::Reply(reply) = &mut fact.kind else { continue };
         for tool in &mut reply.tools {
             tool.kind = claude::tool_kind(&tool.name);

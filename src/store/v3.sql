@@ -12,10 +12,10 @@ DELETE FROM summaries;
 
 -- The coding agents' folders, each with a separator at its end. `in_use_beside` is the newest folder that the store
 -- has known while this one still had transcripts.
-CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, in_use_beside INTEGER NOT NULL DEFAULT 0, moved_to INTEGER);
+CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, in_use_beside INTEGER NOT NULL DEFAULT 0, moved_to INTEGER, was_left_behind INTEGER NOT NULL DEFAULT 0);
 ALTER TABLE sources ADD COLUMN folder INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX sources_folder ON sources (folder);
-DELETE FROM settings WHERE name LIKE 'follows %';
+ALTER TABLE skipped ADD COLUMN folder INTEGER NOT NULL DEFAULT 0;
 
 -- The folders and working directories that bookings came from, as JSON. The accounts are the sums of those shown.
 CREATE TABLE provenances (id INTEGER PRIMARY KEY, data TEXT NOT NULL UNIQUE, is_shown INTEGER NOT NULL DEFAULT 1);

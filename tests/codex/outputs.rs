@@ -172,3 +172,13 @@ fn advice_names_codexs_settings() {
     let report = said.split("warning:").next().unwrap();
     assert!(report.contains("AGENTS.md") && !report.to_lowercase().contains("claude"), "{report}");
 }
+
+#[test]
+fn a_thread_that_goes_on_in_a_local_project_is_kept_local() {
+    let writes = edited(recording("agents").0, r#"/shop","model""#, r#"/job-hunt","model""#);
+    for (config, is_sent) in [("", true), ("[privacy]\nkeep_local = ['job-hunt']", false)] {
+        let mut rig = codex::rig(&writes);
+        rig.configure(config);
+        assert_eq!(settled(&rig, long_after(&writes)).sum("cost_usd_total", &[]) > 0.0, is_sent);
+    }
+}

@@ -5,10 +5,13 @@ use claude_agent_exporter::{
     engine::history::History,
     guard::{Ban, Monitor, Order, Scope, record_orders},
     model::{
+        fact::{Speaker, session_key},
         tree::{Status, StopOrder},
-        units::Time,
+        units::{Key, Time},
     },
+    store::{Packed, Record},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::guard::world::*;
@@ -155,4 +158,25 @@ fn orders_whose_transcripts_are_gone_are_cleared_away() {
     let mut serve = Monitor::new(&Default::default(), world.orders(), None, later).serving();
     serve.prepare(&History::at(&store, Default::default(), &[], later).unwrap(), &[world.path(".claude")]).unwrap();
     assert_eq!(targets().len(), 0);
+}
+
+#[test]
+fn a_round_that_obeyed_is_still_stopped_where_an_older_release_did_not_note_the_denial() {
+    /// Its session, agent, workflow run and facts: each a line, time, offset, speaker and kind.
+    #[derive(Serialize, Deserialize)]
+    struct OlderBatch(String, Option<String>, Option<String>, Vec<(Key, Option<Time>, u64, Speaker, OlderResult)>);
+    /// The number of its variant, its tool call, whether that failed, its effect and its size.
+    type OlderResult = (u8, Key, bool, Option<()>, u32);
+    impl Record for OlderBatch {
+        const VERSION: u8 = 2;
+    }
+    let world = World::new();
+    world.orders().place(Order::new(Scope::Agent, A, Ban::Work, "it loops", world.spawn(MAIN, A).now())).unwrap();
+    let tree = world.calls(A, 1).finish(A).tree();
+    let tool = &tree.tools[tree.rounds.raw[0].work.tools.start];
+    fs::remove_dir_all(world.path(".claude/projects/-home-dev-shop")).unwrap();
+    let failure = (Key::of("line"), Some(tool.end), 0, Speaker::Owner, (10, tool.key, true, None, 0));
+    let batch = Packed::of(&OlderBatch(SESSION.into(), Some(A.into()), None, vec![failure]));
+    world.store().add_batch(1, session_key(SESSION), &batch, world.now()).unwrap();
+    assert_eq!([tree, world.tree()].map(|tree| tree.rounds.raw[0].work.status), [Status::Completed, Status::Stopped]);
 }

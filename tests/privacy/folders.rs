@@ -133,14 +133,52 @@ fn another_folder_that_is_deleted_stays_in_reports_and_is_not_sent() {
 }
 
 #[test]
-fn a_namesake_in_the_same_home_is_not_sent_though_it_was_gone_before_the_work_was_first_read() {
-    let mut rig = Rig::holding(&work().writes());
-    put(&rig, "personal/.claude", &personal().writes());
-    follow(&mut rig, &["personal/.claude"]);
-    rig.report(START);
-    fs::remove_dir_all(rig.home().join("personal")).unwrap();
+fn a_folder_that_was_gone_before_the_work_was_first_read_does_not_pass_for_a_moved_one() {
+    let elsewhere = tempfile::TempDir::new().unwrap();
+    let on_a_stick = elsewhere.path().join(".claude");
+    for folder in ["personal/.claude", on_a_stick.to_str().unwrap()] {
+        for (is_copy, is_restored) in [(false, false), (false, true), (true, false)] {
+            let mut rig = Rig::holding(&work().writes());
+            put(&rig, folder, &if is_copy { work().writes() } else { Vec::new() });
+            follow(&mut rig, &[folder]);
+            rig.report(START);
+            put(&rig, folder, &personal().writes());
+            rig.report(START + MINUTE);
+            fs::remove_dir_all(rig.home().join(folder)).unwrap();
+            if is_restored {
+                as_if_restored(&rig);
+            }
+            follow(&mut rig, &[WORK]);
+            assert_eq!(sent(&rig), sent_of(&work().writes()), "{folder} {is_copy} {is_restored}");
+        }
+    }
+}
+
+#[test]
+fn a_folder_that_an_older_release_forgot_whole_is_not_sent() {
+    let recent = Story::beginning(START + 30 * MINUTE, 4);
+    busy_session(&recent, "/home/dev/shop");
+    let mut rig = mixed(PERSONAL, &personal().writes());
+    rig.write(&recent.writes());
+    follow(&mut rig, &[WORK, PERSONAL]);
+    settled(&rig, LATER);
+    assert_runs(&rig, &["forget", "--before", "2025-03-01T09:20", "--claude-dir", WORK, "--claude-dir", PERSONAL]);
+    as_an_older_release_left_it(&rig);
     follow(&mut rig, &[WORK]);
-    assert_eq!(sent(&rig), sent_of(&work().writes()));
+    let scrape = settled(&rig, LATER);
+    assert!(!scrape.text.contains("job-hunt"));
+    assert_eq!(Truth::of_scrape(&scrape).cost, recent.truth().cost);
+}
+
+#[test]
+fn another_folders_skipped_lines_are_not_counted_in_what_is_sent() {
+    let mut writes = personal().writes();
+    writes.insert(1, Write { bytes: b"{\"damaged\n".to_vec(), ..writes[0].clone() });
+    let mut rig = mixed(PERSONAL, &writes);
+    let skipped = |rig: &Rig| settled(rig, LATER).sum("exporter_skipped_lines_total", &[]);
+    assert_eq!(skipped(&rig), 0.0);
+    follow(&mut rig, &[WORK, PERSONAL]);
+    assert_eq!(skipped(&rig), 1.0);
 }
 
 #[test]
@@ -166,6 +204,9 @@ fn a_folder_that_was_moved_keeps_its_history_and_its_series() {
         let mut rig = Rig::holding(&all);
         let before = settled(&rig, LATER);
         fs::remove_dir_all(rig.claude_dir()).unwrap();
+        if kept.is_empty() {
+            as_if_restored(&rig);
+        }
         fs::create_dir_all(rig.home().join(place).join("projects")).unwrap();
         put(&rig, place, &kept);
         follow(&mut rig, &[place]);

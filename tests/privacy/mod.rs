@@ -81,8 +81,13 @@ fn sent_of(writes: &[Write]) -> Sent {
 /// Formats 1 and 2 did not know where a file or a booking came from.
 fn as_an_older_release_left_it(rig: &Rig) {
     sql(rig, "UPDATE bookings SET provenance = NULL; DELETE FROM provenances; DELETE FROM shown_under");
+    sql(rig, "INSERT INTO settings SELECT 'follows ' || rtrim(path, '/\\'), 1 FROM folders");
     sql(rig, "UPDATE sources SET folder = 0; DELETE FROM folders");
-    // Opening a store that has no write-ahead log runs the migration's last steps again.
+    as_if_restored(rig);
+}
+
+/// A backup has no write-ahead log. Opening such a store runs the migration's last steps again.
+fn as_if_restored(rig: &Rig) {
     sql(rig, "PRAGMA journal_mode = DELETE");
 }
 

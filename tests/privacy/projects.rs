@@ -118,3 +118,21 @@ fn each_config_file_adds_to_what_is_kept_local() {
     let (_, said) = run(&rig, &["backfill", "--config", "one.toml", "--config", "two.toml"]);
     assert!(said.contains("shop") && !said.contains("job-hunt") && !said.contains("diary"), "{said}");
 }
+
+#[test]
+fn a_session_that_goes_into_a_local_project_is_kept_local() {
+    let story = Story::beginning(START, 2);
+    let main = story.session_in("/home/dev");
+    main.prompt().call().hear("SECRET", serde_json::json!({"cwd": "/home/dev/personal/job-hunt"}));
+    main.spawn_and_wait("cv-writer").call().finish();
+    main.answer();
+    for is_booked in [false, true] {
+        let mut rig = Rig::holding(&[work().writes(), story.writes()].concat());
+        if is_booked {
+            settled(&rig, LATER);
+        }
+        keep_local(&mut rig, "job-hunt");
+        assert_eq!(sent(&rig), sent_of(&work().writes()));
+        assert_eq!(reported_projects(&rig), ["dev".into(), "shop".into()].into());
+    }
+}

@@ -146,11 +146,12 @@ impl<'s> Access<'s> {
         if self.ingest_lock.is_some() {
             Follower::new(&self.store, self.settings, &registry, clock::now())?.catch_up(clock::now())?;
         } else {
+            let context = self.history()?.context;
             ensure!(
-                ledger::fits(&self.store, &self.history()?.context)?,
+                ledger::fits(&self.store, &context)?,
                 "{OTHER_SERVE} counts other folders or projects; start it with these settings, or use another --state-dir"
             );
-            registry.take_health(&self.store, true)?;
+            registry.take_health(&self.store, &context, true)?;
             registry.set_accounts(&self.store, self.store.accounts()?)?;
         }
         Ok(registry)

@@ -207,7 +207,7 @@ impl<'a> Follower<'a> {
         state.clock = self.context.clock.clone();
         (state.health.last_pass, state.health.unreadable_files) = (Some(now), self.ingester.unreadable.len());
         drop(state);
-        self.registry.take_health(self.store, self.ingester.take_skipped() || !self.has_posted)?;
+        self.registry.take_health(self.store, &self.context, self.ingester.take_skipped() || !self.has_posted)?;
         if accounts_changed {
             self.registry.set_accounts(self.store, self.bookkeeper.show(self.store)?)?;
         }

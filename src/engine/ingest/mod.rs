@@ -278,7 +278,7 @@ impl Ingester {
         }
         self.has_skipped |= !parsed.skipped.is_empty();
         for (line, skip) in parsed.skipped {
-            store.skip_line(line, skip.name())?;
+            store.skip_line(line, skip.name(), cursor.file_id)?;
         }
         (cursor.offset, cursor.checksum) = parsed.read_to.unwrap_or((cursor.offset, cursor.checksum));
         cursor.state = parsed.state;

@@ -80,7 +80,8 @@ fn trace_back(store: &Store, accounts: &Accounts, context: &Context, families: V
         }
     }
     // Of forgotten sessions only the projects' names are left. They lay where those projects' other sessions do, and
-    // if there are none, in any folder.
+    // if there are none, in any folder. A folder that was forgotten whole may have held any of them.
+    let forgotten_folders = store.forgotten_folders()?;
     let all_folders = Vec::from_iter(store.folders()?.iter().map(|folder| folder.id));
     for (family, mut found) in forgotten {
         let mut names = Set::default();
@@ -93,6 +94,7 @@ fn trace_back(store: &Store, accounts: &Accounts, context: &Context, families: V
         if found.folders.is_empty() {
             found.folders.extend(&all_folders);
         }
+        found.folders.extend(&forgotten_folders);
         store.set_provenance(family, store.provenance_id(&found)?)?;
     }
     Ok(())

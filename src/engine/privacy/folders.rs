@@ -87,10 +87,10 @@ fn was_moved(store: &Store, old: &StoredFolder, new: &StoredFolder) -> Result<bo
     if old.moved_to == Some(new.id) || new.id <= old.in_use_beside {
         return Ok(old.moved_to == Some(new.id));
     }
-    // As when a store is restored on a new machine, without the transcripts. `~/personal/.claude` was on this one.
+    // A store that is restored on a new machine has no transcripts to show for it. `~/personal/.claude` was on this one.
     let lay_beside = new.path.parent().is_some_and(|home| old.path.starts_with(home));
-    let has_same_name = !old.path.exists() && old.path.file_name() == new.path.file_name() && !lay_beside;
-    let was_moved = has_same_name || store.have_a_file_in_common(old.id, new.id)?;
+    let came_with_store = old.was_left_behind && old.path.file_name() == new.path.file_name() && !lay_beside;
+    let was_moved = came_with_store || store.has_latest_work_of(new.id, old.id)?;
     if was_moved && old.moved_to.is_none() {
         // `forget` can delete the evidence. A store that cannot be written can still be reported on.
         let _ = store.note_move(old.id, new.id);

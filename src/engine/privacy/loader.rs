@@ -67,9 +67,9 @@ impl FactLoader {
     /// Returns whether there are any among the facts. A fork holds its original's conversation, so it stays local too.
     fn find_local_sessions(&mut self, facts: &Facts, context: &Context) -> bool {
         let before = self.local_sessions.len();
-        for (session, directory, originals) in facts.whereabouts() {
-            let permission = directory.map_or(Permission::Granted, |directory| context.may_send_directory(directory));
-            if !self.admits(permission) || originals.iter().any(|original| self.local_sessions.contains(original)) {
+        for (session, directories, originals) in facts.whereabouts() {
+            let is_local = directories.iter().any(|directory| !self.admits(context.may_send_directory(directory)));
+            if is_local || originals.iter().any(|original| self.local_sessions.contains(original)) {
                 self.local_sessions.insert(session.clone());
             }
         }

@@ -35,7 +35,10 @@ use crate::{
     engine::ledger::Account,
     export::otlp::MetricsSet,
     guard::RecordedLimits,
-    model::units::{Clock, Time},
+    model::{
+        tree::Context,
+        units::{Clock, Time},
+    },
     store::Store,
 };
 
@@ -108,8 +111,9 @@ impl Registry {
     }
 
     /// Takes the figures of the exporter's health that the store holds. Counting the skipped lines can take long.
-    pub fn take_health(&self, store: &Store, counts_skipped: bool) -> Result<()> {
-        let skipped = counts_skipped.then(|| store.skipped_lines()).transpose()?;
+    pub fn take_health(&self, store: &Store, context: &Context, counts_skipped: bool) -> Result<()> {
+        let skipped =
+            counts_skipped.then(|| store.skipped_lines_outside(&context.visibility.unfollowed)).transpose()?;
         let stored = (store.delivery_counts()?, store.evictions()?, store.excess()?);
         let health = &mut self.state().health;
         (health.deliveries, health.gauge_evictions, health.excess) = stored;

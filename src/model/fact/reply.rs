@@ -190,6 +190,8 @@ pub enum Effect {
     },
     /// The API ran the tool itself, and may have charged a fee that the usage does not show.
     MayHaveFee,
+    /// The tool failed, and an older release did not note whether it was denied.
+    MaybeDenied,
 }
 
 impl Effect {
@@ -201,9 +203,9 @@ impl Effect {
         }
     }
 
-    /// The user or a hook kept the tool from running or finishing.
+    /// The user or a hook kept the tool from running or finishing, or may have.
     pub fn is_denial(&self) -> bool {
-        matches!(self, Effect::Returned { agent: None, outcome: Outcome::Stopped, .. })
+        matches!(self, Effect::Returned { agent: None, outcome: Outcome::Stopped, .. } | Effect::MaybeDenied)
     }
 }
 

@@ -72,6 +72,8 @@ pub(super) struct SessionFacts {
     pub coding_agent: CodingAgent,
     pub billing: BillingIndex,
     pub directory: Option<Directory>,
+    /// That one, and all that it or its agents have gone to.
+    pub directories: BTreeSet<Str>,
     pub releases: BTreeSet<Str>,
     pub created: Option<Time>,
     pub teammate: Option<Teammate>,
@@ -180,6 +182,7 @@ impl SessionFacts {
     pub fn add(&mut self, kind: FactKind, time: Option<Time>, at: Moment, of_agent: bool) -> bool {
         match kind {
             FactKind::WorkingDirectory(path) => {
+                self.directories.insert(path.clone());
                 keep_least(&mut self.directory, Directory { of_agent, time: time.unwrap_or(Time::NEVER), path })
             }
             FactKind::Release(release) => self.releases.insert(release),
@@ -242,14 +245,12 @@ impl Facts {
 
     /// The sessions' working directories.
     pub fn directories(&self) -> impl Iterator<Item = &Str> {
-        self.whereabouts().filter_map(|(_, directory, _)| directory)
+        self.whereabouts().flat_map(|(_, directories, _)| directories)
     }
 
-    /// Each session's id and working directory, and the sessions that it was copied from.
-    pub fn whereabouts(&self) -> impl Iterator<Item = (&Str, Option<&Str>, &BTreeSet<Str>)> {
-        self.sessions
-            .iter()
-            .map(|one| (&one.id, one.directory.as_ref().map(|directory| &directory.path), &one.copied_from))
+    /// Each session's id and working directories, and the sessions that it was copied from.
+    pub fn whereabouts(&self) -> impl Iterator<Item = (&Str, &BTreeSet<Str>, &BTreeSet<Str>)> {
+        self.sessions.iter().map(|one| (&one.id, &one.directories, &one.copied_from))
     }
 
     pub fn clear(&mut self) {

@@ -33,6 +33,7 @@ fields! {
         "started_at" started_at: Number,
         "model" model: Text<'a>,
         "comp_hash" comp_hash: Text<'a>,
+        "cwd" directory: Text<'a>,
         "service_tier" tier: Text<'a>,
         "thread_settings" settings: Object<Settings<'a>>,
         "response_id" response: Text<'a>,

@@ -186,8 +186,9 @@ impl Parser {
         let is_main = self.role.agent.is_none() && *speaker == Speaker::Owner;
         // The lead's own lines can name its team, and then itself.
         let teammate = line.agent_name.get().filter(|&agent| is_main && agent != reply::LEAD).zip(line.team_name.get());
-        let seen_directory = self.repeated.iter().any(|known| matches!(known, FactKind::WorkingDirectory(_)));
-        let directory = line.cwd.get().filter(|_| !seen_directory);
+        let is_last =
+            |path| self.repeated.iter().any(|known| matches!(known, FactKind::WorkingDirectory(own) if own == path));
+        let directory = line.cwd.get().filter(|&path| !is_last(path));
         let is_known =
             |release| self.repeated.iter().any(|known| matches!(known, FactKind::Release(own) if own == release));
         let release = line.version.get().filter(|&release| !is_known(release));

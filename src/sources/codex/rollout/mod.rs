@@ -84,7 +84,10 @@ impl Rollout {
         let stamp = Stamp { line: Key::of(written).with(payload.id.get().unwrap_or_default()), time, offset };
         match (kind, payload.kind.get().unwrap_or_default()) {
             ("session_meta", _) => self.session_meta(stamp, record),
-            ("turn_context", _) => self.turn_context(payload),
+            ("turn_context", _) => {
+                self.note_directory(stamp, payload.directory.get());
+                self.turn_context(payload);
+            }
             ("token_usage_record", _) => self.usage_record(stamp, payload),
             ("event_msg", "thread_settings_applied") => self.settings_applied(stamp, payload),
             ("event_msg", "token_count") => self.token_count(stamp, payload),

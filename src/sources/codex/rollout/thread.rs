@@ -165,6 +165,14 @@ impl Rollout {
         let release = meta.release.get().map(|release| FactKind::Release(name(release)));
         [of_thread, directory, release].into_iter().flatten().for_each(|kind| self.add(stamp, kind));
     }
+
+    /// A thread can be resumed in another directory.
+    pub(super) fn note_directory(&mut self, stamp: Stamp, directory: Option<&str>) {
+        let thread = &self.state.thread;
+        if let Some(other) = directory.filter(|&path| !thread.is_in_copy && thread.directory.as_deref() != Some(path)) {
+            self.add(stamp, FactKind::WorkingDirectory(clipped(other, 4096).into()));
+        }
+    }
 }
 
 /// `origin` is an object, or a bare word such as `"review"`.
