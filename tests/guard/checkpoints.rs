@@ -9,7 +9,7 @@ use claude_agent_exporter::{
     present::statusline::Asked,
 };
 use fastrand::Rng;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     guard::world::*,
@@ -126,5 +126,15 @@ fn a_runaway_that_begins_after_a_checkpoint_is_notified() {
         assert!(hook_last_built(&world).is_some() && !queue.exists(), "{sign}");
         world.calls(MAIN, 1).hook("batch", MAIN);
         assert!(queue.exists(), "{sign}");
+    }
+}
+
+#[test]
+fn new_calls_have_the_rates_of_their_folder() {
+    let world = World::new();
+    world.write(".claude/remote-settings.json", r#"{"modelPricing": {"multiplier": 0.5}}"#);
+    let input = json!({"session_id": SESSION, "transcript_path": world.transcript(MAIN)}).to_string();
+    for shown in ["of $0.0500", "of $0.1000", "of $0.1500"] {
+        says(world.calls(MAIN, 1).run_with(&["statusline"], input.as_bytes()).out, shown);
     }
 }

@@ -12,15 +12,16 @@ use serde::{Deserialize, Serialize};
 use super::piece::{self, Piece};
 use crate::{
     engine::{
-        Setup,
+        Setup, billing,
         watch::{Found, LineReader, Root, Scan},
     },
     model::{
         fact::{Batch, Fact, FactKind, InputKind, Speaker, ToolKind, session_key},
+        pricing::BillingIndex,
         tree::{Call, Context, Detail, Facts, Liveness, Process, Status, Tree, Work},
         units::{Clock, Key, Map, Spend, Str, Time},
     },
-    sources::{self, FileForm, SessionFiles},
+    sources::{self, FileForm, Home},
     store::{Cursor, LastRead, Store},
 };
 
@@ -122,30 +123,34 @@ impl Checkpoint {
             let is_same_family = (family.id, family.epoch) == (known.id, known.epoch);
             (is_same_family && !(has_stored_news && self.has_other_sessions)).then_some(())?;
         }
+        let homes = if self.all_since.is_some() { setup.folders.homes() } else { vec![files.home.clone()] };
         let mut steps = Vec::new();
-        for file in self.changed_files(setup, transcript, files) {
+        for file in self.changed_files(&homes, [transcript, &files.folder]) {
+            let home = homes.iter().rfind(|home| file.path.starts_with(home.root()))?;
             let position = self.files.get_mut(&Found::key_of(&file.path).0)?;
             let (last_call, new) = position.read_on(&file)?;
             if !new.is_empty() {
                 let [new] = new.try_into().ok()?;
-                steps.push(Step::of(last_call, new, &context)?);
+                steps.push(Step::of(last_call, new, billing::of_home(&setup.prices, &home.path), &context)?);
             }
         }
         Some(Progress { steps, has_stored_news })
     }
 
-    fn changed_files(&self, setup: &Setup, transcript: &Path, files: SessionFiles) -> Vec<Found> {
+    /// `own` are the session's transcript and its folder.
+    fn changed_files(&self, homes: &[Home], own: [&Path; 2]) -> Vec<Found> {
         // The basis holds the release, and so the parser's version.
         let last_read =
             |(&path, read): (_, &ReadPosition)| (Key(path), LastRead { stamp: read.stamp, parser: u32::MAX });
         let known = self.files.iter().map(last_read).collect();
-        let (mut scan, own) = (Scan::new(&known), [transcript, &files.folder]);
-        let root = Root { coding_agent: files.home.coding_agent, path: files.root.clone() };
-        let Some(since) = self.all_since else {
-            own.into_iter().for_each(|path| scan.visit(&root, path));
-            return scan.found;
-        };
-        setup.folders.homes().iter().map(Root::of).for_each(|root| scan.visit(&root, &root.path));
+        let mut scan = Scan::new(&known);
+        for root in homes.iter().map(Root::of) {
+            match self.all_since {
+                Some(_) => scan.visit(&root, &root.path),
+                None => own.into_iter().for_each(|path| scan.visit(&root, path)),
+            }
+        }
+        let since = self.all_since.unwrap_or(Time::MIN);
         scan.found.retain(|file| file.changed >= since || own.iter().any(|path| file.path.starts_with(path)));
         scan.found
     }
@@ -178,7 +183,7 @@ impl ReadPosition {
 
 impl Step {
     /// `None` unless the `new` facts leave the rest of the whole tree as it is.
-    fn of(last_call: Vec<Fact>, new: Batch, context: &Context) -> Option<Step> {
+    fn of(last_call: Vec<Fact>, new: Batch, billing: BillingIndex, context: &Context) -> Option<Step> {
         // An earlier date is that of a line which is written again, or of a clock that was set back.
         let earliest = last_call.first().and_then(|fact| fact.time).unwrap_or(Time::MIN);
         let is_in_time = |fact: &Fact| {
@@ -188,9 +193,13 @@ impl Step {
         new.facts.iter().all(|fact| is_self_contained(fact) && is_in_time(fact)).then_some(())?;
         let (session, agent, mut facts) = (new.session.clone(), new.agent.clone(), Facts::new(Detail::Figures));
         let (coding_agent, run) = (new.coding_agent, new.run.clone());
-        facts.add(0, Batch { coding_agent, session: session.clone(), agent: agent.clone(), run, facts: last_call });
+        facts.add_under(
+            billing,
+            0,
+            Batch { coding_agent, session: session.clone(), agent: agent.clone(), run, facts: last_call },
+        );
         let before = Tree::build(&facts, context);
-        facts.add(0, new);
+        facts.add_under(billing, 0, new);
         let after = Tree::build(&facts, context);
         // A price can rest on earlier calls, and only the whole tree can tell who started a round.
         (after.unpriced.is_empty() && before.rounds.len() == after.rounds.len()).then_some(Step {
