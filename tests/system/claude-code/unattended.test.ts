@@ -76,6 +76,15 @@ test('a model that is not in the price list is halted near its budget, at a pric
   assert.match((await machine.exporter('report')).stderr, /claude-opus-9-1 has no price/);
 });
 
+test('a warning reaches a pipe while claude -p is still at work', async (t) => {
+  const machine = await Machine.start(t, { script, config: '[budgets]\nsession_usd = { warn = 0.15, halt = 1 }\n' });
+  // Node gives a child sockets in place of pipes.
+  const job = machine.launch('sh', ['-c', 'claude "$@" 2>&1 | cat', 'sh', '-p', 'Loop.', ...machine.flags]);
+  await until('the warning', () => /this budget only warns/.test(job.output.stdout));
+  assert.ok(machine.model.responsesOf('main').length < 8);
+  assert.equal((await job.ended).stdout.split('this budget only warns').length, 2);
+});
+
 test('a suspended serve holds up no halt', async (t) => {
   const machine = await Machine.start(t, { script, config: HALT });
   const [serve, job] = [await machine.serve(), machine.print('Loop.')];
