@@ -113,13 +113,14 @@ impl<'t> SessionList<'t> {
         }
         found[..end].sort_unstable_by_key(order);
 
-        let page = found[..end].iter().skip(query.offset).map(|&session| {
-            Ok(ListedSession {
+        let page = &found[query.offset.min(end)..end];
+        let page = page.iter().zip(prompts.first_of_each(page)?).map(|(&session, first_prompt)| {
+            ListedSession {
                 id: &session.id,
                 coding_agent: session.coding_agent,
                 project: &session.project,
                 title: session.title.as_deref(),
-                first_prompt: prompts.first(session)?,
+                first_prompt,
                 start: Timestamp(session.start),
                 end: Timestamp(session.end),
                 turns: session.turns,
@@ -133,14 +134,14 @@ impl<'t> SessionList<'t> {
                 lacks_side_calls: session.lacks_side_calls,
                 in_period: in_period(session),
                 matches: words.matches_in(session, prompts),
-            })
+            }
         });
         Ok(SessionList {
             version: list.version,
             total,
             found: found.len(),
             coding_agents,
-            sessions: page.collect::<Result<_>>()?,
+            sessions: page.collect(),
         })
     }
 }

@@ -56,7 +56,7 @@ pub use list::{ListQuery, ListedSession, PeriodBills, SessionList, SessionOrder}
 pub use outcomes::{CommitRow, Effort, FateRow, LinesRow, Outcomes, PullRequestRow, UnitCost};
 pub use parts::{Agent, Definition, Figures, Message, Round, Session, Turn, Work, Workflow};
 pub use privacy::Content;
-pub use prompts::first_prompt;
+pub use prompts::first_prompts;
 pub use reader::Reader;
 pub use received::{Received, ReceivedKind};
 pub use savings::{Saving, SavingKind, SavingPart};

@@ -6,12 +6,19 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::prompts::{first_prompt, prompts};
+use super::{
+    Reader,
+    prompts::{PromptPlaces, first_prompts},
+    text::readable,
+};
 use crate::{
     base::parallel,
     engine::trees::Listed,
-    model::units::{Map, Str, Time},
-    store::Store,
+    model::{
+        tree::Place,
+        units::{Map, Str, Time},
+    },
+    store::{FamilyId, Store},
 };
 
 const MOST_WORDS: usize = 16;
@@ -43,18 +50,30 @@ pub enum SearchedField {
 /// The words of a search, in lower case. A phrase in quotation marks counts as one word.
 pub(super) struct Words(Vec<String>);
 
-/// Keeps what was read of sessions' prompts for as long as those sessions stay as they are.
+/// Keeps what was read of sessions' prompts, and reads only what is new.
 pub struct PromptCache {
     state_dir: PathBuf,
     store: Option<Store>,
-    first: Map<Str, Cached<Option<String>>>,
-    all: Map<Str, Cached<Vec<String>>>,
+    /// Each with the moment as of which it holds.
+    first: Map<Str, (Time, Option<String>)>,
+    all: Map<FamilyId, FamilyPrompts>,
 }
 
-struct Cached<T> {
-    /// The session's end when this was read.
-    as_of: Time,
-    value: T,
+/// It belongs to one epoch of its family.
+#[derive(Default)]
+struct FamilyPrompts {
+    epoch: i64,
+    last_batch: i64,
+    sessions: Map<Str, SessionPrompts>,
+}
+
+#[derive(Default)]
+struct SessionPrompts {
+    places: PromptPlaces,
+    /// Those that could be read, each on one line, so that a phrase is found across the end of a line.
+    texts: Vec<(Place, String)>,
+    /// The session's end when they were read.
+    as_of: Option<Time>,
 }
 
 impl Words {
@@ -94,11 +113,11 @@ impl Words {
 
 fn texts<'s>(session: &'s Listed, prompts: &'s PromptCache) -> impl Iterator<Item = (SearchedField, &'s str)> {
     use SearchedField::*;
-    let prompts = prompts.all.get(&session.id).into_iter().flat_map(|cached| &cached.value);
+    let prompts = prompts.of(session).into_iter().flat_map(|prompts| &prompts.texts);
     (session.title.iter().map(|title| (Title, title.as_str())))
         .chain([(Project, session.project.as_str())])
         .chain(session.branches.iter().map(|branch| (Branch, branch.as_str())))
-        .chain(prompts.map(|prompt| (Prompt, prompt.as_str())))
+        .chain(prompts.map(|(_, prompt)| (Prompt, prompt.as_str())))
         .chain(session.agents.iter().filter_map(|(_, task)| Some((Task, task.as_deref()?))))
         .chain(session.agent_types.iter().map(|agent_type| (AgentType, agent_type.as_str())))
         .chain(session.agents.iter().map(|(id, _)| id).chain([&session.id]).map(|id| (Id, id.as_str())))
@@ -136,27 +155,60 @@ impl PromptCache {
         *self = PromptCache::new(std::mem::take(&mut self.state_dir));
     }
 
-    pub(super) fn first(&mut self, session: &Listed) -> Result<Option<String>> {
+    /// How each one's first prompt begins.
+    pub(super) fn first_of_each(&mut self, sessions: &[&Listed]) -> Result<Vec<Option<String>>> {
         // A later turn can bring the first prompt with words, and no turn after the second is likely to.
-        let as_of = if session.turns > 2 { Time::NEVER } else { session.end };
-        if let Some(cached) = self.first.get(&session.id).filter(|cached| cached.as_of == as_of) {
-            return Ok(cached.value.clone());
-        }
-        let value = first_prompt(Store::open_once(&mut self.store, &self.state_dir)?, session.family, &session.id)?;
-        self.first.insert(session.id.clone(), Cached { as_of, value: value.clone() });
-        Ok(value)
+        let as_of = |session: &Listed| if session.turns > 2 { Time::NEVER } else { session.end };
+        let mut unread = sessions.to_vec();
+        unread.retain(|session| self.first.get(&session.id).is_none_or(|&(known, _)| known != as_of(session)));
+        let store = Store::open_once(&mut self.store, &self.state_dir)?;
+        let mut found = first_prompts(store, unread.iter().map(|session| (session.family, &*session.id)))?;
+        self.first.extend(unread.iter().map(|one| (one.id.clone(), (as_of(one), found.remove(&*one.id)))));
+        Ok(sessions.iter().map(|session| self.first[&session.id].1.clone()).collect())
     }
 
     pub(super) fn read_all(&mut self, sessions: &[&Listed]) -> Result<()> {
-        let is_current = |session: &Listed| self.all.get(&session.id).is_some_and(|cached| cached.as_of == session.end);
-        let unread = sessions.iter().copied().filter(|session| !is_current(session)).collect();
-        let read = |own: &mut Option<Store>, session: &Listed| {
-            // A phrase is then found across the end of a line.
-            let prompts = prompts(Store::open_once(own, &self.state_dir)?, session.family, &session.id)?;
-            let value = prompts.iter().map(|prompt| on_one_line(prompt)).collect();
-            anyhow::Ok((session.id.clone(), Cached { as_of: session.end, value }))
+        let mut unread = sessions.to_vec();
+        unread.retain(|session| self.of(session).is_none_or(|prompts| prompts.as_of != Some(session.end)));
+        unread.sort_unstable_by_key(|session| session.family);
+        let families = unread.chunk_by(|one, next| one.family == next.family);
+        let jobs = families.map(|sessions| (self.all.remove(&sessions[0].family).unwrap_or_default(), sessions));
+        let jobs = jobs.collect();
+        let read = |own: &mut Option<Store>, (mut prompts, sessions): (FamilyPrompts, &[&Listed])| {
+            let store = Store::open_once(own, &self.state_dir)?;
+            store.read(|| prompts.catch_up(store, sessions)).map(|()| (sessions[0].family, prompts))
         };
-        self.all.extend(parallel::in_order(unread, read, |results| results.collect::<Result<Vec<_>>>())?);
+        self.all.extend(parallel::in_order(jobs, read, |results| results.collect::<Result<Vec<_>>>())?);
+        Ok(())
+    }
+
+    fn of(&self, session: &Listed) -> Option<&SessionPrompts> {
+        self.all.get(&session.family)?.sessions.get(&session.id)
+    }
+}
+
+impl FamilyPrompts {
+    /// Takes the family's new batches, and reads the new prompts of these sessions of it.
+    fn catch_up(&mut self, store: &Store, sessions: &[&Listed]) -> Result<()> {
+        let Some(family) = store.family(sessions[0].family)? else { return Ok(()) };
+        if family.epoch != self.epoch {
+            *self = FamilyPrompts { epoch: family.epoch, ..FamilyPrompts::default() };
+        }
+        store.each_batch(family.id, self.last_batch, |stored| {
+            let batch = stored.decode()?;
+            self.sessions.entry(batch.session.clone()).or_default().places.add(stored.file_id, &batch);
+            self.last_batch = stored.number;
+            Ok(())
+        })?;
+        let mut reader = Reader::new(store);
+        for session in sessions {
+            let prompts = self.sessions.entry(session.id.clone()).or_default();
+            let mut known = std::mem::take(&mut prompts.texts).into_iter().peekable();
+            let mut read = |place| Some((place, on_one_line(&readable(&reader.line(place)?.text))));
+            let text_at = |place| known.next_if(|&(next, _)| next == place).or_else(|| read(place));
+            prompts.texts = prompts.places.all().into_iter().filter_map(text_at).collect();
+            prompts.as_of = Some(session.end);
+        }
         Ok(())
     }
 }

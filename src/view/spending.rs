@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bill, CauseCost, Comparison, Why, comparisons::comparisons_in, prompts::first_prompt};
+use super::{Bill, CauseCost, Comparison, Why, comparisons::comparisons_in, first_prompts};
 use crate::{
     engine::history::{Streak, Summary},
     model::{
@@ -86,17 +86,11 @@ impl SpendingSum {
 
 impl<'t> Spending<'t> {
     pub fn of(sum: &'t SpendingSum, store: &Store) -> Result<Spending<'t>> {
-        let mut titles = BTreeMap::new();
-        for id in sum.sessions_with_findings() {
-            let Some(Named { family, title }) = sum.named.get(id).filter(|_| !titles.contains_key(&**id)) else {
-                continue;
-            };
-            let title = match title {
-                Some(title) => Some(title.to_string()),
-                None => first_prompt(store, *family, id)?,
-            };
-            titles.extend(title.map(|title| (id.as_str(), title)));
-        }
+        let named = sum.sessions_with_findings().filter_map(|id| Some((id.as_str(), sum.named.get(id)?)));
+        let named: Vec<(&str, &Named)> = named.collect();
+        let untitled = named.iter().filter(|(_, named)| named.title.is_none()).map(|&(id, named)| (named.family, id));
+        let mut titles = BTreeMap::from_iter(first_prompts(store, untitled)?);
+        titles.extend(named.iter().filter_map(|&(id, named)| Some((id, named.title.as_ref()?.to_string()))));
         let days = sum.days.iter();
         let days = days.map(|(day, (bill, causes))| DayCost {
             date: day.to_string(),

@@ -82,7 +82,7 @@ impl<'g> GroupTable<'g> {
         if self.groups.fields.iter().any(|field| field.name == "title") {
             let shown: Set<&str> = self.rows.iter().filter_map(|row| row.get("session")).collect();
             let sessions = report.sessions().iter().filter(|session| shown.contains(&*session.id));
-            self.titles = sessions.map(|session| (&*session.id, report.title(session))).collect();
+            self.titles = report.titles(sessions);
         }
         if report.request.format() == Format::Text {
             let commits = self

@@ -36,7 +36,7 @@ use crate::{
     model::{
         limits::UsageLimit,
         tree::{Detail, MAIN},
-        units::{Money, Spend, Str},
+        units::{Map, Money, Spend, Str},
     },
     view::{self, Bill, Filter, Groups, NoMatch, Selection},
 };
@@ -199,13 +199,15 @@ impl<'a> Report<'a> {
         self.cost(spend.cost, spend.is_incomplete())
     }
 
-    /// A terminal shows how the first prompt begins for a session without a title. The other forms get passed on, and
-    /// prompts stay on the machine.
-    fn title(&self, session: &Summary) -> String {
+    /// By id. A terminal shows how the first prompt begins for a session without a title. The other forms get passed
+    /// on, and prompts stay on the machine.
+    fn titles<'s>(&self, sessions: impl Iterator<Item = &'s Summary> + Clone) -> Map<&'s str, String> {
         let is_private = self.request.format() == Format::Text;
-        let prompt =
-            || is_private.then(|| view::first_prompt(self.history.store, session.family, &session.id).ok()?)?;
-        session.title.as_deref().map(String::from).or_else(prompt).unwrap_or_default()
+        let untitled = sessions.clone().filter(|session| is_private && session.title.is_none());
+        let untitled = untitled.map(|session| (session.family, &*session.id));
+        let mut titles = view::first_prompts(self.history.store, untitled).unwrap_or_default();
+        titles.extend(sessions.filter_map(|session| Some((&*session.id, session.title.as_ref()?.to_string()))));
+        titles
     }
 }
 

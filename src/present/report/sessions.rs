@@ -24,13 +24,14 @@ pub fn costliest(report: &Report, most: usize) -> Block {
     sessions.sort_by_key(|session| Reverse((session.bill(), session.end)));
     let row = |summary| Row { session: Session::summed_up(summary, definitions), summary };
     let rows: Vec<Row> = sessions.into_iter().take(most).map(row).collect();
+    let titles = report.titles(rows.iter().map(|row| row.summary));
     let running = |row: &Row| match row.session.running_agents {
         0 => String::new(),
         agents => format!("{} running", counted(agents, "agent")),
     };
     Table::like("sessions", &rows, &Session::summed_up(&Summary::default(), definitions))
         .id("session", |row| format::short(row.session.id).into())
-        .text("title", |row| report.title(row.summary))
+        .text("title", |row| titles.get(row.session.id).cloned().unwrap_or_default())
         .text("project", |row| row.session.project.into())
         .word("last active", |row| format::local(row.summary.end))
         .optional()

@@ -74,6 +74,7 @@ impl<'w, T> Finding<'w, T> {
 /// Adds the columns that say where to look: what `--session` and `--agent` take, and the session's name.
 fn with_place<T>(report: &Report, rows: &[Finding<T>], table: TableBuilder<Finding<T>>) -> Block {
     let has_agents = rows.iter().any(|row| row.agent != "main");
+    let titles = report.titles(rows.iter().filter_map(|row| row.session));
     let among_others = |row: &Finding<T>, cell: &dyn Fn(&Summary) -> String| {
         row.session.filter(|_| report.sessions().len() > 1).map(cell).unwrap_or_default()
     };
@@ -81,7 +82,7 @@ fn with_place<T>(report: &Report, rows: &[Finding<T>], table: TableBuilder<Findi
         .id("session", |row| among_others(row, &|session| format::short(&session.id).into()))
         .id("agent", |row| if has_agents { format::short(row.agent) } else { "" }.into())
         .optional()
-        .text("title", |row| among_others(row, &|session| report.title(session)))
+        .text("title", |row| among_others(row, &|session| titles.get(&*session.id).cloned().unwrap_or_default()))
         .optional()
         .finish()
 }
