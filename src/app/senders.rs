@@ -119,7 +119,7 @@ impl Sending<'_> {
         while !self.stop.is_set() && self.registry.is_ready() {
             // The follower's time, not the clock's: after a sleep, nothing closes before it has looked at the files.
             let Some(context) = self.context.locked().clone() else { break };
-            let waiting = delivery.step(&History { store: &store, context })?;
+            let waiting = delivery.step(&History::new(&store, context))?;
             self.registry.state().health.waiting.insert(delivery.item, waiting);
             self.stop.wait(delivery.until_next_pass().min(TICK));
         }

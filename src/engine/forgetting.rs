@@ -28,8 +28,8 @@ pub struct Forgetting {
 }
 
 impl Forgetting {
-    pub fn of(History { store, context }: History, unwanted: Unwanted) -> Result<Forgetting> {
-        let history = History { store, context: Context { visibility: Default::default(), ..context } };
+    pub fn of(History { store, context, .. }: History, unwanted: Unwanted) -> Result<Forgetting> {
+        let history = History::new(store, Context { visibility: Default::default(), ..context });
         let (families, mut sessions) = (store.all_families()?.iter().map(|family| family.id).collect(), Vec::new());
         let keep = |family, doomed: Vec<Str>| sessions.extend((!doomed.is_empty()).then_some((family, doomed)));
         history.digest(families, |tree| unwanted.sessions_of(tree), keep)?;

@@ -114,35 +114,27 @@ impl<'t> SessionList<'t> {
         found[..end].sort_unstable_by_key(order);
 
         let page = &found[query.offset.min(end)..end];
-        let page = page.iter().zip(prompts.first_of_each(page)?).map(|(&session, first_prompt)| {
-            ListedSession {
-                id: &session.id,
-                coding_agent: session.coding_agent,
-                project: &session.project,
-                title: session.title.as_deref(),
-                first_prompt,
-                start: Timestamp(session.start),
-                end: Timestamp(session.end),
-                turns: session.turns,
-                agents: session.agents.len(),
-                tasks: session.agents.iter().filter_map(|(_, task)| task.as_deref()).take(LISTED_TASKS).collect(),
-                running_agents: session.running_agents,
-                busy: session.busy,
-                cost_usd: Usd(session.cost),
-                unattributed_cost_usd: Usd(session.unattributed),
-                incomplete: session.incomplete,
-                lacks_side_calls: session.lacks_side_calls,
-                in_period: in_period(session),
-                matches: words.matches_in(session, prompts),
-            }
+        let page = page.iter().zip(prompts.first_of_each(page)?).map(|(&session, first_prompt)| ListedSession {
+            id: &session.id,
+            coding_agent: session.coding_agent,
+            project: &session.project,
+            title: session.title.as_deref(),
+            first_prompt,
+            start: Timestamp(session.start),
+            end: Timestamp(session.end),
+            turns: session.turns,
+            agents: session.agents.len(),
+            tasks: session.agents.iter().filter_map(|(_, task)| task.as_deref()).take(LISTED_TASKS).collect(),
+            running_agents: session.running_agents,
+            busy: session.busy,
+            cost_usd: Usd(session.cost),
+            unattributed_cost_usd: Usd(session.unattributed),
+            incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
+            in_period: in_period(session),
+            matches: words.matches_in(session, prompts),
         });
-        Ok(SessionList {
-            version: list.version,
-            total,
-            found: found.len(),
-            coding_agents,
-            sessions: page.collect(),
-        })
+        Ok(SessionList { version: list.version, total, found: found.len(), coding_agents, sessions: page.collect() })
     }
 }
 

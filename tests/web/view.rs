@@ -4,13 +4,20 @@ use std::{collections::BTreeMap, env, fs, path::Path, thread, time::Duration};
 
 use claude_agent_exporter::{
     app::serve::Follower,
-    engine::{ingest::SessionFollower, trees::Trees},
+    base::clock,
+    engine::{
+        history::Summary,
+        ingest::SessionFollower,
+        trees::{Listed, Trees},
+    },
     model::{
         tree::{Context, Detail},
-        units::{Clock, Money},
+        units::{Clock, Key, Money},
     },
+    sources::claude,
     view::{self, Family},
 };
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use crate::support::{Rig, START, Story, generate};
@@ -129,4 +136,48 @@ fn new_lines_are_booked_while_a_long_history_is_listed_and_the_list_has_them() {
     assert_eq!(list.sessions().count(), 301);
     let cost: Money = truth.iter().flat_map(|tree| tree.calls.iter()).map(|call| call.cost).sum();
     assert_eq!(list.sessions().map(|session| session.cost).sum::<Money>(), cost);
+}
+
+#[test]
+fn a_tree_lists_its_sessions_as_its_summaries_do() {
+    let recordings = fs::read_dir("tests/data/recordings").unwrap().map(|entry| entry.unwrap().path().join("claude"));
+    let mut with_branches = 0;
+    for recording in recordings.filter(|folder| folder.is_dir()) {
+        let mut rig = Rig::new();
+        rig.settings.folders.named = vec![claude::home(fs::canonicalize(&recording).unwrap())];
+        for tree in rig.trees(clock::now()) {
+            let summed: Vec<Listed> = Summary::of(&tree, &TimeZone::UTC).into_iter().map(Listed::of).collect();
+            assert_eq!(Listed::all_in(&tree), summed, "{recording:?}");
+            with_branches += summed.iter().filter(|session| !session.branches.is_empty()).count();
+        }
+    }
+    assert!(with_branches > 0);
+}
+
+#[test]
+fn a_tree_in_memory_is_read_until_its_family_takes_in_another() {
+    let (story, trees) = (Story::new(), Trees::default());
+    let (first, second) = (story.session(), story.session());
+    [&first, &second].iter().for_each(|main| _ = main.prompt().call());
+    let rig = Rig::holding(&story.new_writes());
+    let (store, registry) = (rig.store(), rig.settings.registry());
+    let mut follower =
+        Follower::new(&store, &rig.settings, &registry, story.now()).unwrap().publishing(&trees, Duration::ZERO);
+    let in_memory = || -> Vec<Option<usize>> {
+        let context = rig.settings.setup().history(&store, story.now()).unwrap().context;
+        store
+            .all_families()
+            .unwrap()
+            .iter()
+            .map(|family| trees.read(family, &context, |tree| tree.calls.len()))
+            .collect()
+    };
+    follower.catch_up(story.now()).unwrap();
+    assert_eq!(in_memory(), [Some(1), Some(1)]);
+
+    let ids: Vec<_> = store.all_families().unwrap().iter().map(|family| family.id).collect();
+    store.tie(vec![(Key::of("shared"), ids[0]), (Key::of("shared"), ids[1])]).unwrap();
+    assert_eq!(in_memory(), [None]);
+    follower.catch_up(story.now()).unwrap();
+    assert_eq!(in_memory(), [Some(2)]);
 }

@@ -113,8 +113,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
         has_ended.store(true, Ordering::Relaxed);
         signals.deliveries.iter_mut().for_each(|delivery| delivery.since = started);
         let if_not = "`export` can send them from the transcripts";
-        let sent =
-            context.and_then(|context| signals.drain(&History { store: &store, context }, Some(&registry), if_not));
+        let sent = context.and_then(|context| signals.drain(&History::new(&store, context), Some(&registry), if_not));
         let _ = sent.inspect_err(|failure| error!("{}", store::explain(failure)));
         if sessions.has_halted {
             error!("the command was halted, so its work may be unfinished");
@@ -190,10 +189,9 @@ fn notify(mut sender: Sender, has_ended: &AtomicBool) {
 /// Says what the command cost, and returns the context in which all of its work has closed.
 fn conclude(sessions: &mut Sessions, store: &Store, settings: &Settings, started: Time) -> Result<Context> {
     // No line is on its way any more, so the usual wait for one is skipped.
-    let last_line =
-        History { store, context: sessions.follower.context.clone() }.summaries()?.iter().map(|one| one.end).max();
+    let last_line = History::new(store, sessions.follower.context.clone()).summaries()?.iter().map(|one| one.end).max();
     sessions.step(clock::now().max(last_line.unwrap_or_default()) + QUIET + Duration::from_secs(1))?;
-    let mut history = History { store, context: sessions.follower.context.clone() };
+    let mut history = History::new(store, sessions.follower.context.clone());
     // Work can be left without an ending, and without a process that would tell that it is over.
     let open = sources::processes(&sessions.follower.ingester.homes);
     let mut unfinished = history.summaries()?;
@@ -203,7 +201,7 @@ fn conclude(sessions: &mut Sessions, store: &Store, settings: &Settings, started
     history.context.processes = gone.chain(open).collect();
 
     let own = Context { window: Window { since: started, ..Window::ALL }, ..history.context.clone() };
-    let summaries = History { store, context: own }.summaries()?;
+    let summaries = History::new(store, own).summaries()?;
     if summaries.is_empty() {
         warn!("the command left no transcript of a Claude Code session, so nothing was followed");
     } else {

@@ -127,10 +127,8 @@ impl<'a> Follower<'a> {
         self.look_around(now)?;
         let mut changed = self.withhold()? || !self.has_posted;
         if let Some(monitor) = &mut self.monitor {
-            monitor.prepare(
-                &History { store: self.store, context: self.context.clone() },
-                &claude::own_homes(&self.ingester.homes),
-            )?;
+            monitor
+                .prepare(&History::new(self.store, self.context.clone()), &claude::own_homes(&self.ingester.homes))?;
         }
         if let Some(publisher) = &mut self.publisher {
             self.bookkeeper.watch(self.store, publisher.watched(self.store)?, &self.context)?;
@@ -213,7 +211,7 @@ impl<'a> Follower<'a> {
         }
         self.has_posted = true;
         if let Some(publisher) = &mut self.publisher {
-            let history = History { store: self.store, context: self.context.clone() };
+            let history = History::new(self.store, self.context.clone());
             publisher.publish(&history, |family| self.bookkeeper.snapshot(family))?;
         }
         Ok(())

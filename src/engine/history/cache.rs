@@ -33,7 +33,7 @@ pub struct SummaryCache<'a> {
 
 impl<'a> SummaryCache<'a> {
     pub fn new(history: &History<'a>, grain: Grain, zone: TimeZone) -> Result<SummaryCache<'a>> {
-        let History { store, context } = history;
+        let History { store, context, .. } = history;
         let epoch = store.setting::<i64>(DEFINITIONS_EPOCH)?.unwrap_or(0);
         let basis = context.prices.fingerprint().and(Summary::VERSION.into()).and(epoch as u64);
         let basis = basis.and(context.project_names.fingerprint().0);

@@ -24,7 +24,7 @@ pub use summary::{Runs, Summary};
 pub use crate::store::Grain;
 use crate::{
     base::parallel,
-    engine::{privacy::FactLoader, surroundings},
+    engine::{privacy::FactLoader, surroundings, trees::Trees},
     model::{
         fact::session_key,
         pricing::Prices,
@@ -41,20 +41,26 @@ const FAMILIES_PER_JOB: usize = 16;
 pub struct History<'a> {
     pub store: &'a Store,
     pub context: Context,
+    /// Those of `serve`. A family that it has in memory is summed up from that tree.
+    pub trees: Option<&'a Trees>,
 }
 
 impl<'a> History<'a> {
+    pub fn new(store: &'a Store, context: Context) -> History<'a> {
+        History { store, context, trees: None }
+    }
+
     /// `homes` are the folders whose processes say what is still running.
     pub fn at(store: &'a Store, prices: Arc<Prices>, homes: &[Home], now: Time) -> Result<History<'a>> {
         let mut context = Context { clock: Clock { now, ..Clock::default() }, prices, ..Context::default() };
         surroundings::recall(&mut context, store)?;
         surroundings::take_processes(&mut context, Some(store), sources::processes(homes))?;
-        Ok(History { store, context })
+        Ok(History::new(store, context))
     }
 
     /// The same history, with spend added up over another span of time.
     pub fn within(&self, window: Window) -> History<'a> {
-        History { store: self.store, context: Context { window, ..self.context.clone() } }
+        History { context: Context { window, ..self.context.clone() }, ..*self }
     }
 
     pub fn tree(&self, family: FamilyId, detail: Detail) -> Result<Tree> {
@@ -126,7 +132,17 @@ impl<'a> History<'a> {
     /// The same sessions in no particular order, with only a few of them in memory at a time.
     pub fn each_in_window(&self, grain: Grain, mut take: impl FnMut(Summary)) -> Result<()> {
         let mut cache = SummaryCache::new(self, grain, TimeZone::system())?;
-        for block in blocks(&self.store.all_families()?) {
+        let (mut stored, mut in_memory) = (self.store.all_families()?, Map::default());
+        stored.retain(|family| {
+            let summarize = |tree: &Tree| Summary::of_subset(tree, &Subset::default(), grain, &cache.zone);
+            let Some(sessions) = self.trees.and_then(|trees| trees.read(family, &self.context, summarize)) else {
+                return true;
+            };
+            in_memory.insert(family.id, sessions.into_iter().map(|one| Summary { family: family.id, ..one }).collect());
+            false
+        });
+        self.within_window(in_memory, grain, &cache.zone)?.into_iter().for_each(&mut take);
+        for block in blocks(&stored) {
             let whole = cache.summaries(block)?;
             self.within_window(whole, grain)?.into_iter().for_each(&mut take);
         }

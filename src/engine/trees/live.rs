@@ -1,6 +1,6 @@
 //! A family's tree, kept current as its facts come.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use super::Snapshot;
 use crate::{
     base::Locked,
     engine::privacy::FactLoader,
-    model::tree::{Builder, Context, Detail, Facts},
+    model::tree::{Builder, Context, Detail, Facts, Tree},
     store::{FamilyId, Store},
 };
 
@@ -27,6 +27,10 @@ pub struct StoredTree {
 /// The latest snapshot of a tree, for any thread to read.
 #[derive(Clone, Default)]
 pub struct SharedSnapshot(Arc<Mutex<Arc<Snapshot>>>);
+
+/// The same, for as long as its owner keeps the tree.
+#[derive(Clone)]
+pub(super) struct WeakSnapshot(Weak<Mutex<Arc<Snapshot>>>);
 
 impl LiveTree {
     pub fn new(detail: Detail) -> LiveTree {
@@ -77,5 +81,16 @@ impl SharedSnapshot {
     /// It waits while the tree is being changed.
     pub fn get(&self) -> Arc<Snapshot> {
         self.0.locked().clone()
+    }
+
+    pub(super) fn downgrade(&self) -> WeakSnapshot {
+        WeakSnapshot(Arc::downgrade(&self.0))
+    }
+}
+
+impl WeakSnapshot {
+    /// The owner waits meanwhile, since it would otherwise have to copy the tree to change it.
+    pub fn read<T>(&self, read: impl FnOnce(&Tree) -> T) -> Option<T> {
+        self.0.upgrade().map(|current| read(&current.locked().tree))
     }
 }

@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 pub use list::{Listed, SessionList};
+use live::WeakSnapshot;
 pub use live::{LiveTree, SharedSnapshot, StoredTree};
 pub use publisher::Publisher;
 pub use snapshot::{Revision, Snapshot, Version};
@@ -19,7 +20,11 @@ pub use snapshot::{Revision, Snapshot, Version};
 use super::watch::Wake;
 use crate::{
     base::Locked,
-    model::units::{Map, Str, Time},
+    model::{
+        tree::{Context, Tree},
+        units::{Key, Map, Str, Time},
+    },
+    store::{Family, FamilyId},
 };
 
 /// How long a reader waits for the owner to build what it asked for.
@@ -37,6 +42,8 @@ pub struct Trees {
 struct State {
     /// By session id. `None` within means that the store holds no such session.
     sessions: Map<Str, Request<Option<SharedSnapshot>>>,
+    /// Every tree that the owner has in memory, with its [`basis`].
+    in_memory: Map<FamilyId, (Key, WeakSnapshot)>,
     list: Option<Request<Arc<SessionList>>>,
     /// A family has changed since the list was made.
     list_is_stale: bool,
@@ -70,6 +77,13 @@ impl Trees {
         let request = state.sessions.entry(id.into()).or_insert_with(Request::new);
         request.asked = Instant::now();
         Ok(self.wait(state, |state| state.sessions.get(id)?.answer.clone())?.map(|shared| shared.get()))
+    }
+
+    /// Reads a family's tree, if the owner has it in memory and has built it as `context` would. It can lack the lines
+    /// that the owner is just taking.
+    pub fn read<T>(&self, family: &Family, context: &Context, read: impl FnOnce(&Tree) -> T) -> Option<T> {
+        let (built_on, tree) = self.state().in_memory.get(&family.id)?.clone();
+        (built_on == basis(family, context)).then(|| tree.read(read))?
     }
 
     /// Blocks until a session that has been asked for has another version than `known`, but no longer than `longest`.
@@ -125,4 +139,9 @@ impl<T> Request<T> {
     fn new() -> Request<T> {
         Request { asked: Instant::now(), answer: None }
     }
+}
+
+/// Changes with all that can make a family's tree wrong, apart from new facts and the time.
+fn basis(family: &Family, context: &Context) -> Key {
+    context.withheld_fingerprint().and(context.definitions.epoch as u64).and(family.epoch as u64)
 }

@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
-use super::{Freshness, SessionList, SharedSnapshot, Trees, snapshot::next_version};
+use super::{Freshness, Listed, SessionList, SharedSnapshot, Trees, basis, snapshot::next_version};
 use crate::{
-    engine::history::{History, Summary},
+    engine::history::History,
     model::{
         fact::session_key,
         tree::Definitions,
@@ -29,6 +29,8 @@ pub struct Publisher<'a> {
     longest_listing: Duration,
     /// The families that have changed since the list was made or begun.
     changed: Set<FamilyId>,
+    /// Those that have changed since the last step.
+    booked: Set<FamilyId>,
     /// Those that the list was made with.
     definitions: Arc<Definitions>,
 }
@@ -44,6 +46,7 @@ impl<'a> Publisher<'a> {
             first_unlisted: None,
             longest_listing,
             changed: Set::default(),
+            booked: Set::default(),
             definitions: Arc::default(),
         }
     }
@@ -65,6 +68,7 @@ impl<'a> Publisher<'a> {
 
     pub fn note_change(&mut self, family: FamilyId) {
         self.changed.extend(self.list.is_some().then_some(family));
+        self.booked.insert(family);
     }
 
     /// Answers the readers. `snapshot` gives the tree of a family that is in memory.
@@ -76,7 +80,15 @@ impl<'a> Publisher<'a> {
         let is_list_awaited = self.trees.state().list.as_ref().is_some_and(|request| request.answer.is_none());
         let list = is_list_awaited.then(|| self.current_list(history, &snapshot)).transpose()?.flatten();
 
+        let mut in_memory = Vec::new();
+        for (id, shared) in std::mem::take(&mut self.booked).into_iter().filter_map(|id| Some((id, snapshot(id)?))) {
+            let built_on = history.store.family(id)?.map(|family| basis(&family, &history.context));
+            in_memory.extend(built_on.map(|built_on| (id, (built_on, shared.downgrade()))));
+        }
+
         let mut state = self.trees.state();
+        state.in_memory.retain(|&family, _| snapshot(family).is_some());
+        state.in_memory.extend(in_memory);
         for (id, family) in &self.wanted {
             if let Some(request) = state.sessions.get_mut(id) {
                 request.answer = Some(family.and_then(&snapshot));
@@ -97,15 +109,14 @@ impl<'a> Publisher<'a> {
         history: &History,
         snapshot: impl Fn(FamilyId) -> Option<SharedSnapshot>,
     ) -> Result<Option<Arc<SessionList>>> {
-        let zone = TimeZone::system();
         if self.list.is_none() {
             self.first_unlisted = Some(0);
             self.changed.clear();
         }
         let list = Arc::make_mut(self.list.get_or_insert_default());
         if let Some(first) = self.first_unlisted {
-            let put = |family, sessions| list.put(family, sessions);
-            self.first_unlisted = history.each_summary(first, self.longest_listing, &zone, put)?;
+            let put = |family, sessions: Vec<_>| list.put(family, sessions.into_iter().map(Listed::of).collect());
+            self.first_unlisted = history.each_summary(first, self.longest_listing, &TimeZone::system(), put)?;
         }
         if self.first_unlisted.is_some() {
             self.trees.wake_owner();
@@ -114,11 +125,11 @@ impl<'a> Publisher<'a> {
         let mut cold = Vec::new();
         for family in std::mem::take(&mut self.changed) {
             match snapshot(family) {
-                Some(shared) => list.put(family, Summary::of(&shared.get().tree, &zone)),
+                Some(shared) => list.put(family, Listed::all_in(&shared.get().tree)),
                 None => cold.push(family),
             }
         }
-        history.digest(cold, |tree| Summary::of(tree, &zone), |family, sessions| list.put(family, sessions))?;
+        history.digest(cold, Listed::all_in, |family, sessions| list.put(family, sessions))?;
         history.store.merged_families()?.into_iter().for_each(|gone| list.remove(gone));
         list.version = next_version();
         Ok(self.list.clone())

@@ -118,7 +118,7 @@ impl<F: Feed> Sender<F> {
         let (queue, batches) = mpsc::sync_channel(1);
         // Returns whether it left families for the next pass.
         let pack = move || {
-            let history = History { store: Store::open_once(packing_store, folder)?, context };
+            let history = History::new(Store::open_once(packing_store, folder)?, context);
             let send = &mut |batch| queue.send(batch).map_or(ControlFlow::Break(()), ControlFlow::Continue);
             let (mut packer, mut due) = (Packer::new(limits, send), due.into_iter());
             for family in due.by_ref() {

@@ -90,7 +90,8 @@ impl Selected {
 
     pub fn with_history<T>(&self, site: &Site, answer: impl FnOnce(&History) -> anyhow::Result<T>) -> Answer<T> {
         let (setup, window) = (&site.settings.setup, self.window()?);
-        Ok(answer(&setup.history(&Store::open(&setup.state_dir)?, clock::now())?.within(window))?)
+        let store = Store::open(&setup.state_dir)?;
+        Ok(answer(&History { trees: Some(&site.trees), ..setup.history(&store, clock::now())?.within(window) })?)
     }
 }
 
