@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use anyhow::Result;
 use clap::Args;
+use jiff::tz::TimeZone;
 
 use super::{
     Bill,
@@ -17,7 +18,7 @@ use crate::{
     model::{
         fact::CodingAgent,
         text::listed,
-        tree::{MAIN, Message, Party, Tree, Turn},
+        tree::{Detail, MAIN, Message, Party, Tree, Turn},
         units::{Key, Set, Str},
     },
 };
@@ -79,6 +80,18 @@ pub struct Selection<'h> {
 
 impl<'h> Selection<'h> {
     pub fn new(history: &'h History, filter: &Filter, grain: Grain) -> Result<Selection<'h>> {
+        Selection::gathering(history, filter, grain, |_, _| Vec::<()>::new()).map(|(selection, _)| selection)
+    }
+
+    /// A filter that keeps only some of a session's calls has the sessions' trees built. This also returns what
+    /// `gather` finds in those, the oldest first. Its members do not know yet which [agents](Members::has_agent) a
+    /// branch, pull request or commit leaves out.
+    pub fn gathering<T: Send>(
+        history: &'h History,
+        filter: &Filter,
+        grain: Grain,
+        gather: impl Fn(&Tree, Members) -> Vec<T> + Sync,
+    ) -> Result<(Selection<'h>, Vec<T>)> {
         let narrows = filter.agent.is_some()
             || [&filter.agent_type, &filter.branch, &filter.pr, &filter.commit].iter().any(|names| !names.is_empty());
         let mut sessions = history.summaries_at(if narrows { Grain::Session } else { grain })?;
@@ -91,13 +104,14 @@ impl<'h> Selection<'h> {
         selection.choose_work(filter)?;
         selection.sessions.retain(|session| selection.subset.lies_in(session));
         selection.ids = selection.sessions.iter().map(|session| session.id.clone()).collect();
+        let mut gathered = Vec::new();
         if narrows {
             selection.subset.links = selection.subset.pull_requests.is_some().then(|| links.clone());
-            selection.narrow(if selection.subset.cuts_work() { Grain::Work } else { grain })?;
+            gathered = selection.narrow(if selection.subset.cuts_work() { Grain::Work } else { grain }, gather)?;
             selection.sessions.iter_mut().for_each(|session| links.fill_in(session));
         }
         selection.sessions.iter_mut().for_each(|session| selection.commits.rename_in(session));
-        Ok(selection)
+        Ok((selection, gathered))
     }
 
     /// Hands over the same sessions. Without a filter it holds only a few at a time, and leaves amends as they are.
@@ -111,11 +125,6 @@ impl<'h> Selection<'h> {
 
     pub fn bill(&self) -> Bill {
         self.sessions.iter().map(Bill::of).sum()
-    }
-
-    /// Builds the trees of the sessions, the oldest first, and gives `take` what `digest` makes of each.
-    pub fn digest<T: Send>(&self, digest: impl Fn(&Tree) -> T + Sync, mut take: impl FnMut(T)) -> Result<()> {
-        self.history.digest(Summary::families(&self.sessions), digest, |_, digested| take(digested))
     }
 
     /// For the threads that digest trees, since they cannot share the store.
@@ -190,16 +199,21 @@ impl<'h> Selection<'h> {
     }
 
     /// Sums the sessions up again, from the subset's calls alone.
-    fn narrow(&mut self, grain: Grain) -> Result<()> {
-        let mut narrowed = self.history.sum_up(Summary::families(&self.sessions), &self.subset, grain)?;
-        narrowed.retain(|session| self.ids.contains(&session.id));
+    fn narrow<T: Send>(&mut self, grain: Grain, gather: impl Fn(&Tree, Members) -> Vec<T> + Sync) -> Result<Vec<T>> {
+        let (zone, members, mut narrowed, mut gathered) = (TimeZone::system(), self.members(), Vec::new(), Vec::new());
+        let of_tree =
+            |family, tree: &Tree| (Summary::of_family(family, tree, members.subset, grain, &zone), gather(tree, members));
+        self.history.digest_at(Detail::Totals, Summary::families(&self.sessions), of_tree, |_, (sessions, found)| {
+            narrowed.extend(sessions.into_iter().filter(|session| self.ids.contains(&session.id)));
+            gathered.extend(found);
+        })?;
         narrowed.sort_unstable_by(Summary::by_age);
         self.sessions = narrowed;
         let works = || self.shares().filter_map(|share| share.work.as_deref());
         let parts =
             || (works().map(|work| work.turn).collect(), works().filter_map(|work| work.agent.clone()).collect());
         self.parts = self.subset.cuts_work().then(parts);
-        Ok(())
+        Ok(gathered)
     }
 
     fn or_warn(&mut self, found: Result<Vec<Str>, String>) -> Vec<Str> {
@@ -217,9 +231,18 @@ pub struct Members<'s> {
 
 impl Members<'_> {
     pub fn has(self, tree: &Tree, party: Party) -> bool {
-        self.sessions.contains(&tree.sessions[tree.session_of(party)].id)
+        self.has_session(&tree.sessions[tree.session_of(party)].id)
             && self.subset.has_party(tree, party)
-            && self.parts.zip(tree.agent_of(party)).is_none_or(|((_, agents), agent)| agents.contains(&agent.id))
+            && tree.agent_of(party).is_none_or(|agent| self.has_agent(&agent.id))
+    }
+
+    pub fn has_session(self, id: &str) -> bool {
+        self.sessions.contains(id)
+    }
+
+    /// Whether it is not one that a branch, pull request or commit leaves out.
+    pub fn has_agent(self, id: &str) -> bool {
+        self.parts.is_none_or(|(_, agents)| agents.contains(id))
     }
 
     /// Whether it lies within the tree's window, and is not one that a branch, pull request or commit leaves out.

@@ -2,6 +2,7 @@
 
 mod advice;
 mod formats;
+mod looking_back;
 mod outcomes;
 mod runs;
 mod tables;

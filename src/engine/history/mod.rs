@@ -84,15 +84,8 @@ impl<'a> History<'a> {
         self.digest_at(Detail::Figures, families, |_, tree| digest(tree), take)
     }
 
-    /// Sums up the subset's calls in each family, whatever is cached.
-    pub fn sum_up(&self, families: Vec<FamilyId>, subset: &Subset, grain: Grain) -> Result<Vec<Summary>> {
-        let (zone, mut all) = (TimeZone::system(), Vec::new());
-        let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, subset, grain, &zone);
-        self.digest_at(Detail::Totals, families, sum_up, |_, sessions| all.extend(sessions))?;
-        Ok(all)
-    }
-
-    fn digest_at<T: Send>(
+    /// The same with this much detail, and with each tree's family.
+    pub fn digest_at<T: Send>(
         &self,
         detail: Detail,
         families: Vec<FamilyId>,
@@ -134,14 +127,11 @@ impl<'a> History<'a> {
         let mut cache = SummaryCache::new(self, grain, TimeZone::system())?;
         let (mut stored, mut in_memory) = (self.store.all_families()?, Map::default());
         stored.retain(|family| {
-            let summarize = |tree: &Tree| Summary::of_subset(tree, &Subset::default(), grain, &cache.zone);
-            let Some(sessions) = self.trees.and_then(|trees| trees.read(family, &self.context, summarize)) else {
-                return true;
-            };
-            in_memory.insert(family.id, sessions.into_iter().map(|one| Summary { family: family.id, ..one }).collect());
-            false
+            let sum_up = |tree: &Tree| Summary::of_family(family.id, tree, &Subset::default(), grain, &cache.zone);
+            let sessions = self.trees.and_then(|trees| trees.read(family, &self.context, sum_up));
+            sessions.map(|sessions| in_memory.insert(family.id, sessions)).is_none()
         });
-        self.within_window(in_memory, grain, &cache.zone)?.into_iter().for_each(&mut take);
+        self.within_window(in_memory, grain)?.into_iter().for_each(&mut take);
         for block in blocks(&stored) {
             let whole = cache.summaries(block)?;
             self.within_window(whole, grain)?.into_iter().for_each(&mut take);
@@ -180,7 +170,9 @@ impl<'a> History<'a> {
                 cut.push(family);
             }
         }
-        inside.extend(self.sum_up(cut, &Subset::default(), grain)?);
+        let zone = TimeZone::system();
+        let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, &Subset::default(), grain, &zone);
+        self.digest_at(Detail::Totals, cut, sum_up, |_, sessions| inside.extend(sessions))?;
         Ok(inside)
     }
 }

@@ -80,6 +80,18 @@ impl Share {
         self.commit.as_ref().is_some_and(|id| id != UNKNOWN)
     }
 
+    /// When its hour began, in the zone that it was summed up in. `None` if the clocks repeat or skip a part of it.
+    pub fn start(&self, zone: &TimeZone) -> Option<Time> {
+        let [first, last] = [0, 59].map(|minute| self.day().at(self.hour(), minute, 0, 0));
+        zone.to_ambiguous_timestamp(last).unambiguous().ok()?;
+        zone.to_ambiguous_timestamp(first).unambiguous().ok().map(Time::from)
+    }
+
+    /// Also true for an advisor's run, which counts as no call.
+    pub fn has_calls(&self) -> bool {
+        self.spender() != Spender::Remainder && self.spend != self.spend.without_calls()
+    }
+
     pub fn spender(&self) -> Spender {
         match &*self.agent_type {
             MAIN => Spender::Main,

@@ -1,24 +1,26 @@
 //! Tries the budgets on history: where they would have tripped, and what was spent afterwards.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Result;
 use derive_more::AddAssign;
 use jiff::tz::TimeZone;
 
 use super::{
-    Action, Breach, Budgets, Subject,
+    Action, Amount, Breach, Budgets, ListedLimit, Rule, Subject,
     breach::Known,
     breaches,
     periods::{Crossing, Payment, crossings, earliest_counted},
 };
 use crate::{
-    engine::history::{History, Summary},
+    engine::history::{Grain, History, Spender, Summary},
     guard::costs::call_cost,
     model::{
+        pricing::HOUR,
         tree::{Call, CallIndex, Tree},
-        units::{Key, Map, Set, Spend, Str, Time, Window},
+        units::{Key, Map, Money, Set, Spend, Str, Time, Window},
     },
+    store::FamilyId,
 };
 
 /// What the budgets would have done. In the sums, a call that came after several trips counts once.
@@ -63,8 +65,18 @@ impl Backtest {
         let window = history.context.window;
         // What was spent before the window counts towards a limit too.
         let whole = history.within(Window::ALL);
-        let mut crossings = past_crossings(&whole, sessions, budgets)?;
+        let mut families: Map<FamilyId, Vec<Summary>> = Map::default();
+        whole.each_in_window(Grain::Session, |session| families.entry(session.family).or_default().push(session))?;
+        let first = sessions.iter().map(|session| session.start).min();
+        let mut crossings = past_crossings(&whole, &families, first, budgets)?;
         crossings.retain(|crossing| window.contains(crossing.time));
+        let mut suspects = Summary::families(sessions);
+        suspects.retain(|family| {
+            families.get(family).is_none_or(|sessions| {
+                let is_reached = |crossing: &Crossing| sessions.iter().any(|one| crossing.reaches(one.start, one.end));
+                may_pass_own_limit(sessions, budgets) || crossings.iter().any(is_reached)
+            })
+        });
         let ids: Set<&str> = sessions.iter().map(|session| &*session.id).collect();
         let digest = |tree: &Tree| {
             let mut found = breaches(tree, budgets);
@@ -73,7 +85,7 @@ impl Backtest {
             Backtest::of_tree(tree, found)
         };
         let (mut all, mut by_cause) = (Backtest::default(), Map::<Key, PastTrip>::default());
-        whole.digest(Summary::families(sessions), digest, |_, some| {
+        whole.digest(suspects, digest, |_, some| {
             all.agents_after += some.agents_after;
             all.main_after_halt += some.main_after_halt;
             all.main_after_stop += some.main_after_stop;
@@ -132,10 +144,14 @@ impl PastTrip {
 }
 
 impl Crossing {
+    /// Whether a session with these times can have worked between it and the end of its period.
+    fn reaches(&self, start: Time, end: Time) -> bool {
+        end >= self.time && start < self.breach.subject.until().unwrap_or(Time::NEVER)
+    }
+
     /// One breach for each session that made the crossing call, or a later one within the period.
     fn in_sessions(&self, tree: &Tree) -> Vec<Breach> {
-        let until = self.breach.subject.until().unwrap_or(Time::NEVER);
-        if tree.sessions.iter().all(|session| session.end < self.time || session.start >= until) {
+        if !tree.sessions.iter().any(|session| self.reaches(session.start, session.end)) {
             return Vec::new();
         }
         let mut found = self.breach.in_sessions(tree, &|_, _, _| Known::Nothing);
@@ -150,12 +166,67 @@ impl Crossing {
     }
 }
 
-/// Where the period budgets were passed. Every session counts towards them, also those that the report leaves out.
-fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> Result<Vec<Crossing>> {
-    let (zone, first) = (TimeZone::system(), sessions.iter().map(|session| session.start).min());
+/// Whether a family's totals are past any limit on a part of it. If not, its tree need not be searched.
+fn may_pass_own_limit(sessions: &[Summary], budgets: &Budgets) -> bool {
+    let total = |figure: fn(&Summary) -> u64| sessions.iter().map(figure).sum::<u64>();
+    let has_stand_ins = total(|session| session.spend.unpriced_tokens) > 0;
+    budgets.listed().any(|ListedLimit { rule, limit, .. }| {
+        let count = |figure| Amount::Count(total(figure) as usize) > limit.amount;
+        let cost = |figure| has_stand_ins || Amount::Usd(Money(total(figure))) > limit.amount;
+        match rule {
+            Rule::RoundUsd => cost(|session| session.spend_of(Spender::Agents).cost.0),
+            Rule::TurnUsd | Rule::SessionUsd => cost(|session| session.spend.cost.0),
+            Rule::SpawnsPerMinute | Rule::SpawnsPerTurn => count(Summary::agent_count),
+            // Every other agent has at least one of the rounds.
+            Rule::RoundsPerAgent => {
+                count(|session| session.runs.iter().map(|runs| 1 + runs.rounds - runs.agents).sum())
+            }
+            Rule::DayUsd | Rule::WeekUsd | Rule::MonthUsd | Rule::LimitPercent => false,
+        }
+    })
+}
+
+/// Where the period budgets were passed, from the period of `first` on. Every session counts towards them, also those
+/// that the report leaves out.
+///
+/// The shares tell in which hours that was. Only the families that worked then are taken call by call.
+fn past_crossings(
+    whole: &History,
+    families: &Map<FamilyId, Vec<Summary>>,
+    first: Option<Time>,
+    budgets: &Budgets,
+) -> Result<Vec<Crossing>> {
+    let zone = TimeZone::system();
     let Some(earliest) = first.and_then(|first| earliest_counted(budgets, first, &zone)) else { return Ok(Vec::new()) };
-    let (mut all, mut payments) = (whole.summaries()?, Vec::new());
-    all.retain(|session| session.end >= earliest);
+    let (mut hourly, mut unsummed) = (Map::default(), Vec::new());
+    for (&family, sessions) in families.iter().filter(|(_, all)| all.iter().any(|session| session.end >= earliest)) {
+        match hourly_payments(sessions, &zone) {
+            Some(payments) => _ = hourly.insert(family, payments),
+            None => unsummed.push(family),
+        }
+    }
+    let mut single = single_payments(whole, unsummed)?;
+    let rough = crossings(hourly.values().flatten().chain(&single).cloned().collect(), budgets, &zone);
+    let rough: BTreeSet<Time> = rough.iter().map(|crossing| crossing.time).collect();
+    let has_crossing = |hour: &Payment| rough.range(hour.time..hour.time + HOUR).next().is_some();
+    let at_work = hourly.extract_if(|_, hours| hours.iter().any(has_crossing));
+    single.extend(single_payments(whole, at_work.map(|(family, _)| family).collect())?);
+    Ok(crossings(hourly.into_values().flatten().chain(single).collect(), budgets, &zone))
+}
+
+/// One for each share, at the start of its hour. `None` if that is not clear, or if a call has a stand-in price, which
+/// is rounded for each call.
+fn hourly_payments(sessions: &[Summary], zone: &TimeZone) -> Option<Vec<Payment>> {
+    let shares = sessions.iter().flat_map(|session| session.shares.iter().map(move |share| (session, share)));
+    let payments = shares.filter(|(_, share)| share.has_calls()).map(|(session, share)| {
+        let time = share.start(zone).filter(|_| share.spend.unpriced_tokens == 0)?;
+        Some(Payment { time, cost: share.spend.cost, project: session.project.clone() })
+    });
+    payments.collect()
+}
+
+/// One for each call.
+fn single_payments(whole: &History, families: Vec<FamilyId>) -> Result<Vec<Payment>> {
     let digest = |tree: &Tree| -> Vec<Payment> {
         let of_work = |owner| {
             let project = &tree.sessions[tree.session_of(tree.party(owner))].project;
@@ -164,8 +235,9 @@ fn past_crossings(whole: &History, sessions: &[Summary], budgets: &Budgets) -> R
         };
         tree.owners().flat_map(of_work).collect()
     };
-    whole.digest(Summary::families(&all), digest, |_, some| payments.extend(some))?;
-    Ok(crossings(payments, budgets, &zone))
+    let mut payments = Vec::new();
+    whole.digest(families, digest, |_, some| payments.extend(some))?;
+    Ok(payments)
 }
 
 fn spend(tree: &Tree, calls: impl IntoIterator<Item = CallIndex>) -> Spend {

@@ -58,7 +58,8 @@ pub struct PeriodFigure {
     pub spent: Money,
 }
 
-/// One call, for [`crossings`].
+/// One call, or those of an hour, for [`crossings`].
+#[derive(Clone)]
 pub struct Payment {
     pub time: Time,
     pub cost: Money,

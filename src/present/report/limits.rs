@@ -1,8 +1,13 @@
 //! `report --limits`: a subscription's current windows and who spent in them, or else five-hour blocks as an estimate.
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -11,13 +16,14 @@ use super::{
     output::{Block, Table},
 };
 use crate::{
-    engine::history::Summary,
+    engine::history::{Share, Summary},
     model::{
         fact::CodingAgent,
         limits::{LimitWindow, UsageLimit},
         tree::Tree,
         units::{Set, Spend, Str, Time, Window},
     },
+    store::FamilyId,
     view::{Bill, Limit, Timestamp, Usd, of_whom, sum_by},
 };
 
@@ -151,24 +157,8 @@ fn blocks(report: &Report, coding_agent: CodingAgent) -> Result<Vec<BlockRow>> {
     let latest = report.sessions().iter().map(|session| session.end).max().unwrap_or_default();
     let since = Some(report.history.context.window.since).filter(|&since| since > Time(0));
     let counted = Window { since: since.unwrap_or(latest - BLOCKS_SPAN), ..report.history.context.window };
-    let (members, history) = (report.selection.members(), report.history.within(Window::ALL));
-    // Any of the account's work opens a block. Filters choose only whose calls are counted in it.
-    let by_hour = |tree: &Tree| {
-        let mut hours: BTreeMap<Time, Spend> = BTreeMap::new();
-        for party in tree.parties().filter(|_| tree.coding_agent() == coding_agent) {
-            let is_member = members.has(tree, party);
-            for call in tree.owners_of(party).flat_map(|owner| tree.calls_of(tree.work(owner))) {
-                let hour = hours.entry(call.time.floor(HOUR)).or_default();
-                if is_member && counted.contains(call.time) {
-                    *hour += call.spend();
-                }
-            }
-        }
-        hours
-    };
-    let (first, mut hours) = (counted.since - BLOCKS_LEAD_IN, Vec::new());
-    let families = Summary::families(history.summaries()?.iter().filter(|session| session.end >= first));
-    history.digest(families, by_hour, |_, some| hours.extend(some.into_iter().filter(|&(hour, _)| hour >= first)))?;
+    let mut hours = hours(report, coding_agent, counted)?;
+    hours.retain(|&(hour, _)| hour >= counted.since - BLOCKS_LEAD_IN);
     hours.sort_by_key(|&(hour, _)| hour);
     let (mut blocks, length) = (BTreeMap::<Time, Spend>::new(), LimitWindow::FiveHour.length());
     for (hour, spend) in hours {
@@ -183,6 +173,53 @@ fn blocks(report: &Report, coding_agent: CodingAgent) -> Result<Vec<BlockRow>> {
         spent: spend.into(),
     };
     Ok(blocks.into_iter().rev().take(report.request.rows(ROWS)).map(row).collect())
+}
+
+/// The hours in which the account made calls, in any order, with the spend that counts. An hour can come several times.
+///
+/// Any of the account's work opens a block. Filters choose only whose calls are counted in it.
+fn hours(report: &Report, coding_agent: CodingAgent, counted: Window) -> Result<Vec<(Time, Spend)>> {
+    let (members, history) = (report.selection.members(), report.history.within(Window::ALL));
+    let (zone, mut sessions) = (TimeZone::system(), history.summaries()?);
+    let recent = sessions.iter().filter(|session| session.end >= counted.since - BLOCKS_LEAD_IN);
+    let recent: Set<FamilyId> = recent.map(|session| session.family).collect();
+    sessions.retain(|session| session.coding_agent == coding_agent && recent.contains(&session.family));
+
+    // A share will do where its local hour is a full hour in UTC too, and counts whole or not at all.
+    let of_share = |session: &Summary, share: &Share| {
+        let hour = share.start(&zone).filter(|&start| start == start.floor(HOUR))?;
+        let is_cut = [counted.since, counted.until].into_iter().any(|edge| hour < edge && edge < hour + HOUR);
+        let counts = members.has_session(&session.id) && counted.contains(hour);
+        let spend = Spend { missing_calls: 0, absent_rounds: 0, ..share.spend };
+        (!is_cut).then(|| (hour, if counts { spend } else { Spend::default() }))
+    };
+    let (mut hours, mut undecided) = (Vec::new(), BTreeSet::new());
+    for session in &sessions {
+        for share in session.shares.iter().filter(|share| share.has_calls()) {
+            match of_share(session, share) {
+                Some(hour) => hours.push((session.family, hour)),
+                None => _ = undecided.insert(session.family),
+            }
+        }
+    }
+    let decided = hours.into_iter().filter(|(family, _)| !undecided.contains(family));
+    let mut hours: Vec<(Time, Spend)> = decided.map(|(_, hour)| hour).collect();
+
+    let of_calls = |tree: &Tree| {
+        let mut hours: BTreeMap<Time, Spend> = BTreeMap::new();
+        for party in tree.parties() {
+            let is_member = members.has(tree, party);
+            for call in tree.owners_of(party).flat_map(|owner| tree.calls_of(tree.work(owner))) {
+                let hour = hours.entry(call.time.floor(HOUR)).or_default();
+                if is_member && counted.contains(call.time) {
+                    *hour += call.spend();
+                }
+            }
+        }
+        hours
+    };
+    history.digest(undecided.into_iter().collect(), of_calls, |_, some| hours.extend(some))?;
+    Ok(hours)
 }
 
 fn block_table(report: &Report, rows: &[BlockRow]) -> Block {

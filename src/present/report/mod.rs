@@ -27,6 +27,7 @@ pub use json::schema;
 pub use output::Presentation;
 use output::{Block, Table, quoted};
 pub use request::{Format, Request, Top};
+use runs::Run;
 pub use team::{Server, TeamReport};
 use tracing::warn;
 
@@ -35,10 +36,10 @@ use crate::{
     guard::Budgets,
     model::{
         limits::UsageLimit,
-        tree::{Detail, MAIN},
+        tree::{Detail, MAIN, Tree},
         units::{Map, Money, Spend, Str},
     },
-    view::{self, Bill, Filter, Groups, NoMatch, Selection},
+    view::{self, Bill, Filter, Groups, Members, NoMatch, Selection},
 };
 
 pub struct Report<'a> {
@@ -46,6 +47,8 @@ pub struct Report<'a> {
     request: &'a Request,
     selection: Selection<'a>,
     bill: Bill,
+    /// Of the types that `--agent-type` names, where they are shown. Those of one type stand together, oldest first.
+    runs: Vec<Run>,
     /// What `--budgets` tries on them.
     pub budgets: Budgets,
     /// What `--limits` shows.
@@ -58,14 +61,18 @@ impl<'a> Report<'a> {
         // An agent type's statistics end with its costliest runs, and its outcomes go by each run's version.
         let lists_runs = !request.filter.agent_type.is_empty() && (request.outcomes || !request.names_a_report());
         let grain = if lists_runs { Grain::Work } else { Groups::grain(&request.by) };
-        let selection =
-            Selection::new(history, &request.filter, grain).map_err(|error| match filters(history, request) {
+        let gather = |tree: &Tree, members: Members| if lists_runs { Run::all_in(tree, members) } else { Vec::new() };
+        let (selection, mut runs) = Selection::gathering(history, &request.filter, grain, gather).map_err(|error| {
+            match filters(history, request) {
                 filters if filters.is_empty() || !error.is::<NoMatch>() => error,
                 filters => anyhow!("{error}. It looked only at sessions{filters}"),
-            })?;
+            }
+        })?;
+        runs.retain(|run| selection.members().has_agent(&run.agent));
+        runs.sort_by_cached_key(|run| (run.agent_type.clone(), run.start));
         selection.warnings.iter().for_each(|warning| warn!("{warning}"));
         let (budgets, limits, presentation) = Default::default();
-        Ok(Report { history, request, bill: selection.bill(), selection, budgets, limits, presentation })
+        Ok(Report { history, request, bill: selection.bill(), selection, runs, budgets, limits, presentation })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {

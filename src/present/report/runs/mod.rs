@@ -5,7 +5,7 @@ mod statistics;
 mod versions;
 
 use anyhow::Result;
-use run::Run;
+pub use run::Run;
 pub use statistics::{FailingTool, Statistics};
 use statistics::{Spread, failing_tools};
 pub use versions::{VersionRow, versions_by_agent};
@@ -19,24 +19,24 @@ use crate::view::Usd;
 const USUAL_ROWS: usize = 10;
 
 pub fn describe(report: &Report) -> Result<Vec<Block>> {
-    let runs = run::gather(report)?;
-    let types: Vec<Vec<&Run>> = by_type(&runs).map(|runs| runs.iter().collect()).collect();
+    let runs = &report.runs;
+    let types: Vec<Vec<&Run>> = by_type(runs).map(|runs| runs.iter().collect()).collect();
     let mut statistics: Vec<Statistics> = types.iter().map(|runs| Statistics::of(runs)).collect();
     statistics.resize_with(statistics.len().max(1), Statistics::default);
-    let overall = Table::of("runs", &statistics).text("agent type", |row| among_several(&runs, &row.agent_type));
+    let overall = Table::of("runs", &statistics).text("agent type", |row| among_several(runs, &row.agent_type));
     let overall = figures(report, overall, |row| row).note("", Statistics::remarks);
 
     let most = report.request.rows(USUAL_ROWS);
     let tools: Vec<FailingTool> = types.iter().flat_map(|runs| failing_tools(runs).into_iter().take(most)).collect();
     let tools = Table::of("failing_tools", &tools)
-        .text("agent type", |row| among_several(&runs, row.agent_type))
+        .text("agent type", |row| among_several(runs, row.agent_type))
         .text("tool", |row| row.tool.into())
         .figure("calls", |row| row.calls.to_string())
         .figure("failed", |row| with_share(row.failed, row.calls));
 
     let mut blocks = Block::section("Runs, as median / p95", overall.finish());
     blocks.extend(Block::section("Failing tools", tools.finish()));
-    blocks.extend(versions::section(report, &runs)?);
+    blocks.extend(versions::section(report, runs)?);
     Ok(blocks)
 }
 

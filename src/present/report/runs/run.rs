@@ -2,14 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::Result;
-
 use crate::{
     model::{
         tree::{Agent, Origin, Party, Place, Status, ToolOutcome, Tree},
         units::{Money, Name, Spend, Str, Time},
     },
-    present::report::Report,
+    view::Members,
 };
 
 /// An agent, with all of its rounds within the report's period.
@@ -39,19 +37,12 @@ pub struct ToolCount {
     pub failed: u64,
 }
 
-/// Those of one type stand together, oldest first.
-pub fn gather(report: &Report) -> Result<Vec<Run>> {
-    let (members, mut runs) = (report.selection.members(), Vec::new());
-    let of_tree = |tree: &Tree| -> Vec<Run> {
+impl Run {
+    pub fn all_in(tree: &Tree, members: Members) -> Vec<Run> {
         let agents = tree.agents.keys().filter(|&agent| members.has(tree, Party::Agent(agent)));
         agents.filter_map(|agent| Run::of(tree, &tree.agents[agent])).collect()
-    };
-    report.selection.digest(of_tree, |some| runs.extend(some))?;
-    runs.sort_by_cached_key(|run| (run.agent_type.clone(), run.start));
-    Ok(runs)
-}
+    }
 
-impl Run {
     fn of(tree: &Tree, agent: &Agent) -> Option<Run> {
         let works = tree.rounds_of(agent).map(|round| &round.work).filter(|work| tree.in_window(work));
         let mut tools: BTreeMap<Name, ToolCount> = BTreeMap::new();

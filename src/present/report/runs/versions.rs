@@ -10,7 +10,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{FailingTool, Run, Statistics, USUAL_ROWS, among_several, by_type, failing_tools, figures, run};
+use super::{FailingTool, Run, Statistics, USUAL_ROWS, among_several, by_type, failing_tools, figures};
 use crate::{
     model::{
         text::listed,
@@ -71,8 +71,7 @@ pub fn section(report: &Report, runs: &[Run]) -> Result<Vec<Block>> {
 
 /// Such as `reviewer #2`, by the agent's id.
 pub fn versions_by_agent(report: &Report) -> Result<Map<Str, Str>> {
-    let runs = run::gather(report)?;
-    let rows = of_each_type(report, &runs)?.into_iter().flatten();
+    let rows = of_each_type(report, &report.runs)?.into_iter().flatten();
     let named = |row: VersionRow| -> Vec<_> {
         row.runs.iter().map(|run| (run.agent.clone(), format!("{} #{}", run.agent_type, row.version).into())).collect()
     };
