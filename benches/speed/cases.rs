@@ -20,16 +20,18 @@ use crate::{
 
 type Case = fn(&Bench) -> Result<()>;
 
-const CASES: [(&str, Case); 16] = [
+const CASES: [(&str, Case); 22] = [
     ("report", Bench::first_read),
     ("large", |bench| bench.report("large", &bench.large()?)),
-    ("codex", |bench| bench.codex(&bench.args.rollouts, bench.args.peer.as_deref())),
+    ("codex", |bench| bench.codex(bench.rollouts(), bench.args.peer.as_deref())),
     ("shapes", Bench::shapes),
     ("idle", Bench::idle),
     ("live", |bench| [0, 1000].into_iter().try_for_each(|finished| bench.live(finished))),
     ("export", Bench::export),
     ("agents", Bench::many_agents),
     ("guarded", Bench::guarded_agents),
+    ("started", Bench::just_started),
+    ("orders", Bench::many_orders),
     ("traced", Bench::traced_agents),
     ("viewers", Bench::viewers),
     ("search", |bench| bench.search(&bench.small()?)),
@@ -37,6 +39,10 @@ const CASES: [(&str, Case); 16] = [
     ("sessions", Bench::many_sessions),
     ("projects", Bench::many_folders),
     ("outcomes", Bench::outcomes),
+    ("forks", Bench::forks),
+    ("conversation", Bench::long_conversation),
+    ("warm", |bench| bench.warm_reports(&bench.small()?)),
+    ("wide", Bench::everything),
 ];
 
 #[derive(Parser)]
@@ -91,6 +97,10 @@ impl Bench {
             corpus::many_sessions(&folder, bytes, long_ago())?;
         }
         Ok(folder)
+    }
+
+    pub fn rollouts(&self) -> &Path {
+        &self.args.rollouts
     }
 
     pub fn empty(&self, name: &str) -> PathBuf {

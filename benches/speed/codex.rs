@@ -13,7 +13,7 @@ impl Bench {
     pub fn codex(&self, recordings: &Path, peer: Option<&Path>) -> Result<()> {
         let (folder, no_transcripts) = (self.empty("codex"), self.empty("claude"));
         fs::create_dir_all(no_transcripts.join("projects"))?;
-        copy_with_fresh_ids(recordings, &folder)?;
+        copy_with_fresh_ids(recordings, &folder, BYTES)?;
         let mut peer = peer.map(Command::new);
         if let Some(command) = &mut peer {
             command.env_clear().env("HOME", &no_transcripts).env("CODEX_HOME", &folder);
@@ -34,11 +34,12 @@ impl Bench {
     }
 }
 
-fn copy_with_fresh_ids(recordings: &Path, folder: &Path) -> Result<()> {
+/// Until the folder holds at least `wanted` bytes.
+pub fn copy_with_fresh_ids(recordings: &Path, folder: &Path, wanted: usize) -> Result<()> {
     let rollouts = rollouts_below(recordings)?;
     let bytes: usize = rollouts.iter().map(|(_, text)| text.len()).sum();
     ensure!(bytes > 0, "{} holds no rollout", recordings.display());
-    for copy in 0..BYTES.div_ceil(bytes) {
+    for copy in 0..wanted.div_ceil(bytes) {
         let day = folder.join(format!("sessions/2027/01/{:02}", 1 + copy % 28));
         fs::create_dir_all(&day)?;
         for (name, text) in &rollouts {

@@ -39,8 +39,8 @@ impl Writer {
 
     /// Appends to the conversation's file. `agent` is its number within the session.
     fn open(project: PathBuf, session: u64, agent: Option<u64>, time: Time) -> io::Result<Writer> {
-        let serial = session << 40 | agent.map_or(0, |number| (number + 1) << 24);
-        let (session, agent) = (uuid(session), agent.map(|_| format!("a{serial:016x}")));
+        let serial = first_serial(session, agent);
+        let (session, agent) = (uuid(session), agent.map(|number| agent_id(session, number)));
         let path = transcript(&project, &session, agent.as_deref());
         fs::create_dir_all(path.with_file_name(""))?;
         let file = File::options().create(true).append(true).open(path)?;
@@ -83,13 +83,20 @@ impl Writer {
     }
 
     pub fn bash(&mut self, command: &str, output: &str) -> io::Result<()> {
+        self.tool("Bash", json!({"command": command}), output)
+    }
+
+    pub fn tool(&mut self, name: &str, input: Value, output: &str) -> io::Result<()> {
         let (reply, tool) = (self.next(), format!("toolu_{:024x}", self.next()));
-        self.reply(
-            reply,
-            "tool_use",
-            json!({"type": "tool_use", "id": tool, "name": "Bash", "input": {"command": command}}),
-        )?;
+        self.reply(reply, "tool_use", json!({"type": "tool_use", "id": tool, "name": name, "input": input}))?;
         self.line(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": tool, "content": output}]}}))
+    }
+
+    /// A prompt, so many calls with a tool, and an answer.
+    pub fn turn(&mut self, calls: usize) -> io::Result<()> {
+        self.prompt()?;
+        (0..calls).try_for_each(|_| self.call())?;
+        self.answer()
     }
 
     pub fn answer(&mut self) -> io::Result<()> {
@@ -128,7 +135,7 @@ impl Writer {
         self.line(json!({"type": "assistant", "message": message, "requestId": request, "attributionAgent": own_type}))
     }
 
-    fn line(&mut self, mut line: Value) -> io::Result<()> {
+    pub fn line(&mut self, mut line: Value) -> io::Result<()> {
         self.time = Time(self.time.0 + 1);
         let directory = self.project.file_name().unwrap_or_default().to_string_lossy().replace('-', "/");
         let common = json!({
@@ -172,9 +179,7 @@ pub fn many_sessions(claude_dir: &Path, bytes: u64, start: Time) -> io::Result<(
 pub fn one_file(claude_dir: &Path, bytes: u64, start: Time) -> io::Result<()> {
     let mut main = Writer::main(claude_dir, 1, start)?;
     while main.bytes < bytes {
-        main.prompt()?;
-        (0..20).try_for_each(|_| main.call())?;
-        main.answer()?;
+        main.turn(20)?;
     }
     Ok(())
 }
@@ -184,6 +189,26 @@ pub fn one_session(mut main: Writer, agents: u64, calls_each: usize) -> io::Resu
     main.prompt()?;
     (0..agents).try_for_each(|number| finished_agent(&mut main, number, calls_each).map(drop))?;
     main.flush().map(|()| main)
+}
+
+/// A family of sessions without titles: a conversation of 20 turns, and forks of it with five turns of their own. They
+/// are numbered from `first`.
+pub fn forks(claude_dir: &Path, first: u64, sessions: u64, start: Time) -> io::Result<()> {
+    let mut original = Writer::main(claude_dir, first, start)?.with_short_texts();
+    (0..20).try_for_each(|_| original.turn(1))?;
+    let (history, mut time) = (fs::read_to_string(original.path())?, original.time);
+    for session in first + 1..first + sessions {
+        let mut fork = Writer::open(original.project.clone(), session, None, Time(time.0 + 15_000))?.with_short_texts();
+        let [old, new] = [&original, &fork].map(|writer| format!("\"sessionId\":\"{}\"", writer.session));
+        let made_by = format!("\"requestSessionId\":\"{}\",\"requestId\"", original.session);
+        fork.out.write_all(history.replace(&old, &new).replace("\"requestId\"", &made_by).as_bytes())?;
+        fork.prompt()?;
+        finished_agent(&mut fork, 0, 1)?;
+        fork.answer()?;
+        (1..5).try_for_each(|_| fork.turn(1))?;
+        time = fork.time;
+    }
+    Ok(())
 }
 
 impl Spread {
@@ -208,10 +233,18 @@ impl Spread {
     }
 }
 
-fn finished_agent(main: &mut Writer, number: u64, calls: usize) -> io::Result<u64> {
+pub fn finished_agent(main: &mut Writer, number: u64, calls: usize) -> io::Result<u64> {
     let mut agent = main.spawn(number)?;
     (0..calls).try_for_each(|_| agent.call())?;
     agent.answer().map(|()| agent.bytes)
+}
+
+pub fn agent_id(session: u64, number: u64) -> String {
+    format!("a{:016x}", first_serial(session, Some(number)))
+}
+
+fn first_serial(session: u64, agent: Option<u64>) -> u64 {
+    session << 40 | agent.map_or(0, |number| (number + 1) << 24)
 }
 
 fn project(claude_dir: &Path, number: u64) -> PathBuf {

@@ -11,9 +11,13 @@ mod measure;
 #[cfg(target_os = "linux")]
 mod outcomes;
 #[cfg(target_os = "linux")]
+mod reports;
+#[cfg(target_os = "linux")]
 mod scale;
 #[cfg(target_os = "linux")]
 mod viewers;
+#[cfg(target_os = "linux")]
+mod wide;
 
 fn main() -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]

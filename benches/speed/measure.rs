@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 pub const MIB: f64 = (1 << 20) as f64;
 
@@ -21,12 +22,30 @@ pub struct Run {
 }
 
 /// The exporter, with a scratch home and no inherited variable. `EXPORTER_BIN` names another build to measure.
-pub fn exporter(claude_dir: &Path, state_dir: &Path) -> Command {
+pub fn exporter_at(home: &Path) -> Command {
     let mut command =
         Command::new(env::var_os("EXPORTER_BIN").unwrap_or(env!("CARGO_BIN_EXE_claude-agent-exporter").into()));
-    command.env_clear().env("HOME", home_of(state_dir));
+    command.env_clear().env("HOME", home);
+    command
+}
+
+pub fn exporter(claude_dir: &Path, state_dir: &Path) -> Command {
+    let mut command = exporter_at(&home_of(state_dir));
     command.arg("--claude-dir").arg(claude_dir).arg("--state-dir").arg(state_dir);
     command
+}
+
+pub fn configure(home: &Path, config: &str) -> io::Result<()> {
+    let settings = home.join(".config/claude-agent-exporter");
+    fs::create_dir_all(&settings).and_then(|()| fs::write(settings.join("config.toml"), config))
+}
+
+/// The costliest value of a key of `--by`, without those such as `(main)`.
+pub fn costliest(exporter: &mut Command, key: &str) -> Result<Option<String>> {
+    let output = exporter.args(["report", "--by", key, "--sort", "cost", "--json", "--table", "groups"]).output()?;
+    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let mut values = report["groups"].as_array().into_iter().flatten().filter_map(|row| row["key"].as_str());
+    Ok(values.find(|value| !value.starts_with('(')).map(String::from))
 }
 
 impl Run {
@@ -40,6 +59,13 @@ pub fn home_of(state_dir: &Path) -> PathBuf {
 }
 
 pub fn run(command: &mut Command) -> Result<Run> {
+    let (run, has_succeeded) = run_to_any_end(command)?;
+    ensure!(has_succeeded, "{command:?} failed");
+    Ok(run)
+}
+
+/// Also says whether it has succeeded.
+pub fn run_to_any_end(command: &mut Command) -> Result<(Run, bool)> {
     forget_own_peak()?;
     let began = Instant::now();
     let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id();
@@ -49,10 +75,10 @@ pub fn run(command: &mut Command) -> Result<Run> {
         libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage);
         (status, usage)
     };
-    ensure!(status == 0, "{command:?} failed");
     let cpu_seconds =
         [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
-    Ok(Run { seconds: began.elapsed().as_secs_f64(), cpu_seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0 })
+    let peak_mib = usage.ru_maxrss as f64 / 1024.0;
+    Ok((Run { seconds: began.elapsed().as_secs_f64(), cpu_seconds, peak_mib }, status == 0))
 }
 
 /// A child's peak memory starts at its parent's, which an earlier case may have raised.
@@ -122,7 +148,7 @@ impl Server {
     /// Returns once `path` answers.
     pub fn start(command: &mut Command, address: String, path: &str) -> Result<Server> {
         let http = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
-        let mut server = Server { child: command.stderr(Stdio::null()).spawn()?, address, http };
+        let mut server = Server { child: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, address, http };
         while !server.http.get(server.url(path)).call().is_ok_and(|answer| answer.status() != 503) {
             ensure!(server.child.try_wait()?.is_none(), "{command:?} ended");
             thread::sleep(Duration::from_millis(20));
@@ -176,12 +202,28 @@ impl Server {
         Ok(100.0 * (self.cpu_seconds()? - before) / time.as_secs_f64())
     }
 
+    /// The milliseconds of CPU that it takes while `work` runs.
+    pub fn cost_of<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<f64> {
+        let before = self.cpu_seconds()?;
+        work()?;
+        Ok((self.cpu_seconds()? - before) * 1e3)
+    }
+
     pub fn resident_mib(&self) -> Result<f64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    /// The most that it has had in memory while `work` ran.
+    pub fn peak_mib_of(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+        fs::write(format!("/proc/{}/clear_refs", self.child.id()), "5")?;
+        work().and_then(|()| self.memory_mib("VmHWM:"))
+    }
+
+    fn memory_mib(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let kib = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-        Ok(kib.context("no VmRSS")? / 1024.0)
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+        Ok(kib.with_context(|| format!("no {field}"))? / 1024.0)
     }
 }
 

@@ -10,7 +10,11 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use claude_agent_exporter::base::clock;
+use claude_agent_exporter::{
+    app::config::orders_dir,
+    base::clock,
+    guard::{Ban, Order, Orders, Scope},
+};
 use serde_json::json;
 
 use crate::{
@@ -24,7 +28,7 @@ pub const MANY_SESSIONS: Spread = Spread { sessions: 50_000, projects: 20, with_
 pub const SETTLING: Duration = Duration::from_secs(15);
 
 /// The cost of a write is the mean of this many.
-pub const WRITES: u64 = 40;
+pub const WRITES: u64 = 30;
 
 /// The session is far past these budgets, as a runaway would be.
 const GUARDED: &str = r#"
@@ -52,37 +56,83 @@ impl HugeSession {
     }
 
     fn configured(bench: &Bench, agents: u64, config: &str) -> Result<HugeSession> {
+        HugeSession::just_started(bench, agents, config).inspect(|_| thread::sleep(SETTLING))
+    }
+
+    fn just_started(bench: &Bench, agents: u64, config: &str) -> Result<HugeSession> {
         let (folder, state) = (bench.empty("agents"), bench.empty("state"));
-        let settings = home_of(&state).join(".config/claude-agent-exporter");
-        fs::create_dir_all(&settings).and_then(|()| fs::write(settings.join("config.toml"), config))?;
+        configure(&home_of(&state), config)?;
         let main = Writer::main(&folder, 1, clock::now() - Duration::from_secs(300))?.with_short_texts();
         let main = corpus::one_session(main, agents, 3)?;
-        let serve = Server::serve(&[&folder], &state)?;
-        thread::sleep(SETTLING);
-        Ok(HugeSession { serve, main, folder, state })
+        Ok(HugeSession { serve: Server::serve(&[&folder], &state)?, main, folder, state })
     }
 
     /// The milliseconds of CPU that `serve` takes for each `write`, with all that follows from it.
-    pub fn cost_of(&mut self, mut write: impl FnMut(&mut Writer, u64) -> io::Result<()>) -> Result<f64> {
-        let before = self.serve.cpu_seconds()?;
-        for number in 0..WRITES {
+    pub fn cost_of(&mut self, write: impl FnMut(&mut Writer, u64) -> io::Result<()>) -> Result<f64> {
+        self.cost_of_each(Duration::from_millis(400), write)
+    }
+
+    fn cost_of_each(
+        &mut self,
+        pause: Duration,
+        mut write: impl FnMut(&mut Writer, u64) -> io::Result<()>,
+    ) -> Result<f64> {
+        let one = |number| {
             self.main.time = clock::now();
-            write(&mut self.main, number).and_then(|()| self.main.flush())?;
-            thread::sleep(Duration::from_millis(400));
-        }
-        Ok((self.serve.cpu_seconds()? - before) * 1e3 / WRITES as f64)
+            write(&mut self.main, number).and_then(|()| self.main.flush()).map(|()| thread::sleep(pause))
+        };
+        Ok(self.serve.cost_of(|| Ok((0..WRITES).try_for_each(one)?))? / WRITES as f64)
     }
 }
 
 impl Bench {
     pub fn many_agents(&self) -> Result<()> {
         println!("one session of 10,000 agents:");
-        self.costs_of_writes("")
+        let (at_1000, at_10_000) = (self.costs_of_writes(1000, "")?, self.costs_of_writes(10_000, "")?);
+        for ((name, small), (_, large)) in at_1000.into_iter().zip(at_10_000) {
+            print_against(name, large, 5.0, "ms of CPU");
+            print_against(name, large / small, 2.0, "times the cost at 1,000");
+        }
+        Ok(())
     }
 
     pub fn guarded_agents(&self) -> Result<()> {
         println!("one session of 10,000 agents, past its budgets and with notifications:");
-        self.costs_of_writes(GUARDED)
+        let costs = self.costs_of_writes(10_000, GUARDED)?;
+        costs.into_iter().for_each(|(name, cost)| print_against(name, cost, 5.0, "ms of CPU"));
+        Ok(())
+    }
+
+    /// The moment at which all that `serve` found at its start has stood still for long enough lies within this time.
+    pub fn just_started(&self) -> Result<()> {
+        println!("a spawn and a call every half second, just after serve has started:");
+        for (agents, name) in [(1000, "on 1,000 agents"), (10_000, "on 10,000 agents")] {
+            let mut session = HugeSession::just_started(self, agents, "")?;
+            let write = |main: &mut Writer, number| main.spawn(agents + number)?.flush().and_then(|()| main.call());
+            print_against(name, session.cost_of_each(Duration::from_millis(500), write)?, 5.0, "ms of CPU");
+        }
+        Ok(())
+    }
+
+    pub fn many_orders(&self) -> Result<()> {
+        let mut session = HugeSession::configured(self, 1000, "budgets.round_usd.stop = 1000")?;
+        let without = session.cost_of(|main, _| main.call())?;
+        let orders = Orders::at(&orders_dir(&home_of(&session.state)));
+        for number in 0..1000 {
+            orders.place(Order::new(
+                Scope::Agent,
+                &corpus::agent_id(1, number),
+                Ban::Work,
+                "it loops",
+                clock::now(),
+            ))?;
+        }
+        // `serve` reads the orders at each step until their folder's time can be trusted.
+        thread::sleep(Duration::from_secs(4));
+        let with = session.cost_of(|main, _| main.call())?;
+        println!("a call among 1,000 agents takes {without:.2} ms of CPU, and {with:.2} ms with an order on each:");
+        print_against("1,000 orders", with / without, 1.2, "times the cost with none");
+        Ok(())
     }
 
     /// The agents belong to one turn that is still running, so its snapshots are made too.
@@ -110,21 +160,13 @@ impl Bench {
         Ok(())
     }
 
-    fn costs_of_writes(&self, config: &str) -> Result<()> {
-        let costs = |agents: u64| -> Result<[f64; 3]> {
-            let mut session = HugeSession::configured(self, agents, config)?;
-            Ok([
-                session.cost_of(|main, _| main.call())?,
-                session.cost_of(|main, number| main.spawn(agents + number)?.flush())?,
-                session.cost_of(|main, _| main.answer().and_then(|()| main.prompt()))?,
-            ])
-        };
-        let (at_1000, at_10_000) = (costs(1000)?, costs(10_000)?);
-        for ((name, small), large) in ["a call", "a spawn", "a prompt"].into_iter().zip(at_1000).zip(at_10_000) {
-            print_against(name, large, 5.0, "ms of CPU");
-            print_against(name, large / small, 2.0, "times the cost at 1,000");
-        }
-        Ok(())
+    fn costs_of_writes(&self, agents: u64, config: &str) -> Result<[(&str, f64); 3]> {
+        let mut session = HugeSession::configured(self, agents, config)?;
+        Ok([
+            ("a call", session.cost_of(|main, _| main.call())?),
+            ("a spawn", session.cost_of(|main, number| main.spawn(agents + number)?.flush())?),
+            ("a prompt", session.cost_of(|main, _| main.answer().and_then(|()| main.prompt()))?),
+        ])
     }
 
     pub fn statusline(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{Read, Write},
     path::Path,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -14,10 +14,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use claude_agent_exporter::base::clock;
 use serde_json::{Value, json};
 
 use crate::{
     cases::{Bench, long_ago},
+    corpus::Writer,
     measure::*,
     scale::{HugeSession, MANY_SESSIONS, SETTLING, WRITES},
 };
@@ -34,7 +36,7 @@ impl Bench {
     pub fn viewers(&self) -> Result<()> {
         let mut session = HugeSession::start(self, 10_000)?;
         let page = open_page(&session.serve, &session.state, Some(session.main.session().to_owned()))?;
-        let pane = Pane::open(&session)?;
+        let pane = Pane::open(&mut exporter(&session.folder, &session.state), &session.main)?;
         thread::sleep(SETTLING);
         println!("one session of 10,000 agents, with the page and the pane open:");
         print_against("serve with nothing new", session.serve.load_over(IDLE)?, 0.5, "% of a core");
@@ -79,10 +81,36 @@ impl Bench {
         }
         Ok(())
     }
+
+    /// What the page asks after each new call.
+    pub fn long_conversation(&self) -> Result<()> {
+        let (folder, state) = (self.empty("conversation"), self.empty("state"));
+        let mut main = Writer::main(&folder, 1, long_ago())?.with_short_texts();
+        (0..40_000).try_for_each(|_| main.turn(4))?;
+        main.time = clock::now();
+        main.prompt().and_then(|()| main.flush())?;
+        let serve = Server::serve(&[&folder], &state)?;
+        let (get, before) = (getter(&serve, &state)?, serve.resident_mib()?);
+        println!("a request after each new call in a conversation of 200,000 calls, in {before:.0} MiB:");
+        for path in ["v1/sessions?search=nowhere-to-be-found", "v1/spending"] {
+            let mut after_a_call = |_| {
+                main.time = clock::now();
+                main.call().and_then(|()| main.flush())?;
+                thread::sleep(Duration::from_millis(400));
+                serve.cost_of(|| get(path.to_owned()))
+            };
+            let mut costs = Vec::new();
+            let peak =
+                serve.peak_mib_of(|| (0..9).map(&mut after_a_call).collect::<Result<_>>().map(|all| costs = all))?;
+            print_against(path, quantile(costs, 0.5), 20.0, "ms of CPU");
+            print_against(path, peak / before, 1.1, "times the memory");
+        }
+        Ok(())
+    }
 }
 
 /// Asks for a path under `/api/`, and gives the answer with its size.
-fn getter(serve: &Server, state_dir: &Path) -> Result<impl Fn(String) -> Result<(Value, usize)> + use<>> {
+pub fn getter(serve: &Server, state_dir: &Path) -> Result<impl Fn(String) -> Result<(Value, usize)> + use<>> {
     let authorization = format!("Bearer {}", fs::read_to_string(state_dir.join("page-token"))?.trim());
     let (api, http) = (serve.url("/api"), ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build()));
     Ok(move |path: String| -> Result<(Value, usize)> {
@@ -126,17 +154,17 @@ fn open_page(serve: &Server, state_dir: &Path, session: Option<String>) -> Resul
 }
 
 /// The `pane` process of a session whose pane is on the screen. It is ended when dropped.
-struct Pane {
+pub struct Pane {
     process: Child,
     received: Received,
 }
 
 impl Pane {
-    fn open(session: &HugeSession) -> Result<Pane> {
-        let mut command = exporter(&session.folder, &session.state);
-        let process = command.arg("pane").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    pub fn open(exporter: &mut Command, main: &Writer) -> Result<Pane> {
+        let process =
+            exporter.arg("pane").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let mut pane = Pane { process, received: Received::default() };
-        let hello = json!({"type": "session", "id": session.main.session(), "transcript": session.main.path()});
+        let hello = json!({"type": "session", "id": main.session(), "transcript": main.path()});
         writeln!(pane.process.stdin.as_ref().context("no stdin")?, "{hello}\n{}", json!({"type": "show", "pane": {}}))?;
         let (mut events, counter) = (pane.process.stdout.take().context("no stdout")?, pane.received.clone());
         thread::spawn(move || {
@@ -146,6 +174,17 @@ impl Pane {
             }
         });
         Ok(pane)
+    }
+
+    /// The milliseconds of CPU that it takes until it has said something, and then been at rest for a moment.
+    pub fn cost_of_opening(&self) -> Result<f64> {
+        loop {
+            let before = self.cpu_seconds()?;
+            thread::sleep(BETWEEN_ANSWERS);
+            if self.received.bytes() > 0 && self.cpu_seconds()? < before + 0.002 {
+                return Ok(before * 1e3);
+            }
+        }
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

@@ -20,7 +20,7 @@ use claude_agent_exporter::{
     engine::trees::Trees,
     guard::Orders,
     model::units::Time,
-    present::web::{Link, Page},
+    present::web::{Link, Page, api_paths},
     store::Store,
 };
 use http::{Request, Response, StatusCode};
@@ -28,6 +28,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
+
+use crate::support::{Conversation, Rig, Story};
 
 const HOST: (&str, &str) = ("host", "127.0.0.1:10094");
 
@@ -320,6 +322,33 @@ fn the_list_is_searched_in_every_prompt_and_sorted_and_filtered() {
 }
 
 #[test]
+fn forks_are_searched_each_in_its_own_prompts_and_in_those_that_come_later() {
+    let story = Story::beginning(clock::now() - Duration::from_secs(600), 0);
+    let main = story.session();
+    let say = |main: &Conversation, words: &str| _ = main.wait(20).hear(words, json!({})).call().answer();
+    say(&main, "about apples");
+    let fork = main.fork_session();
+    say(&fork, "about pears");
+    let rig = Rig::holding(&story.new_writes());
+    let site = Site::on(TempDir::new().unwrap(), &rig.claude_dir());
+    let found = |word: &str, field: &str| -> Vec<String> {
+        site.list(&format!("sort=oldest&search={word}")).iter().map(|one| text(&one[field]).to_owned()).collect()
+    };
+    assert_eq!(found("apples", "first_prompt"), ["about apples"; 2]);
+    assert_eq!(found("pears", "id"), [&*fork.session]);
+    let cost = || site.get("/api/v1/spending")["cost_usd"].as_f64().unwrap();
+    let before = cost();
+
+    say(&main, "about plums");
+    say(&fork, "about quinces");
+    rig.write(&story.new_writes());
+    site.catch_up();
+    assert_eq!(found("apples+plums", "id"), [&*main.session]);
+    assert_eq!(found("pears+quinces", "id"), [&*fork.session]);
+    assert_eq!(cost(), 2.0 * before);
+}
+
+#[test]
 fn the_api_takes_the_filters_and_keys_of_report() {
     let (site, _) = Site::demo(clock::now());
     let column = |path: &str, list: &str, field: &str| -> Vec<String> {
@@ -403,9 +432,9 @@ fn a_conversations_context_is_that_of_its_turns_and_comes_in_parts() {
 
 #[test]
 fn the_manual_lists_the_routes_that_there_are() {
-    let (manual, source) = (include_str!("../../docs/api.md"), include_str!("../../src/present/web/api.rs"));
+    let manual = include_str!("../../docs/api.md");
     let listed = manual.lines().filter_map(|line| line.strip_prefix("| `/")?.split('`').next());
-    let served = source.split("\"/api/v1/").skip(1).filter_map(|rest| rest.split('"').next());
+    let served = api_paths().filter_map(|path| path.strip_prefix("/api/v1/"));
     assert_eq!(listed.collect::<BTreeSet<_>>(), served.collect());
 }
 

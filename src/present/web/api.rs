@@ -6,7 +6,7 @@ use axum::{
     Json, Router,
     extract::{Path, Query, State},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{MethodRouter, get},
 };
 use clap::Args;
 use serde::{Deserialize, Serialize};
@@ -85,24 +85,34 @@ struct Ids {
 }
 
 pub fn routes() -> Router<Arc<Site>> {
-    Router::new()
-        .route("/api/v1/schema", get(async || Json(view::schema())))
-        .route("/api/v1/health", get(health))
-        .route("/api/v1/spending", get(selecting::spending))
-        .route("/api/v1/groups", get(selecting::groups))
-        .route("/api/v1/outcomes", get(selecting::outcomes))
-        .route("/api/v1/sessions", get(sessions))
-        .route("/api/v1/sessions/{session}", get(family))
-        .route("/api/v1/sessions/{session}/work/{id}", get(work))
-        .route("/api/v1/sessions/{session}/work/{id}/calls", get(calls))
-        .route("/api/v1/sessions/{session}/work/{id}/received", get(received))
-        .route("/api/v1/sessions/{session}/work/{id}/context", get(work_context))
-        .route("/api/v1/sessions/{session}/agents/{agent}/context", get(agent_context))
-        .route("/api/v1/sessions/{session}/why", get(why))
-        .route("/api/v1/sessions/{session}/tool-calls/{id}", get(tool_call))
-        .route("/api/v1/sessions/{session}/excerpts", get(excerpts))
-        .route("/api/v1/sessions/{session}/changes", get(changes))
-        .route("/api/v1/sessions/{session}/commands", get(commands))
+    answers().into_iter().fold(Router::new(), |router, (path, answer)| router.route(path, answer))
+}
+
+/// Of every route, with its placeholders in braces.
+pub fn api_paths() -> impl Iterator<Item = &'static str> {
+    answers().into_iter().map(|(path, _)| path)
+}
+
+fn answers() -> Vec<(&'static str, MethodRouter<Arc<Site>>)> {
+    vec![
+        ("/api/v1/schema", get(async || Json(view::schema()))),
+        ("/api/v1/health", get(health)),
+        ("/api/v1/spending", get(selecting::spending)),
+        ("/api/v1/groups", get(selecting::groups)),
+        ("/api/v1/outcomes", get(selecting::outcomes)),
+        ("/api/v1/sessions", get(sessions)),
+        ("/api/v1/sessions/{session}", get(family)),
+        ("/api/v1/sessions/{session}/work/{id}", get(work)),
+        ("/api/v1/sessions/{session}/work/{id}/calls", get(calls)),
+        ("/api/v1/sessions/{session}/work/{id}/received", get(received)),
+        ("/api/v1/sessions/{session}/work/{id}/context", get(work_context)),
+        ("/api/v1/sessions/{session}/agents/{agent}/context", get(agent_context)),
+        ("/api/v1/sessions/{session}/why", get(why)),
+        ("/api/v1/sessions/{session}/tool-calls/{id}", get(tool_call)),
+        ("/api/v1/sessions/{session}/excerpts", get(excerpts)),
+        ("/api/v1/sessions/{session}/changes", get(changes)),
+        ("/api/v1/sessions/{session}/commands", get(commands)),
+    ]
 }
 
 async fn health(State(site): Shared) -> Json<Health> {

@@ -20,6 +20,7 @@ use std::{
 };
 
 use anyhow::Result;
+pub use api::api_paths;
 use axum::{
     Router,
     http::header::CONTENT_TYPE,
