@@ -1,8 +1,13 @@
 //! What `forget` takes out of the store.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::{history::History, ledger::Accounts};
+use super::{
+    history::{Grain, History},
+    ledger::Accounts,
+};
 use crate::{
     model::{
         tree::{Context, Tree},
@@ -30,9 +35,18 @@ pub struct Forgetting {
 impl Forgetting {
     pub fn of(History { store, context, .. }: History, unwanted: Unwanted) -> Result<Forgetting> {
         let history = History::new(store, Context { visibility: Default::default(), ..context });
-        let (families, mut sessions) = (store.all_families()?.iter().map(|family| family.id).collect(), Vec::new());
+        let mut families: BTreeSet<FamilyId> = store.all_families()?.iter().map(|family| family.id).collect();
+        if let Unwanted::Before(time) = unwanted {
+            // A summary can show that its family stays. It cannot show that it goes, since a stub has none.
+            history.each_in_window(Grain::Session, |session| {
+                if session.end >= time {
+                    families.remove(&session.family);
+                }
+            })?;
+        }
+        let mut sessions = Vec::new();
         let keep = |family, doomed: Vec<Str>| sessions.extend((!doomed.is_empty()).then_some((family, doomed)));
-        history.digest(families, |tree| unwanted.sessions_of(tree), keep)?;
+        history.digest(families.into_iter().collect(), |tree| unwanted.sessions_of(tree), keep)?;
         let (mut accounts, mut directories, mut closed_accounts) = (Accounts::load(store, usize::MAX)?, Vec::new(), 0);
         if let (Unwanted::Project(name), context) = (unwanted, &history.context) {
             directories
