@@ -1,6 +1,7 @@
 //! A user's home folder, whose transcripts grow in many dimensions at once.
 
 use std::{
+    cell::Cell,
     fs::{self, File},
     io::{BufWriter, Write},
     path::{Path, PathBuf},
@@ -32,7 +33,8 @@ spawns_per_minute.warn = 30
 ";
 /// Of the longest session in the small folder.
 const TURNS: u64 = 500;
-const BETWEEN_TURNS: Duration = Duration::from_secs(15);
+/// It lasts as long in both folders, so that a period cuts it in both or in neither.
+const LASTING: Duration = Duration::from_secs(16 * 60 * 60);
 
 pub struct Home {
     pub path: PathBuf,
@@ -98,7 +100,7 @@ fn long_session(claude_dir: &Path, turns: u64) -> Result<Writer> {
             main.line(json!({"type": "pr-link", "prNumber": turn, "prRepository": "acme/shop"}))?;
         }
         main.answer()?;
-        main.time = main.time + BETWEEN_TURNS;
+        main.time = main.time + LASTING / turns as u32;
     }
     Ok(main)
 }
@@ -107,9 +109,9 @@ fn long_thread(codex_dir: &Path, turns: u64) -> Result<()> {
     const THREAD: &str = "01a2d5f1-0000-7000-8000-00000000b0b0";
     const DIRECTORY: &str = "/home/dev/bench";
     let path = codex_dir.join(format!("sessions/2027/01/01/rollout-2027-01-01T00-00-00-{THREAD}.jsonl"));
-    let (mut out, mut time) = (BufWriter::new(File::create(path)?), long_ago());
+    let (mut out, time) = (BufWriter::new(File::create(path)?), Cell::new(long_ago()));
     let mut line = |kind: &str, payload: Value| {
-        time = Time(time.0 + 1000);
+        let time = time.replace(Time(time.get().0 + 1));
         writeln!(out, "{}", json!({"timestamp": time.to_string(), "type": kind, "payload": payload}))
     };
     line("session_meta", json!({"id": THREAD, "cwd": DIRECTORY, "cli_version": "0.177.4", "source": "cli"}))?;
@@ -133,6 +135,7 @@ fn long_thread(codex_dir: &Path, turns: u64) -> Result<()> {
             line("response_item", json!({"type": "function_call_output", "call_id": call, "output": "README.md"}))?;
         }
         line("event_msg", json!({"type": "task_complete", "turn_id": turn, "last_agent_message": "Done."}))?;
+        time.set(time.get() + LASTING / turns as u32);
     }
     Ok(out.flush()?)
 }

@@ -34,7 +34,7 @@ pub fn try_all(home: &Home) -> Result<Vec<Trial>> {
         if path.contains('{') {
             bail!("{} does not say how to ask it", file!());
         }
-        // The second answer would come from what the first has read, which hides the cost of a search.
+        // Only once: a second search would find the prompts in memory.
         serve.cost_of(|| get(path))
     };
 
