@@ -113,7 +113,7 @@ fn readers_get_the_followers_own_trees() {
 #[test]
 fn new_lines_are_booked_while_a_long_history_is_listed_and_the_list_has_them() {
     let (story, trees) = (Story::new(), Trees::default());
-    let sessions: Vec<_> = (0..300).map(|_| story.session()).collect();
+    let sessions: Vec<_> = (0..400).map(|_| story.session()).collect();
     sessions.iter().for_each(|session| _ = session.prompt().call());
     let rig = Rig::holding(&story.new_writes());
     let (store, registry) = (rig.store(), rig.settings.registry());
@@ -133,25 +133,33 @@ fn new_lines_are_booked_while_a_long_history_is_listed_and_the_list_has_them() {
     rig.write(&story.new_writes());
     follower.catch_up(story.now()).unwrap();
     let (list, truth) = (list().unwrap(), rig.trees(story.now()));
-    assert_eq!(list.sessions().count(), 301);
+    assert_eq!(list.sessions().count(), 401);
     let cost: Money = truth.iter().flat_map(|tree| tree.calls.iter()).map(|call| call.cost).sum();
     assert_eq!(list.sessions().map(|session| session.cost).sum::<Money>(), cost);
 }
 
 #[test]
 fn a_tree_lists_its_sessions_as_its_summaries_do() {
+    let compare = |rig: &Rig| -> Vec<Listed> {
+        let trees = rig.trees(clock::now());
+        let summed: Vec<_> = trees.iter().flat_map(|tree| Summary::of(tree, &TimeZone::UTC)).map(Listed::of).collect();
+        assert_eq!(Vec::from_iter(trees.iter().flat_map(Listed::all_in)), summed);
+        summed
+    };
     let recordings = fs::read_dir("tests/data/recordings").unwrap().map(|entry| entry.unwrap().path().join("claude"));
-    let mut with_branches = 0;
     for recording in recordings.filter(|folder| folder.is_dir()) {
         let mut rig = Rig::new();
         rig.settings.folders.named = vec![claude::home(fs::canonicalize(&recording).unwrap())];
-        for tree in rig.trees(clock::now()) {
-            let summed: Vec<Listed> = Summary::of(&tree, &TimeZone::UTC).into_iter().map(Listed::of).collect();
-            assert_eq!(Listed::all_in(&tree), summed, "{recording:?}");
-            with_branches += summed.iter().filter(|session| !session.branches.is_empty()).count();
-        }
+        assert!(!compare(&rig).is_empty(), "{recording:?}");
     }
-    assert!(with_branches > 0);
+
+    let main = Story::new().session();
+    for branch in ["main", "fix", "main"] {
+        let usage = json!({"input_tokens": 10, "output_tokens": 10});
+        let message = json!({"id": main.story.id("msg_"), "model": "m", "stop_reason": "end_turn", "usage": usage});
+        main.wait(60).prompt().line(json!({"type": "assistant", "gitBranch": branch, "message": message}));
+    }
+    assert_eq!(*compare(&Rig::holding(&main.story.writes()))[0].branches, ["fix", "main"]);
 }
 
 #[test]

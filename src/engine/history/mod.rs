@@ -139,18 +139,18 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    /// Hands over the sessions of each family from `first` on, whatever the window, and holds only a few at a time.
-    /// It breaks off after about `longest`, and then returns the family to go on with.
+    /// Hands over the sessions of `families`, which are in the order of their ids, whatever the window. It holds only a
+    /// few at a time, breaks off after about `longest`, and then returns the family to go on with.
     pub fn each_summary(
         &self,
-        first: FamilyId,
+        families: &[Family],
         longest: Duration,
         zone: &TimeZone,
         mut take: impl FnMut(FamilyId, Vec<Summary>),
     ) -> Result<Option<FamilyId>> {
-        let (began, families) = (Instant::now(), self.store.all_families()?);
+        let began = Instant::now();
         let mut cache = SummaryCache::new(self, Grain::Session, zone.clone())?;
-        let mut blocks = blocks(&families[families.partition_point(|family| family.id < first)..]);
+        let mut blocks = blocks(families);
         for block in blocks.by_ref() {
             cache.summaries(block)?.into_iter().for_each(|(family, sessions)| take(family, sessions));
             if began.elapsed() >= longest {

@@ -113,6 +113,7 @@ impl Listed {
                 cost: session.cost(),
                 unattributed: session.unattributed,
                 incomplete: session.incomplete,
+                lacks_side_calls: session.lacks_side_calls,
             }
         });
         listed.collect()

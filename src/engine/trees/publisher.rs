@@ -13,7 +13,7 @@ use crate::{
         tree::Definitions,
         units::{Map, Set, Str},
     },
-    store::{FamilyId, Store},
+    store::{Family, FamilyId, Store},
 };
 
 /// A session's tree is kept for this long after it was last asked for, and the list for ten times as long.
@@ -77,18 +77,11 @@ impl<'a> Publisher<'a> {
         if !Arc::ptr_eq(&self.definitions, definitions) {
             (self.list, self.definitions) = (None, definitions.clone());
         }
+        self.publish_trees_in_memory(history, &snapshot)?;
         let is_list_awaited = self.trees.state().list.as_ref().is_some_and(|request| request.answer.is_none());
         let list = is_list_awaited.then(|| self.current_list(history, &snapshot)).transpose()?.flatten();
 
-        let mut in_memory = Vec::new();
-        for (id, shared) in std::mem::take(&mut self.booked).into_iter().filter_map(|id| Some((id, snapshot(id)?))) {
-            let built_on = history.store.family(id)?.map(|family| basis(&family, &history.context));
-            in_memory.extend(built_on.map(|built_on| (id, (built_on, shared.downgrade()))));
-        }
-
         let mut state = self.trees.state();
-        state.in_memory.retain(|&family, _| snapshot(family).is_some());
-        state.in_memory.extend(in_memory);
         for (id, family) in &self.wanted {
             if let Some(request) = state.sessions.get_mut(id) {
                 request.answer = Some(family.and_then(&snapshot));
@@ -100,6 +93,19 @@ impl<'a> Publisher<'a> {
         state.list_is_stale = self.list.is_none() || !self.changed.is_empty();
         state.freshness = Freshness { as_of: Some(history.context.clock.now), fault: None };
         self.trees.answered.notify_all();
+        Ok(())
+    }
+
+    fn publish_trees_in_memory(
+        &mut self,
+        history: &History,
+        snapshot: impl Fn(FamilyId) -> Option<SharedSnapshot>,
+    ) -> Result<()> {
+        self.trees.state().in_memory.retain(|&family, _| snapshot(family).is_some());
+        for (id, shared) in std::mem::take(&mut self.booked).into_iter().filter_map(|id| Some((id, snapshot(id)?))) {
+            let Some(family) = history.store.family(id)? else { continue };
+            self.trees.state().in_memory.insert(id, (basis(&family, &history.context), shared.downgrade()));
+        }
         Ok(())
     }
 
@@ -115,8 +121,13 @@ impl<'a> Publisher<'a> {
         }
         let list = Arc::make_mut(self.list.get_or_insert_default());
         if let Some(first) = self.first_unlisted {
+            let mut unlisted = history.store.all_families()?;
+            unlisted.retain(|family| family.id >= first);
+            // To sum one up would take a second tree of it.
+            let is_in_memory = |family: &mut Family| self.trees.read(family, &history.context, |_| ()).is_some();
+            self.changed.extend(unlisted.extract_if(.., is_in_memory).map(|family| family.id));
             let put = |family, sessions: Vec<_>| list.put(family, sessions.into_iter().map(Listed::of).collect());
-            self.first_unlisted = history.each_summary(first, self.longest_listing, &TimeZone::system(), put)?;
+            self.first_unlisted = history.each_summary(&unlisted, self.longest_listing, &TimeZone::system(), put)?;
         }
         if self.first_unlisted.is_some() {
             self.trees.wake_owner();
