@@ -115,3 +115,19 @@ fn the_depth_falls_when_a_late_tool_call_moves_an_agent_up() {
         assert_eq!(serving.scrape(story.now()).values("session_depth", &[]), [1.0]);
     });
 }
+
+/// It closes after ten seconds, and its end is held back for ten more.
+#[test]
+fn an_agents_last_round_is_counted_while_the_session_goes_on() {
+    let (story, rig) = (Story::new(), Rig::new());
+    let main = story.session();
+    main.prompt().spawn("Explore").call().finish();
+    rig.serve(story.now(), |serving| {
+        let counted_after = (1..60).find(|_| {
+            main.wait(1).call();
+            rig.write(&story.new_writes());
+            serving.scrape(story.now()).sum("rounds_total", &[]) == 1.0
+        });
+        assert!(matches!(counted_after, Some(20..=22)), "after {counted_after:?} seconds");
+    });
+}

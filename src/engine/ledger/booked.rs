@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Account, Accounts, Amounts, Book, Booking, add_amounts};
 use crate::model::{
-    tree::{CallIndex, Owner, QUIET},
+    tree::{CallIndex, Owner, QUIET, RoundIndex},
     units::{Key, Map, Money, Set, Time, Tokens},
 };
 
@@ -19,6 +19,11 @@ pub struct Booked {
     /// The things that wait for their labels or counts to become certain, each with the time since when.
     held: Map<Key, Time>,
     pub unbooked: Unbooked,
+    /// The rounds of which only the end is held back, since each is its agent's last. There can be thousands, so they
+    /// get another look only when a wait is over or the agent has a next round.
+    pub held_endings: Set<RoundIndex>,
+    /// When the family was last booked.
+    pub as_of: Time,
     /// The sums of the cost of calls, of the remainders' amounts, and of the cost by cause.
     pub call_cost: Money,
     pub remainder: Amounts,

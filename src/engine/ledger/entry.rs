@@ -8,8 +8,8 @@ use super::{
 use crate::model::{
     causes::Cause,
     tree::{
-        Background, Call, CallIndex, IndexRange, Indexing, Message, Owner, Party, Round, Status, Tool, ToolOutcome,
-        Tree, Trigger, UNATTRIBUTED, UNKNOWN,
+        Background, Call, CallIndex, IndexRange, Indexing, Message, Owner, Party, Round, RoundIndex, Status, Tool,
+        ToolOutcome, Tree, Trigger, UNATTRIBUTED, UNKNOWN,
     },
     units::{Key, Map, Money, Time},
 };
@@ -54,6 +54,9 @@ impl<'a> Entry<'a> {
     pub fn book(&mut self, trips: &[Trip]) {
         let tree = self.tree;
         let Unbooked { mut works, first_message } = std::mem::take(&mut self.booked.unbooked);
+        for round in self.take_endings_to_look_at() {
+            works.entry(Owner::Round(round)).or_insert(CallIndex::MAX);
+        }
         works.retain(|&owner, _| tree.has(owner));
         for (&owner, &call) in &tree.changes.works {
             works.entry(owner).and_modify(|first| *first = call.min(*first)).or_insert(call);
@@ -81,6 +84,16 @@ impl<'a> Entry<'a> {
     pub fn excess(&self) -> Money {
         let own: Money = self.tree.remainders.iter().map(|left| left.cost).sum();
         if self.booked.has_gaps { Money::ZERO } else { cost_in(self.booked.remainder) - own }
+    }
+
+    fn take_endings_to_look_at(&mut self) -> Vec<RoundIndex> {
+        let (tree, last_look) = (self.tree, std::mem::replace(&mut self.booked.as_of, self.now));
+        if self.quiet || self.booked.next_release(last_look).is_some_and(|release| release <= self.now) {
+            return self.booked.held_endings.drain().collect();
+        }
+        let changed = tree.changes.works.keys().filter_map(|&owner| tree.round(owner));
+        let earlier = changed.filter_map(|round| tree.agents[round.agent].rounds.get(round.number.checked_sub(2)?));
+        earlier.copied().filter(|round| self.booked.held_endings.remove(round)).collect()
     }
 
     fn work(&mut self, owner: Owner, first_call: CallIndex) {
@@ -200,6 +213,7 @@ impl<'a> Entry<'a> {
         let next = agent.rounds.get(round.number).map(|&next| &tree.rounds[next]);
         let is_sure = was_asked_for(round) && next.is_some_and(was_asked_for) && work.status != Status::Abandoned;
         let certainty = Certainty::of(is_sure && is_known(tree, party));
+        let holds_spawn = self.has_held;
         self.count(work.key, work.end, certainty, Book::Rounds, &[project, &agent.agent_type, work.status.name()]);
         let millis = work.duration().as_millis() as u64;
         let labels = [&*agent.agent_type, &bucket_of(millis)];
@@ -207,6 +221,9 @@ impl<'a> Entry<'a> {
         self.add(key, work.end, certainty, Book::Durations, &labels, [1, millis, 0, 0, 0, 0]);
         if !is_present && self.booked.is_counted(key) {
             self.leave_mark(round_mark, work.end, &spawn_labels);
+        }
+        if next.is_none() && !holds_spawn && std::mem::take(&mut self.has_held) {
+            self.booked.held_endings.insert(agent.rounds[round.number - 1]);
         }
     }
 
