@@ -115,18 +115,20 @@ pub fn breaches_given(tree: &Tree, budgets: &Budgets, allowances: &Allowances, l
         let is_past = |&agent: &AgentIndex| Amount::Count(tree.agents[agent].rounds.len()) > lowest;
         tree.agents.keys().filter(is_past).for_each(|agent| search.rounds(agent));
     }
-    let counts_spawns = budgets.has(Rule::SpawnsPerTurn) || budgets.has(Rule::SpawnsPerMinute);
+    let [per_turn, per_minute] = [Rule::SpawnsPerTurn, Rule::SpawnsPerMinute].map(|rule| budgets.has(rule));
     let mut turns_by_session = BySession::from(vec![Vec::new(); tree.sessions.len()]);
     let mut spawns_by_session = BySession::from(vec![Vec::new(); tree.sessions.len()]);
     for (index, turn) in tree.turns.iter_enumerated() {
         let parts = Vec::from_iter(with_resumed(tree, Owner::Turn(index)));
         search.dollars(Rule::TurnUsd, Subject::Turn(index), turn.session, &parts);
-        let spawns_of = |&part: &Owner| {
-            if counts_spawns { spawns(tree, &tree.turns[tree.turn_of(part)].rounds) } else { Vec::new() }
-        };
-        search.spawns_per_turn(index, &Vec::from_iter(parts.iter().rev().flat_map(spawns_of)));
+        let spawns_of = |&part: &Owner| spawns(tree, &tree.turns[tree.turn_of(part)].rounds);
+        if per_turn {
+            search.spawns_per_turn(index, &Vec::from_iter(parts.iter().rev().flat_map(spawns_of)));
+        }
         turns_by_session[turn.session].push(Owner::Turn(index));
-        spawns_by_session[turn.session].extend(spawns_of(&Owner::Turn(index)));
+        if per_minute {
+            spawns_by_session[turn.session].extend(spawns_of(&Owner::Turn(index)));
+        }
     }
     for (session, (turns, spawns)) in tree.sessions.keys().zip(turns_by_session.iter().zip(&mut spawns_by_session)) {
         spawns.sort();

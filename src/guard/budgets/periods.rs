@@ -28,6 +28,8 @@ pub struct PeriodSpend {
     /// The start of the longest period that it was loaded for.
     pub earliest: Time,
     sessions: Map<Str, SessionSpend>,
+    /// The day on which each session's tree was last seen, and the session's cost then.
+    seen: Map<Str, (Window, Money)>,
     /// The last day on which spend was found to be dated in the future, and its date. The clock had then gone back.
     ahead: Option<(Date, Date)>,
     /// The same for each session that began on such a day. If the clock is later put right, its spend counts there.
@@ -76,7 +78,8 @@ impl PeriodSpend {
     /// The summaries must have been split into days in this same `zone`.
     pub fn new(summaries: &[Summary], earliest: Time, orders: Orders, zone: TimeZone, now: Time) -> PeriodSpend {
         let set_back = orders.read_note(CLOCK, Note::SetBack).unwrap_or_default();
-        let mut spending = PeriodSpend { earliest, zone, orders, sessions: Map::default(), ahead: None, set_back };
+        let (sessions, seen) = Default::default();
+        let mut spending = PeriodSpend { earliest, zone, orders, sessions, seen, ahead: None, set_back };
         let sums = sum_by(summaries, |session, share| {
             ((&session.id, &session.project), share.day(), &share.model, share.spender())
         });
@@ -98,11 +101,40 @@ impl PeriodSpend {
         spending
     }
 
-    /// Replaces what is known of the tree's sessions.
+    /// Brings the spend of the tree's sessions up to date. It must be shown each change of the tree.
     pub fn update(&mut self, tree: &Tree, now: Time) {
+        let today = Period::Day.around(now, &self.zone);
+        match self.rises_of_today(tree, today) {
+            Some(rises) => (tree.sessions.iter().zip(rises))
+                .for_each(|(session, rise)| self.add(&session.id, &session.project, self.date(now), rise, now)),
+            None => self.add_up(tree, now),
+        }
+        self.seen.extend(tree.sessions.iter().map(|session| (session.id.clone(), (today, session.cost()))));
+    }
+
+    /// What each session has spent since its tree was last seen. `None` unless all of that is plainly today's.
+    fn rises_of_today(&self, tree: &Tree, today: Window) -> Option<Vec<Money>> {
+        let is_todays = |(&owner, &first_changed)| {
+            let work = tree.work(owner);
+            let calls = &tree.calls[tree.since_call(work, first_changed).0];
+            calls.is_empty() || (today.contains(work.end) && calls.iter().all(|call| today.contains(call.time)))
+        };
+        let has_only_grown = !tree.changes.is_whole && !tree.changes.has_removals;
+        let is_clock_right = self.ahead.is_none() && self.set_back.is_empty();
+        (has_only_grown && is_clock_right && tree.unpriced.is_empty() && tree.changes.works.iter().all(is_todays))
+            .then_some(())?;
+        let rise = |session: &Session| {
+            let &(day, before) = self.seen.get(&session.id)?;
+            (day == today && before <= session.cost()).then(|| session.cost() - before)
+        };
+        tree.sessions.iter().map(rise).collect()
+    }
+
+    /// Replaces what is known of the tree's sessions.
+    fn add_up(&mut self, tree: &Tree, now: Time) {
         tree.sessions.iter().for_each(|session| _ = self.sessions.remove(&session.id));
         self.note_set_back(tree, now);
-        // This runs for each new line, so it adds up single calls only in work that runs across midnight.
+        // Single calls are added up only in work that runs across midnight.
         let mut day = Period::Day.around(now, &self.zone);
         let mut midnight_before = |time: Time| {
             if !day.contains(time) {
