@@ -103,11 +103,13 @@ impl Bench {
         Ok(())
     }
 
-    /// The moment at which all that `serve` found at its start has stood still for long enough lies within this time.
+    /// For ten seconds, the ledger holds back the end of every agent that `serve` has found.
     pub fn just_started(&self) -> Result<()> {
         println!("a spawn and a call every half second, just after serve has started:");
         for (agents, name) in [(1000, "on 1,000 agents"), (10_000, "on 10,000 agents")] {
             let mut session = HugeSession::just_started(self, agents, "")?;
+            // The start ends with a second scan, for what changed before the folders were watched.
+            thread::sleep(Duration::from_secs(2));
             let write = |main: &mut Writer, number| main.spawn(agents + number)?.flush().and_then(|()| main.call());
             print_against(name, session.cost_of_each(Duration::from_millis(500), write)?, 5.0, "ms of CPU");
         }
