@@ -201,12 +201,18 @@ impl<'h> Selection<'h> {
     /// Sums the sessions up again, from the subset's calls alone.
     fn narrow<T: Send>(&mut self, grain: Grain, gather: impl Fn(&Tree, Members) -> Vec<T> + Sync) -> Result<Vec<T>> {
         let (zone, members, mut narrowed, mut gathered) = (TimeZone::system(), self.members(), Vec::new(), Vec::new());
-        let of_tree =
-            |family, tree: &Tree| (Summary::of_family(family, tree, members.subset, grain, &zone), gather(tree, members));
-        self.history.digest_at(Detail::Totals, Summary::families(&self.sessions), of_tree, |_, (sessions, found)| {
-            narrowed.extend(sessions.into_iter().filter(|session| self.ids.contains(&session.id)));
-            gathered.extend(found);
-        })?;
+        let of_tree = |family, tree: &Tree| {
+            (Summary::of_family(family, tree, members.subset, grain, &zone), gather(tree, members))
+        };
+        self.history.digest_at(
+            Detail::Totals,
+            Summary::families(&self.sessions),
+            of_tree,
+            |_, (sessions, found)| {
+                narrowed.extend(sessions.into_iter().filter(|session| self.ids.contains(&session.id)));
+                gathered.extend(found);
+            },
+        )?;
         narrowed.sort_unstable_by(Summary::by_age);
         self.sessions = narrowed;
         let works = || self.shares().filter_map(|share| share.work.as_deref());

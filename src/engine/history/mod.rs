@@ -75,13 +75,14 @@ impl<'a> History<'a> {
     }
 
     /// Builds the trees on every core and drops each once `digest` has seen it. `take` gets the results in order.
+    /// The trees have [no causes](Detail::Totals).
     pub fn digest<T: Send>(
         &self,
         families: Vec<FamilyId>,
         digest: impl Fn(&Tree) -> T + Sync,
         take: impl FnMut(FamilyId, T),
     ) -> Result<()> {
-        self.digest_at(Detail::Figures, families, |_, tree| digest(tree), take)
+        self.digest_at(Detail::Totals, families, |_, tree| digest(tree), take)
     }
 
     /// The same with this much detail, and with each tree's family.
@@ -124,10 +125,11 @@ impl<'a> History<'a> {
 
     /// The same sessions in no particular order, with only a few of them in memory at a time.
     pub fn each_in_window(&self, grain: Grain, mut take: impl FnMut(Summary)) -> Result<()> {
-        let mut cache = SummaryCache::new(self, grain, TimeZone::system())?;
+        let zone = TimeZone::system();
+        let mut cache = SummaryCache::new(self, grain, zone.clone())?;
         let (mut stored, mut in_memory) = (self.store.all_families()?, Map::default());
         stored.retain(|family| {
-            let sum_up = |tree: &Tree| Summary::of_family(family.id, tree, &Subset::default(), grain, &cache.zone);
+            let sum_up = |tree: &Tree| Summary::of_family(family.id, tree, &Subset::default(), grain, &zone);
             let sessions = self.trees.and_then(|trees| trees.read(family, &self.context, sum_up));
             sessions.map(|sessions| in_memory.insert(family.id, sessions)).is_none()
         });

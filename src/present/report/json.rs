@@ -19,7 +19,7 @@ use super::{
 use crate::{
     engine::history::Summary,
     model::{
-        tree::{Party, Tree},
+        tree::{Detail, Party, Tree},
         units::Spend,
     },
     view::{
@@ -150,11 +150,16 @@ pub fn write(report: &Report, tables: Vec<&Table>, out: &mut dyn Write) -> Resul
     };
     let families = if wanted.contains(&true) { Summary::families(report.sessions()) } else { Vec::new() };
     let mut spooled = Ok(());
-    report.history.digest(families, items, |_, items| {
-        if spooled.is_ok() {
-            spooled = lists.iter_mut().zip(items).try_for_each(|(list, items)| list.add(&items));
-        }
-    })?;
+    report.history.digest_at(
+        Detail::Figures,
+        families,
+        |_, tree| items(tree),
+        |_, items| {
+            if spooled.is_ok() {
+                spooled = lists.iter_mut().zip(items).try_for_each(|(list, items)| list.add(&items));
+            }
+        },
+    )?;
     spooled?;
 
     write!(out, "{{\"schema_version\":{SCHEMA_VERSION},\n\"totals\":{}", serde_json::to_string(&totals(report))?)?;
