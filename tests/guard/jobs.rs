@@ -43,9 +43,8 @@ fn spans(receiver: &Receiver) -> Vec<Span> {
 
 /// Asserts that all spans lie in the parent's trace, and gives the number of those right below it.
 fn below_parent(spans: &[Span]) -> usize {
-    let in_trace = spans.iter().filter(|span| span.trace_id == (1..=16).collect::<Vec<u8>>());
-    assert!(in_trace.clone().all(|span| span.parent_span_id == (17..=24).collect::<Vec<u8>>()));
-    in_trace.count()
+    assert!(spans.iter().all(|span| span.trace_id == (1..=16).collect::<Vec<u8>>() && !span.parent_span_id.is_empty()));
+    spans.iter().filter(|span| span.parent_span_id == (17..=24).collect::<Vec<u8>>()).count()
 }
 
 #[test]

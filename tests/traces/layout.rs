@@ -121,11 +121,26 @@ fn below_a_parent(story: &Story, config: &str) -> (Vec<Span>, Vec<Span>) {
 }
 
 #[test]
-fn a_parents_trace_gets_one_small_span_for_each_turn_which_links_to_the_rest() {
-    for (story, config) in [(generated(1), ""), (generated(2), READABLE)] {
-        let ((shared, linked), truth) = (below_a_parent(&story, config), story.truth());
-        assert_eq!(shared.len() as u64, truth.turns);
-        assert!(shared.iter().all(|span| span.parent_span_id == 9u64.to_be_bytes() && span.encoded_len() < 2000));
+fn a_small_job_lies_whole_in_the_parents_trace() {
+    let main = Story::new().session();
+    for _ in 0..3 {
+        main.prompt().spawn_and_wait("Explore").call().answer().report("completed");
+        main.answer().wait(30);
+    }
+    let (shared, linked) = below_a_parent(&main.story, "");
+    assert_eq!((shared.len(), linked.len()), (Rig::holding(&main.story.writes()).spans(main.story.after(60)).len(), 0));
+    assert_eq!(shared.iter().filter(|span| span.parent_span_id == 9u64.to_be_bytes()).count(), 3);
+}
+
+#[test]
+fn a_large_job_takes_little_of_the_parents_trace_and_links_to_the_rest() {
+    let padded = format!("labels.padding = '{}'\n", "x".repeat(8000));
+    for (story, config) in [(generated(1), padded.clone()), (generated(2), padded + READABLE)] {
+        let ((shared, linked), truth) = (below_a_parent(&story, &config), story.truth());
+        let turns = shared.iter().filter(|span| span.parent_span_id == 9u64.to_be_bytes()).count();
+        assert_eq!(turns as u64, truth.turns);
+        assert!(shared.iter().map(Message::encoded_len).sum::<usize>() < 200_000 + turns * 10_000);
+        assert!(linked.iter().any(|span| span.links.iter().any(|link| link.trace_id == 7u128.to_be_bytes())));
 
         let all = || shared.iter().chain(&linked);
         let ids: BTreeSet<_> = all().map(|span| (&span.trace_id, &span.span_id)).collect();
@@ -134,7 +149,6 @@ fn a_parents_trace_gets_one_small_span_for_each_turn_which_links_to_the_rest() {
         let has_parent =
             |span: &Span| span.parent_span_id.is_empty() || ids.contains(&(&span.trace_id, &span.parent_span_id));
         assert!(all().all(leads_somewhere) && linked.iter().all(has_parent));
-        assert!(shared.iter().all(|span| !span.links.is_empty()));
         let costs = all().flat_map(|span| &span.attributes).filter(|pair| pair.key == "claude_agent.cost_usd");
         let cost = costs.map(|pair| match pair.value.clone().unwrap().value {
             Some(Value::DoubleValue(usd)) => Money::from_usd(usd),
@@ -149,8 +163,13 @@ fn a_parents_trace_gets_one_small_span_for_each_turn_which_links_to_the_rest() {
 #[test]
 fn turns_beyond_a_jobs_part_of_the_parents_trace_are_traces_that_link_to_the_parent() {
     let main = Story::new().session();
-    (0..503).for_each(|_| _ = main.prompt().answer().wait(30));
+    (0..330).for_each(|_| _ = main.prompt().answer().wait(30));
     let (shared, linked) = below_a_parent(&main.story, "");
     let to_parent = |span: &&Span| span.links.iter().any(|link| link.span_id == 9u64.to_be_bytes());
-    assert_eq!((shared.len(), linked.iter().filter(to_parent).count()), (500, 3));
+    let (in_parent, beyond) = (
+        shared.iter().filter(|span| span.parent_span_id == 9u64.to_be_bytes()),
+        linked.iter().filter(to_parent).count(),
+    );
+    assert!(beyond > 0 && shared.iter().map(Message::encoded_len).sum::<usize>() < 1_000_000);
+    assert_eq!(in_parent.count() + beyond, 330);
 }

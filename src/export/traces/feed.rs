@@ -1,16 +1,16 @@
 //! Turns, as delivery takes them: a closed one once, since a span cannot be put right later, and snapshots of the rest.
 
-use std::{cell::LazyCell, rc::Rc, sync::Mutex, time::Duration};
+use std::{cell::LazyCell, rc::Rc, time::Duration};
 
 use opentelemetry_sdk::trace::SpanData;
 
 use super::{
-    OpenableTraces, Plan, Snapshots, Style, Tracer,
-    plan::{Kind, Trace, id_in_parent},
+    OpenableTraces, Plan, Snapshots, Style, TraceParent, Tracer,
+    plan::{Kind, Trace},
+    room::{InParent, ParentRoom},
     snapshot::{self, Due, SNAPSHOT_SERVICE, Snapshot},
 };
 use crate::{
-    base::Locked,
     export::{
         delivery::{FamilyState, Feed, Parcel, Part, Unsent},
         otlp::{Client, ErrorKind, SendResult},
@@ -23,14 +23,11 @@ use crate::{
 
 /// An open turn whose last line is older than this may only look so because its files are being copied in.
 const RECENT: Duration = Duration::from_secs(60);
-/// How many turns one sender puts into its parent's trace, where they take under 1 MB of Tempo's 5.
-const MOST_IN_PARENT: usize = 500;
 
 #[derive(Default)]
 pub struct Turns {
     style: Style,
-    /// The turns that have got a place in the parent's trace, by their spans' usual ids.
-    in_parent: Mutex<Set<Key>>,
+    room: ParentRoom,
     openable: OpenableTraces,
     snapshots: Option<Snapshots>,
 }
@@ -43,7 +40,7 @@ pub struct Span {
 }
 
 enum Opening {
-    Turn(Key),
+    Turn(Key, Option<TraceParent>),
     Snapshot(Box<Snapshot>),
 }
 
@@ -57,15 +54,6 @@ impl Turns {
         Turns { openable, snapshots, ..self }
     }
 
-    /// A turn that is tried again stays where its first span went.
-    fn joins_parent(&self, root: Key, delivered: &Set<Key>) -> bool {
-        let mut turns = self.in_parent.locked();
-        if self.style.parent.is_some() && !delivered.contains(&root) && turns.len() < MOST_IN_PARENT {
-            turns.insert(root);
-        }
-        turns.contains(&root) || delivered.contains(&id_in_parent(root))
-    }
-
     fn of_closed<'a>(&self, tracer: &Rc<Tracer<'a>>, plan: Plan, nodes: Vec<usize>) -> Vec<Unsent<'a, Turns>> {
         let plan = Rc::new(plan);
         // The turn's own trace goes last, so that its links work as soon as it can be opened.
@@ -73,7 +61,8 @@ impl Turns {
             let nodes: Vec<usize> = nodes.iter().copied().filter(|&node| plan.nodes[node].trace == trace).collect();
             let (tracer, plan, part) = (tracer.clone(), plan.clone(), Part::Turn(plan.turn));
             let parcel = move |node: usize| {
-                let opens = (node == 0).then(|| Opening::Turn(tracer.tree.turns[plan.turn].work.key));
+                let opens = (node == 0)
+                    .then(|| Opening::Turn(tracer.tree.turns[plan.turn].work.key, tracer.parent_holding(plan.turn)));
                 let item = Span { service: tracer.service(&plan, node), data: tracer.span(&plan, node), opens };
                 Parcel { item, receipt: Some(plan.nodes[node].id), size: plan.nodes[node].size }
             };
@@ -115,7 +104,8 @@ impl Feed for Turns {
     fn unsent<'a>(&'a self, family: FamilyState<'a, Self>) -> impl Iterator<Item = Unsent<'a, Self>> {
         let FamilyState { tree, parts, delivered, since, now, .. } = family;
         // Most visits of a session at work have nothing to send.
-        let tracer = LazyCell::new(move || Rc::new(Tracer::new(tree, &self.style)));
+        let tracer =
+            LazyCell::new(move || Rc::new(Tracer { room: Some(&self.room), ..Tracer::new(tree, &self.style) }));
         parts.into_iter().flat_map(move |(part, settled_at)| {
             let Part::Turn(turn) = part else { return Vec::new() };
             let (work, later) = (&tree.turns[turn].work, |time| vec![Unsent::Later(part, time)]);
@@ -136,14 +126,14 @@ impl Feed for Turns {
             }
             self.snapshots.iter().for_each(|snapshots| snapshots.note_closed(work.key));
             let mut plan = tracer.plan(turn);
-            if self.joins_parent(plan.nodes[0].id, delivered) {
+            if self.style.parent.is_some() && self.room.place(&plan, delivered) == InParent::OwnSpan {
                 plan.join_parent();
             }
             let nodes: Vec<usize> =
                 (0..plan.nodes.len()).filter(|&node| !delivered.contains(&plan.nodes[node].id)).collect();
             match nodes.first() {
                 Some(0) => self.openable.note_unsent(work.key),
-                _ => self.openable.note_delivered(work.key),
+                _ => self.openable.note_delivered(work.key, tracer.parent_holding(turn)),
             }
             // A turn that went out as one trace lacks only the spans that would join two.
             if nodes.iter().all(|&node| matches!(plan.nodes[node].kind, Kind::Main | Kind::Calls)) {
@@ -162,7 +152,7 @@ impl Feed for Turns {
         let is_refused = result.as_ref().map_or_else(|error| error.kind == ErrorKind::Rejected, |_| !is_taken);
         for opening in spans.iter().filter_map(|span| span.opens.as_ref()) {
             match (opening, &self.snapshots) {
-                (Opening::Turn(turn), _) if is_taken => self.openable.note_delivered(*turn),
+                (&Opening::Turn(turn, parent), _) if is_taken => self.openable.note_delivered(turn, parent),
                 (Opening::Snapshot(snapshot), Some(snapshots)) if is_taken || is_refused => {
                     snapshots.note_sent(snapshot);
                     if is_taken {

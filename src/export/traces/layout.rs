@@ -7,8 +7,7 @@ use crate::model::{
 };
 
 impl Plan {
-    /// Moves the turn's own span, and nothing else, into the parent's trace. Any number of jobs may share that trace,
-    /// and none knows how much room the others take.
+    /// Moves the turn's own span, and nothing else, into the parent's trace.
     pub(super) fn join_parent(&mut self) {
         let Node { id, start, end, size, .. } = self.nodes[0];
         self.nodes[0].kind = Kind::Work;

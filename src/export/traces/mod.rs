@@ -7,6 +7,7 @@ mod options;
 mod parent;
 mod plan;
 mod readable;
+mod room;
 mod snapshot;
 mod span;
 
@@ -19,6 +20,7 @@ use opentelemetry_sdk::trace::SpanData;
 pub use options::Traces;
 pub use parent::TraceParent;
 pub use plan::{Plan, TRACE_BUDGET};
+use room::ParentRoom;
 pub use snapshot::Snapshots;
 
 use crate::{
@@ -37,13 +39,14 @@ pub struct Style {
     pub labels: BTreeMap<String, String>,
     pub no_call_spans: bool,
     pub readable_names: bool,
-    /// With it, each turn's own span lies in its trace, and links to the rest.
+    /// With it, the turns lie in its trace, as far as there is room.
     pub parent: Option<TraceParent>,
 }
 
 pub struct Tracer<'t> {
     tree: &'t Tree,
     style: &'t Style,
+    room: Option<&'t ParentRoom>,
     labels: Vec<KeyValue>,
     messages: Map<Owner, Vec<MessageEvent<'t>>>,
 }
@@ -66,7 +69,7 @@ impl<'t> Tracer<'t> {
             }
         }
         let labels = style.labels.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
-        Tracer { tree, style, labels, messages }
+        Tracer { tree, style, room: None, labels, messages }
     }
 
     pub fn plan(&self, turn: TurnIndex) -> Plan {
@@ -84,6 +87,12 @@ impl<'t> Tracer<'t> {
     /// Whether the turn's rounds and calls lie in a trace of their own.
     fn is_split(&self, turn: TurnIndex) -> bool {
         self.style.readable_names && !self.tree.turns[turn].rounds.is_empty()
+    }
+
+    /// The trace parent, if the whole turn lies in its trace.
+    fn parent_holding(&self, turn: TurnIndex) -> Option<TraceParent> {
+        let holds = |room: &ParentRoom| room.holds_whole(plan::span_id(self.tree, Owner::Turn(turn)));
+        self.style.parent.filter(|_| self.room.is_some_and(holds))
     }
 
     /// The agent's type, or `main`.

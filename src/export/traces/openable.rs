@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::TraceParent;
 use crate::{
     base::Locked,
     model::units::{Key, Map},
 };
 
-/// Holds the turns whose own trace the sender has yet to deliver, by their keys. Each has its latest snapshot's id.
+/// Holds the turns whose own trace the back end lacks, by their keys. Each has its latest snapshot's id, or its parent's.
 #[derive(Clone, Debug, Default)]
 pub struct OpenableTraces(Arc<Mutex<Map<Key, Option<u128>>>>);
 
@@ -25,7 +26,10 @@ impl OpenableTraces {
         self.0.locked().insert(turn, Some(trace));
     }
 
-    pub(super) fn note_delivered(&self, turn: Key) {
-        self.0.locked().remove(&turn);
+    /// `parent` is set if the turn has no trace of its own.
+    pub(super) fn note_delivered(&self, turn: Key, parent: Option<TraceParent>) {
+        let mut turns = self.0.locked();
+        turns.remove(&turn);
+        turns.extend(parent.map(|parent| (turn, Some(parent.trace))));
     }
 }

@@ -36,7 +36,11 @@ struct SpanBuilder<'a> {
 
 pub fn render(tracer: &Tracer, plan: &Plan, node: &Node) -> SpanData {
     let tree = tracer.tree;
-    let outer = tracer.style.parent.filter(|_| node.trace == Trace::Parent);
+    let outer = match node.trace {
+        Trace::Turn => tracer.parent_holding(plan.turn),
+        Trace::Parent => tracer.style.parent,
+        Trace::Calls => None,
+    };
     let outer_span = outer.map_or(SpanId::INVALID, |parent| parent.span.into());
     let data = SpanData {
         span_context: context(tracer, plan.turn, node.trace, node.id),
@@ -100,8 +104,8 @@ impl SpanBuilder<'_> {
             self.link(Some((self.plan.turn, span_id(tree, owner))), Trace::Turn, "work");
         } else {
             self.messages(owner);
-            let parent = self.tracer.style.parent.map(|parent| (self.plan.turn, Key(parent.span)));
-            self.link(parent, Trace::Parent, "parent");
+            let parent = self.tracer.style.parent.filter(|_| self.tracer.parent_holding(self.plan.turn).is_none());
+            self.link(parent.map(|parent| (self.plan.turn, Key(parent.span))), Trace::Parent, "parent");
         }
         "invoke_agent main".into()
     }
@@ -416,10 +420,10 @@ pub fn is_error(status: Status) -> bool {
     matches!(status, Status::Failed | Status::Abandoned)
 }
 
-fn context(tracer: &Tracer, turn: TurnIndex, trace: Trace, span: Key) -> SpanContext {
-    let turn = &tracer.tree.turns[turn];
+pub fn context(tracer: &Tracer, index: TurnIndex, trace: Trace, span: Key) -> SpanContext {
+    let turn = &tracer.tree.turns[index];
     let trace = match trace {
-        Trace::Turn => turn.trace_id(),
+        Trace::Turn => tracer.parent_holding(index).map_or_else(|| turn.trace_id(), |parent| parent.trace),
         Trace::Parent => tracer.style.parent.map_or(0, |parent| parent.trace),
         Trace::Calls => turn.work.key.with("calls").trace_id(),
     };

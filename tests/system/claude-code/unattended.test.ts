@@ -162,24 +162,20 @@ test('run halts a loop with no plugin installed, and Jaeger shows the turn below
   assert.equal(code, 3, stderr);
   assert.doesNotMatch(stderr, /none of this command's hooks/);
 
-  type Span = { spanID: string; operationName: string; references: { traceID: string; spanID: string }[] };
-  const spansOf = (id?: string) =>
-    until('the trace', async () => {
-      const found = (await (await fetch(`http://localhost:16686/api/traces/${id}`)).json()) as {
-        data: { spans: Span[] }[] | null;
-      };
-      const spans = found.data?.[0]?.spans;
-      return spans?.length !== 1 && spans;
-    });
-  const spans = await spansOf(trace);
+  type Span = { spanID: string; operationName: string; references: { spanID: string }[] };
+  const spans = await until('the trace', async () => {
+    const found = (await (await fetch(`http://localhost:16686/api/traces/${trace}`)).json()) as {
+      data: { spans: Span[] }[];
+    };
+    return found.data[0]?.spans.length !== 1 && found.data[0]?.spans;
+  });
   const below = (id?: string) => (spans || []).filter((span) => span.references[0]?.spanID === id);
   assert.deepEqual(
     below(undefined).map((span) => span.operationName),
     ['job'],
   );
   assert.equal(below(job).length, 1);
-  const work = await spansOf(below(job)[0]?.references.at(-1)?.traceID);
-  const calls = (work || []).filter((span) => span.operationName.startsWith('chat'));
+  const calls = below(below(job)[0]?.spanID).filter((span) => span.operationName.startsWith('chat'));
   assert.equal(calls.length, machine.model.ledger.length);
 });
 

@@ -12,12 +12,13 @@ use super::Snapshot;
 use crate::{
     export::traces::{
         Tracer,
-        plan::{Kind, Node, Plan},
+        plan::{Kind, Node, Plan, Trace},
         readable::MAIN,
+        span::context,
     },
     model::{
         tree::{AgentIndex, IndexRange, Owner, Status, Tree, TurnIndex},
-        units::{Map, Set},
+        units::{Key, Map, Set},
     },
 };
 
@@ -104,7 +105,9 @@ fn provisional(tracer: &Tracer, plan: &Plan, index: usize, snapshot: &Snapshot) 
     let party = match node.kind {
         Kind::Turn => {
             let relation = vec![KeyValue::new("claude_agent.link", "final")];
-            links.links.push(Link::new(span.span_context.clone(), relation, 0));
+            // Where a turn under a parent will lie is not known before it has closed.
+            let parent = tracer.style.parent.map(|parent| context(tracer, plan.turn, Trace::Parent, Key(parent.span)));
+            links.links.push(Link::new(parent.unwrap_or_else(|| span.span_context.clone()), relation, 0));
             Some(MAIN)
         }
         Kind::Agent { agent, .. } => Some(&*tree.agents[agent].id),
