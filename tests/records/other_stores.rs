@@ -179,3 +179,18 @@ fn among_stores_that_know_the_same_the_later_prices_hold() {
     books.take_from(&reinstalled, story.after(61));
     assert_eq!(books.cost(), Money(listed.0 / 2));
 }
+
+#[test]
+fn a_session_says_that_it_lacks_side_calls_until_any_store_has_its_total() {
+    let (main, books) = (Story::new().session(), Books::new());
+    let marked = || books.latest().iter().filter(|row| row.contains_key("lacks_side_calls")).count();
+    main.prompt().answer().wait(60).prompt().side_call().answer();
+    let (open, story) = (main.story.writes(), &main.story);
+    books.take_from(&Rig::holding(&open), story.after(DAY));
+    assert_eq!(marked(), 1);
+
+    main.leave();
+    books.take_from(&Rig::holding(&story.writes()), story.after(2 * DAY));
+    books.take_from(&Rig::holding(&open), story.after(3 * DAY));
+    assert_eq!(marked(), 0);
+}

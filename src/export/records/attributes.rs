@@ -90,7 +90,7 @@ impl Draft {
 
     fn add_work(&mut self, tree: &Tree, owner: Owner, style: &Style) {
         let turn = &tree.turns[tree.turn_of(owner)];
-        self.0.trace_id = turn.trace_id().to_be_bytes().into();
+        self.0.trace_id = style.parent.map_or(turn.trace_id(), |parent| parent.trace).to_be_bytes().into();
         self.text(name::TURN, Some(turn.work.key));
         self.count(name::TURN_NUMBER, turn.number as u64);
         self.add(name::TURN_START, Value::IntValue(turn.work.start.0));
@@ -117,6 +117,7 @@ impl Draft {
             (name::MISSING_CALLS, spend.missing_calls),
             (name::UNPRICED_TOKENS, spend.unpriced_tokens),
             (name::ABSENT_ROUNDS, spend.absent_rounds),
+            (name::LACKS_SIDE_CALLS, record.lacks_side_calls.into()),
         ];
         rare.into_iter().filter(|&(_, count)| count > 0).for_each(|(key, count)| self.count(key, count));
         for (kind, cost) in share.token_costs.by_kind() {

@@ -5,6 +5,7 @@
 
 use std::{iter, ptr};
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 
 use crate::{
@@ -26,6 +27,8 @@ pub struct UsageRecord {
     pub subject: Subject,
     pub share: Share,
     pub produced: Produced,
+    /// Only a session's latest record says so, or its total would revise them all.
+    pub lacks_side_calls: bool,
 }
 
 /// By the tool calls of a record's calls.
@@ -66,6 +69,9 @@ pub fn records(tree: &Tree) -> Vec<UsageRecord> {
         records.extend(open.into_iter().flat_map(|series| series.end(tree)));
     }
     records.extend(tree.owners().filter_map(|owner| of_work_without_calls(tree, owner)));
+    let lacking = records.iter_mut().filter(|record| tree.sessions[record.session].lacks_side_calls);
+    let latest = lacking.into_grouping_map_by(|record| record.session).max_by_key(|_, record| (record.time, record.id));
+    latest.into_values().for_each(|record| record.lacks_side_calls = true);
     // An empty remainder outranks what a store that knows less has sent under its key.
     let mut keys = Set::default();
     let remainders = tree.remainders.iter().chain(&tree.empty_remainders).filter(|left| keys.insert(left.key));
@@ -137,7 +143,15 @@ fn of_work_without_calls(tree: &Tree, owner: Owner) -> Option<UsageRecord> {
 
 fn of_work(tree: &Tree, owner: Owner, id: Key, time: Time, share: Share) -> UsageRecord {
     let session = tree.session_of(tree.party(owner));
-    UsageRecord { id, time, session, subject: Subject::Work(owner), share, produced: Produced::default() }
+    UsageRecord {
+        id,
+        time,
+        session,
+        subject: Subject::Work(owner),
+        share,
+        produced: Produced::default(),
+        lacks_side_calls: false,
+    }
 }
 
 fn of_remainder(tree: &Tree, left: &Remainder) -> Option<UsageRecord> {
@@ -152,6 +166,7 @@ fn of_remainder(tree: &Tree, left: &Remainder) -> Option<UsageRecord> {
         subject,
         share,
         produced: Produced::default(),
+        lacks_side_calls: false,
     })
 }
 

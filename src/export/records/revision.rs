@@ -59,6 +59,7 @@ impl Knowledge {
             session.copied_from.iter().all(|original| tree.sessions.iter().any(|other| other.id == *original)),
             !record.is_incomplete(tree),
             knows_labels,
+            !record.lacks_side_calls,
         ];
         let (usage, details) = match record.subject {
             Subject::Work(owner) => {

@@ -60,6 +60,7 @@ impl Query {
             name::MISSING_CALLS,
             name::UNPRICED_TOKENS,
             name::ABSENT_ROUNDS,
+            name::LACKS_SIDE_CALLS,
         ];
         let mut figures: Vec<String> = [name::COST, name::CALLS].into_iter().chain(gaps).map(String::from).collect();
         figures.extend(Tokens::default().by_kind().map(|(kind, _)| format!("{}{kind}", name::TOKENS)));

@@ -45,6 +45,7 @@ impl Row {
             repository: self.given(name::REPOSITORY),
             title: self.given(name::TITLE),
             incomplete: self.text(name::INCOMPLETE) == "true",
+            lacks_side_calls: self.number::<u64>(name::LACKS_SIDE_CALLS) > 0,
             shares: vec![self.share()],
             ..Summary::default()
         }
