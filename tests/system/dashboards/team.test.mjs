@@ -27,11 +27,7 @@ test('team', async (t) => {
   const placed = now();
 
   const prometheus = await startPrometheus(sandbox);
-  const collector = await startCollector(
-    sandbox,
-    [...USERS, 'renamed'].map(tokenOf),
-    { metrics: prometheus.otlp },
-  );
+  const collector = await startCollector(sandbox, [...USERS, 'renamed'].map(tokenOf), { metrics: prometheus.otlp });
   const network = await startNetwork(t, collector.address);
   const [traveller, renamed] = laptops;
   const serve = (laptop) =>

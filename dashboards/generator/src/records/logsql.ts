@@ -32,6 +32,7 @@ export const FILTERS = ['user', 'team', 'repository', 'coding_agent'] as const s
 export const RECORDS = 'event_name:=claude_agent.usage';
 
 const ID = 'claude_agent.record_id';
+const REVISION = 'claude_agent.revision';
 const CAUSE = 'claude_agent.cause_cost_usd.';
 const CAUSES = [
   'output',
@@ -66,30 +67,40 @@ function renamed(fields: string[]): string {
   return `rename ${names.flatMap(([long, short]) => (long === short ? [] : `${long} as ${short}`)).join(', ')}`;
 }
 
-/** Of the records that `ids` finds, the highest revisions that are `chosen`. */
-const highest = (ids: string, chosen: string, fields: string[]): string =>
-  [
-    `${RECORDS} ${ids}`,
-    `format if (${chosen}) 1 as chosen`,
-    renamed(fields),
-    `stats by (${ID}) row_max(claude_agent.revision, chosen, ${fields.join(', ')}) as row`,
-    'unpack_json from row',
-    'filter chosen:=1',
-  ].join(' | ');
+const sums = (figures: string[], condition = ''): string =>
+  figures.map((figure) => `sum(${figure})${condition} as ${figure}`).join(', ');
+
+/** Comparing revisions is slow, so the ids that came only once skip it. In the latest hours, one may be on its way. */
+const REPEATED = `(_time:6h or ${ID}:in(${RECORDS} | uniq by (${ID}) with hits | filter hits:>1 | keep ${ID}))`;
 
 /**
- * Every chosen record of the range. Comparing revisions costs most of a query's time, so ids that came only once skip
- * it. The latest hours do not, since a second revision may arrive there while the query runs.
+ * The chosen records' `figures`, added up by `names`. `prepare` makes those fields. It is all one pass, since a `union`
+ * would look for the repeated ids again: a repeated id is a group of its own, and other records are added up at once.
  */
-function all(fields: string[]): string[] {
-  const repeated = `(_time:6h or ${ID}:in(${RECORDS} | uniq by (${ID}) with hits | filter hits:>1 | keep ${ID}))`;
-  return [`${RECORDS} ${CHOSEN} !${repeated}`, renamed(fields), `union (${highest(repeated, CHOSEN, fields)})`];
-}
+const summed = (prepare: string[], names: string[], figures: string[]): string[] => [
+  `${RECORDS} (${CHOSEN} claude_agent.kind:in(turn, round, remainder) or ${REPEATED})`,
+  `format if ${REPEATED} "<${ID}>" as id`,
+  `format if (!(${CHOSEN})) 1 as unchosen`,
+  ...prepare,
+  `format if (id:"") '{${names.map((name) => `"${name}":<q:${name}>`)}}' as names`,
+  `stats by (id, names) row_max(${REVISION}, unchosen, ${[...names, ...figures].join(', ')}) if (id:*) as row, ${sums(figures, ' if (id:"")')}`,
+  'format if (id:"") "<names>" as row',
+  'unpack_json from row',
+  'filter unchosen:""',
+  `stats by (${names.join(', ')}) ${sums(figures)}`,
+];
 
 /** The chosen records of the session or agent type that the variable of that name holds. */
 function only(variable: Field, fields: Field[]): string {
   const chosen = `${FIELD[variable]}:in($${variable}) ${CHOSEN}`;
-  return highest(`${ID}:in(${RECORDS} ${chosen} | keep ${ID})`, chosen, fields);
+  return [
+    `${RECORDS} ${ID}:in(${RECORDS} ${chosen} | keep ${ID})`,
+    `format if (!(${chosen})) 1 as unchosen`,
+    renamed(fields),
+    `stats by (${ID}) row_max(${REVISION}, unchosen, ${fields.join(', ')}) as row`,
+    'unpack_json from row',
+    'filter unchosen:""',
+  ].join(' | ');
 }
 
 const orNone = (field: string): string => `format if (${field}:"") "(none)" as ${field}`;
@@ -98,10 +109,16 @@ const SPLITS = ['day', 'user', 'team', 'repository', 'project', 'session'];
 
 /** Rows of `split`, `name` and `cost`. Six panels share them, since each query must find the revisions anew. */
 export const whoAndWhen = pipes(
-  ...all(['time', 'user', 'team', 'repository', 'project', 'session', 'title', 'cost', 'incomplete']),
-  FIRST_DAY,
-  'math floor((time - first_day) / 1d) as day',
-  `stats by (${SPLITS.join(', ')}, title) sum(cost) as cost, count() if (incomplete:=true) as incomplete`,
+  ...summed(
+    [
+      renamed(['time', 'repository', 'project', 'session', 'title', 'cost']),
+      `format if (${FIELD.incomplete}:=true) 1 as incomplete`,
+      FIRST_DAY,
+      'math floor((time - first_day) / 1d) as day',
+    ],
+    [...SPLITS, 'title'],
+    ['cost', 'incomplete'],
+  ),
   'filter cost:>0 or incomplete:>0',
   ...['user', 'team'].map(orNone),
   `format '${JSON.stringify(SPLITS)}' as split`,
@@ -118,7 +135,7 @@ export const whoAndWhen = pipes(
   'math (first_day + name * 1d) / 1ms as start, start + 1d / 1ms - 1 as end, start - last_month / 1ms as into_month',
   'format if (into_month:>=0) "<cost>" as month',
   'format "$budget" as budget',
-  'math (month default 0) as month, month / budget as budget_used',
+  'math (incomplete default 0) as incomplete, (month default 0) as month, month / budget as budget_used',
   'sort by (cost desc)',
 );
 
@@ -132,8 +149,7 @@ const PARTS = [
 
 /** Rows of the same shape, by model, agent type and cause. */
 export const onWhat = pipes(
-  ...all(['model', 'agent_type', 'cost', ...CAUSES]),
-  `stats by (model, agent_type) sum(cost) as cost, ${CAUSES.map((cause) => `sum(${cause}) as ${cause}`).join(', ')}`,
+  ...summed([renamed(['model', 'agent_type', 'cost', ...CAUSES])], ['model', 'agent_type'], ['cost', ...CAUSES]),
   `format '[${PARTS.join(',')}]' as part`,
   'unroll part',
   'unpack_json from part',
