@@ -6,6 +6,7 @@ pub mod descriptors;
 mod files;
 pub mod http;
 mod lock;
+pub mod machine;
 pub mod memory;
 mod mutex;
 pub mod parallel;

@@ -1,15 +1,20 @@
 //! The store's id, which as a label keeps two stores' series apart.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use anyhow::{Context, Result};
 
 use super::{Refusal, Store};
-use crate::model::units::{Key, Time};
+use crate::{
+    base::machine,
+    model::units::{Key, Time},
+};
 
 const ID: &str = "store_id";
 /// The setting that says on which machine, and in which file, the id came into use.
 const PLACE: &str = "id_place";
+/// The setting with the hashes of all hardware ids that were seen there, as JSON.
+const HARDWARE: &str = "id_hardware";
 const COUNTING_SINCE: &str = "counting_since";
 
 impl Store {
@@ -23,19 +28,29 @@ impl Store {
         self.setting(COUNTING_SINCE)
     }
 
-    /// Call it before anything is booked. A copy of a store gets an id of its own. So does a store that has never
-    /// counted, since it may have been cloned with its whole disk.
+    /// Call it before anything is booked. A copy of a store gets an id of its own, and so does a store that has never
+    /// counted, since it may be part of an image.
     pub fn claim_id(&self, now: Time) -> Result<()> {
+        self.claim_id_on(&machine::hardware_ids(), now)
+    }
+
+    /// A clone of a whole disk differs only in its hardware, of which it shares nothing with the original.
+    pub fn claim_id_on(&self, hardware_ids: &[String], now: Time) -> Result<()> {
         let (claimed, place) = (self.setting::<Key>(PLACE)?, self.place()?);
-        if claimed == Some(place) {
+        let known: BTreeSet<Key> = serde_json::from_str(&self.setting(HARDWARE)?.unwrap_or("[]".to_owned()))?;
+        let present: BTreeSet<Key> = hardware_ids.iter().map(Key::of).collect();
+        let is_clone = !known.is_empty() && !present.is_empty() && known.is_disjoint(&present);
+        let is_in_place = claimed == Some(place) && !is_clone;
+        if is_in_place && present.is_subset(&known) {
             return Ok(());
         }
         self.write(|| {
             let has_counted = self.one("SELECT 1 FROM bookings", [], |_| Ok(()))?.is_some();
-            if claimed.is_some() || !has_counted {
+            if !is_in_place && (claimed.is_some() || !has_counted) {
                 self.run("DELETE FROM shown_under", [])?;
                 self.choose_id(now)?;
             }
+            self.set(HARDWARE, serde_json::to_string(&if is_in_place { &known | &present } else { present })?)?;
             self.set(PLACE, place)
         })
     }

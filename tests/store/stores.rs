@@ -221,7 +221,25 @@ fn a_store_keeps_its_id_when_it_is_moved_and_a_copy_gets_its_own() {
     assert_exact(&rig, story.truth(), now);
 }
 
-/// Two clones of a whole disk cannot tell that they are copies.
+#[test]
+fn a_clone_of_a_whole_disk_gets_its_own_id_and_a_changed_network_card_does_not() {
+    let story = generated(1);
+    let rig = filled(&story);
+    let id_on = |hardware: &[&str]| {
+        let (store, hardware) = (rig.store(), Vec::from_iter(hardware.iter().map(|&id| id.to_owned())));
+        store.claim_id_on(&hardware, story.now()).unwrap();
+        store.id().unwrap()
+    };
+    // The first call may take the real machine's store for a clone.
+    let original = id_on(&["cable"]);
+    for same_machine in [&["cable", "radio"][..], &[], &["radio"], &["cable"]] {
+        assert_eq!(id_on(same_machine), original, "{same_machine:?}");
+    }
+    let clone = id_on(&["another cable"]);
+    assert_ne!(clone, original);
+    assert_eq!(id_on(&["another cable"]), clone);
+}
+
 #[test]
 fn a_store_takes_its_id_only_when_it_first_counts() {
     let rig = Rig::holding(&generated(1).writes());
