@@ -55,6 +55,33 @@ fn names_and_pull_requests_are_found_as_in_a_local_report() {
 }
 
 #[test]
+fn why_gives_the_causes_and_the_types_of_token() {
+    let rows = r#"{"claude_agent.cost_usd":"3","cause":"tools","detail":"mcp__db","cost_usd":"3","claude_agent.token_cost_usd.output":"3"}
+        {"claude_agent.kind":"remainder","claude_agent.cost_usd":"1"}"#;
+    let ((server, _), rig) = (server("2026-03-02T09:00:00Z", "2026-03-02T10:00:00Z", rows), Rig::new());
+    let text = assert_runs(&rig, &["report", "--from", &server.url, "--why"]);
+    for words in ["spent $4.00", "tools: mcp__db", "75%", "(unattributed)", "By type of token", "By MCP server"] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
+    let csv =
+        assert_runs(&rig, &["report", "--from", &server.url, "--why", "--format", "csv", "--table", "mcp_servers"]);
+    assert!(csv.contains("db,3"), "{csv}");
+}
+
+#[test]
+fn a_teams_sum_fails_over_a_ceiling_and_where_it_cannot_be_trusted() {
+    let incomplete =
+        r#"{"claude_agent.cost_usd":"1","claude_agent.cost_incomplete":"true","claude_agent.missing_calls":"1"}"#;
+    for (rows, code) in
+        [(r#"{"claude_agent.cost_usd":"1"}"#, 0), (r#"{"claude_agent.cost_usd":"3"}"#, 3), (incomplete, 4), ("", 4)]
+    {
+        let ((server, _), rig) = (server("2026-03-02T09:00:00Z", "2026-03-02T10:00:00Z", rows), Rig::new());
+        let output = rig.command().args(["report", "--from", &server.url, "--fail-over", "2"]).output().unwrap();
+        assert_eq!(output.status.code(), Some(code), "{rows}");
+    }
+}
+
+#[test]
 fn days_are_asked_for_with_the_offset_on_each_side_of_a_clock_change() {
     let ((server, asked), rig) = (server("2026-03-27T09:00:00Z", "2026-03-30T09:00:00Z", ""), Rig::new());
     let mut command = rig.command();

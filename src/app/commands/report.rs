@@ -31,9 +31,9 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
         Presentation { currency: settings.currency(), width: terminal_width(), ..Default::default() };
     let mut out = BufWriter::new(stdout().lock());
     if let Some(server) = Server::at(&request.team)? {
-        TeamReport::fetch(&server, request, window, clock::now())?.write(&presentation, &mut out)?;
-        out.flush()?;
-        return Ok(ExitCode::SUCCESS);
+        let report = TeamReport::fetch(&server, request, window, clock::now())?;
+        finish_writing(report.write(&presentation, &mut out), &mut out, request)?;
+        return Ok(request.fail_over.map_or(ExitCode::SUCCESS, |ceiling| announce(report.judge(ceiling))));
     }
     settings.folders.problems().iter().for_each(|problem| warn!("{problem}"));
     let mut access = Access::to_look(settings)?;
@@ -49,11 +49,7 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
     presentation.labels = settings.labels.clone();
     report.presentation = presentation;
 
-    match report.write(&mut out).and_then(|()| Ok(out.flush()?)) {
-        // A reader that leaves early must not turn the verdict into a success.
-        Err(failure) if request.fail_over.is_some() && is_closed_pipe(&failure) => {}
-        written => written?,
-    }
+    finish_writing(report.write(&mut out), &mut out, request)?;
     unpriced_warnings(&report.unpriced(), &settings.config_file).iter().for_each(|warning| warn!("{warning}"));
     config::unfollowed_hints(settings).iter().for_each(|hint| warn!("{hint}"));
     let skipped: u64 = access.store.skipped_lines()?.values().sum();
@@ -62,11 +58,22 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
         warn!("skipped {lines} of the transcripts, so calls may be missing; `{PROGRAM} doctor` says why");
     }
     let Some(ceiling) = request.fail_over else { return Ok(ExitCode::SUCCESS) };
-    let verdict = ceiling.judge(report.sessions(), report.doubts(&settings.folders, &access.homes, skipped)?);
+    Ok(announce(ceiling.judge(report.sessions(), report.doubts(&settings.folders, &access.homes, skipped)?)))
+}
+
+fn finish_writing(written: Result<()>, out: &mut impl Write, request: &Request) -> Result<()> {
+    match written.and_then(|()| Ok(out.flush()?)) {
+        // A reader that leaves early must not turn the verdict into a success.
+        Err(failure) if request.fail_over.is_some() && is_closed_pipe(&failure) => Ok(()),
+        written => written,
+    }
+}
+
+fn announce(verdict: Verdict) -> ExitCode {
     if let Verdict::Over(why) | Verdict::Untrusted(why) = &verdict {
         error!("{why}");
     }
-    Ok(verdict.exit_code().into())
+    verdict.exit_code().into()
 }
 
 /// `None` for a pipe or a file, unless `COLUMNS` is set.

@@ -29,16 +29,20 @@ pub enum Verdict {
 impl Ceiling {
     /// `doubts` are what is known to have gone wrong in reading the transcripts.
     pub fn judge(self, sessions: &[Summary], mut doubts: Vec<String>) -> Verdict {
-        let (sum, ceiling) = (sessions.iter().map(Summary::bill).sum::<Money>(), self.0);
-        if sum > ceiling {
-            return Verdict::Over(format!("the cost of {sum} is over --fail-over {ceiling}"));
-        }
         let incomplete: Vec<&str> = sessions.iter().filter(|one| one.incomplete).map(|one| short(&one.id)).collect();
         if let Some(first) = incomplete.first() {
             let count = counted(incomplete.len() as u64, "session");
             doubts.push(format!("a price or a transcript is missing in {count}, such as {first}"));
         }
-        match &doubts[..] {
+        self.judge_sum(sessions.iter().map(Summary::bill).sum(), &doubts)
+    }
+
+    pub(super) fn judge_sum(self, sum: Money, doubts: &[String]) -> Verdict {
+        let ceiling = self.0;
+        if sum > ceiling {
+            return Verdict::Over(format!("the cost of {sum} is over --fail-over {ceiling}"));
+        }
+        match doubts {
             [] => Verdict::Within,
             _ => Verdict::Untrusted(format!(
                 "the cost of {sum} cannot be trusted to be within --fail-over {ceiling}:\n{}",

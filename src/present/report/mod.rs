@@ -25,7 +25,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use ceiling::{Ceiling, Verdict};
 pub use json::schema;
 pub use output::Presentation;
-use output::{Block, Table, quoted};
+use output::{Block, quoted};
 pub use request::{Format, Request, Top};
 use runs::Run;
 pub use team::{Server, TeamReport};
@@ -82,12 +82,12 @@ impl<'a> Report<'a> {
                 let mut blocks =
                     if self.request.table.iter().all(is_a_list) { self.asked_for()? } else { self.body()? };
                 blocks.retain(|block| block.table().is_some_and(|table| !json::LISTS.contains(&table.name)));
-                json::write(self, self.chosen_tables(&blocks, &json::LISTS)?, out)
+                json::write(self, self.request.chosen_tables(&blocks, &json::LISTS)?, out)
             }
             Format::Csv => {
                 ensure!(self.request.table.len() < 2, "a CSV holds one table, so give --table one name");
                 let blocks = self.body()?;
-                let mut tables = self.chosen_tables(&blocks, &[])?.into_iter();
+                let mut tables = self.request.chosen_tables(&blocks, &[])?.into_iter();
                 let table = tables.find(|table| !self.is_overview() || table.name == "sessions");
                 output::csv::write(table.context("this report has no table")?, &self.presentation.labels, out)
             }
@@ -148,7 +148,7 @@ impl<'a> Report<'a> {
     fn for_people(&self) -> Result<Vec<Block>> {
         let (request, mut blocks) = (self.request, self.body()?);
         if !request.table.is_empty() {
-            let names: Vec<&str> = self.chosen_tables(&blocks, &[])?.iter().map(|table| table.name).collect();
+            let names: Vec<&str> = self.request.chosen_tables(&blocks, &[])?.iter().map(|table| table.name).collect();
             blocks.retain(|block| block.table().is_some_and(|table| names.contains(&table.name)));
         }
         if !self.sessions().is_empty() {
@@ -177,16 +177,6 @@ impl<'a> Report<'a> {
 
     fn is_overview(&self) -> bool {
         !self.request.names_a_report() && !self.is_about_runs() && !self.is_tree() && self.request.table.is_empty()
-    }
-
-    /// Those that `--table` names, or else all. It can also name one of `others`.
-    fn chosen_tables<'b>(&self, blocks: &'b [Block], others: &[&str]) -> Result<Vec<&'b Table>> {
-        let tables = blocks.iter().filter_map(Block::table);
-        let names: Vec<&str> = tables.clone().map(|table| table.name).chain(others.iter().copied()).collect();
-        for wanted in &self.request.table {
-            ensure!(names.contains(&&**wanted), "this report has no table {wanted:?}; it has {}", names.join(", "));
-        }
-        Ok(tables.filter(|table| self.request.wants(table.name)).collect())
     }
 
     /// Those that `--agent-type` names, unless it names the main conversation.

@@ -2,9 +2,14 @@
 
 use std::{convert::Infallible, str::FromStr};
 
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{Ceiling, team::Address};
+use super::{
+    Ceiling,
+    output::{Block, Table},
+    team::Address,
+};
 use crate::{
     base::When,
     view::{By, Filter, Sort},
@@ -105,6 +110,16 @@ impl Request {
     /// Whether `--table` lets the table or list of this name in.
     pub(super) fn wants(&self, name: &str) -> bool {
         self.table.is_empty() || self.table.iter().any(|wanted| wanted == name)
+    }
+
+    /// Those that `--table` names, or else all. It can also name one of `others`.
+    pub(super) fn chosen_tables<'b>(&self, blocks: &'b [Block], others: &[&str]) -> Result<Vec<&'b Table>> {
+        let tables = blocks.iter().filter_map(Block::table);
+        let names: Vec<&str> = tables.clone().map(|table| table.name).chain(others.iter().copied()).collect();
+        for wanted in &self.table {
+            ensure!(names.contains(&&**wanted), "this report has no table {wanted:?}; it has {}", names.join(", "));
+        }
+        Ok(tables.filter(|table| self.wants(table.name)).collect())
     }
 
     /// How many rows a list has. `usual` is for people: a program gets them all.

@@ -4,43 +4,60 @@ mod query;
 mod row;
 mod server;
 
-use std::io::Write;
+use std::{collections::BTreeMap, io::Write};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
 use query::Query;
 use row::Row;
 use serde::Serialize;
+use serde_json::value::RawValue;
 pub use server::{Address, Server};
 use tracing::warn;
 
 use super::{
-    Format, Presentation, Request, Top,
+    Ceiling, Format, Presentation, Request, Verdict,
     groups::GroupTable,
     headline::period,
     json::SCHEMA_VERSION,
     notes,
     output::{self, Block},
+    why::{Whole, explain_sums},
 };
 use crate::{
+    engine::history::Summary,
     model::{
+        causes::{Causes, TokenCosts},
         tree::MAIN,
         units::{Str, Time, Window},
     },
-    view::{Bill, By, Filter, GroupRow, Groups, find_id, find_names, find_pull_request, is_main, usage_record as name},
+    view::{
+        Bill, By, CauseCost, Filter, Groups, find_id, find_names, find_pull_request, is_main, sum_by,
+        usage_record as name,
+    },
 };
 
 pub struct TeamReport<'a> {
     request: &'a Request,
     window: Window,
-    groups: Groups,
+    bill: Bill,
+    /// `None` for `--why` alone.
+    groups: Option<Groups>,
+    why: Option<Why>,
+}
+
+/// The same bill, divided in two ways. Each session stands for a row.
+struct Why {
+    by_cause: Vec<Summary>,
+    by_token_type: Vec<Summary>,
 }
 
 #[derive(Serialize)]
 struct Document<'g> {
     schema_version: u32,
     totals: Bill,
-    groups: Vec<GroupRow<'g>>,
+    #[serde(flatten)]
+    tables: BTreeMap<&'static str, &'g [Box<RawValue>]>,
 }
 
 impl<'a> TeamReport<'a> {
@@ -49,46 +66,91 @@ impl<'a> TeamReport<'a> {
             request.filter.commit.is_empty() && !request.by.contains(&By::Commit),
             "usage records count commits and do not name them, so --from has no --commit and no --by commit"
         );
-        let mut groups = Groups::new(if request.by.is_empty() { &[By::User] } else { &request.by })?;
-        let query = Query::new(&groups.keys, &request.filter, now);
         let window = query::whole_quarters(asked);
-        let mut rows = query.run(server, window, &TimeZone::system())?;
-        select(&mut rows, &request.filter)?;
-        for row in &rows {
-            groups.add_session(&row.summary(), &row.labels());
+        let rows = |keys: &[By]| -> Result<Vec<Row>> {
+            let mut rows = Query::new(keys, &request.filter, now).run(server, window, &TimeZone::system())?;
+            select(&mut rows, &request.filter).map(|()| rows)
+        };
+        let mut report = TeamReport { request, window, bill: Bill::default(), groups: None, why: None };
+        if request.why {
+            let summaries = |key| rows(&[key]).map(|rows| rows.iter().map(Row::summary).collect::<Vec<_>>());
+            let (by_cause, by_token_type) = (summaries(By::Cause)?, summaries(By::TokenType)?);
+            report.bill = sum_by(&by_token_type, |_, _| ()).into_values().sum();
+            report.why = Some(Why { by_cause, by_token_type });
         }
-        Ok(TeamReport { request, window, groups })
+        if !request.why || !request.by.is_empty() {
+            let mut groups = Groups::new(if request.by.is_empty() { &[By::User] } else { &request.by })?;
+            rows(&groups.keys)?.iter().for_each(|row| groups.add_session(&row.summary(), &row.labels()));
+            report.bill = groups.rows(None, usize::MAX).0.iter().map(|row| row.bill).sum();
+            report.groups = Some(groups);
+        }
+        Ok(report)
     }
 
     pub fn write(&self, presentation: &Presentation, out: &mut dyn Write) -> Result<()> {
-        let (rows, _) = self.groups.rows(None, usize::MAX);
-        let bill: Bill = rows.iter().map(|row| row.bill).sum();
-        let mut blocks = GroupTable::new(&self.groups, self.request, presentation).full();
-        let format = self.request.format();
-        if format == Format::Json {
-            let (groups, _) =
-                self.groups.rows(Top::order(self.request.top, self.request.sort), self.request.rows(usize::MAX));
-            serde_json::to_writer(&mut *out, &Document { schema_version: SCHEMA_VERSION, totals: bill, groups })?;
-            return Ok(writeln!(out)?);
-        } else if let (Format::Csv, Some(Block::Table(table))) = (format, blocks.first()) {
-            return output::csv::write(table, &presentation.labels, out);
+        let (request, mut blocks) = (self.request, self.body(presentation));
+        let tables = request.chosen_tables(&blocks, &["totals"])?;
+        let names: Vec<&str> = tables.iter().map(|table| table.name).collect();
+        match request.format() {
+            Format::Json => {
+                let tables = tables.iter().map(|table| (table.name, &*table.records)).collect();
+                serde_json::to_writer(
+                    &mut *out,
+                    &Document { schema_version: SCHEMA_VERSION, totals: self.bill, tables },
+                )?;
+                return Ok(writeln!(out)?);
+            }
+            Format::Csv => {
+                return output::csv::write(
+                    tables.first().context("this report has no table")?,
+                    &presentation.labels,
+                    out,
+                );
+            }
+            Format::Markdown | Format::Text => {}
         }
+        blocks
+            .retain(|block| request.table.is_empty() || block.table().is_some_and(|table| names.contains(&table.name)));
         let period = period(self.window).unwrap_or_else(|| "in all history".into());
-        if rows.is_empty() {
+        if self.is_empty() {
             blocks = vec![Block::Paragraph(format!("The server has no such records {period}."))];
         } else {
             let rate = presentation.currency.conversion().map(|rate| format!(" ({rate})")).unwrap_or_default();
-            blocks.insert(
-                0,
-                Block::Paragraph(format!("The team spent {}{rate} {period}", presentation.currency.bill(bill))),
-            );
+            let spent = presentation.currency.bill(self.bill);
+            blocks.insert(0, Block::Paragraph(format!("The team spent {spent}{rate} {period}")));
             blocks.extend(notes::explain(&output::text::render(&blocks, None)));
         }
-        let text = match format {
+        let text = match request.format() {
             Format::Markdown => output::markdown::render(&blocks),
             _ => output::text::render(&blocks, presentation.width),
         };
         Ok(out.write_all(text.as_bytes())?)
+    }
+
+    pub fn judge(&self, ceiling: Ceiling) -> Verdict {
+        let doubts = [
+            self.is_empty().then_some("the server has no such records"),
+            self.bill.incomplete.then_some("a price or a transcript is missing; `--by session` says where"),
+        ];
+        ceiling.judge_sum(self.bill.total(), &Vec::from_iter(doubts.into_iter().flatten().map(String::from)))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.groups.as_ref().is_none_or(|groups| groups.rows(None, 1).0.is_empty())
+            && self.why.as_ref().is_none_or(|why| why.by_cause.is_empty())
+    }
+
+    fn body(&self, presentation: &Presentation) -> Vec<Block> {
+        let table = |groups| GroupTable::new(groups, self.request, presentation).full();
+        let mut blocks = self.groups.as_ref().map(table).unwrap_or_default();
+        if let Some(Why { by_cause, by_token_type }) = &self.why {
+            let causes: Causes = by_cause.iter().flat_map(|row| &row.shares).map(|share| &share.causes).collect();
+            let mut token_costs = TokenCosts::default();
+            by_token_type.iter().flat_map(|row| &row.shares).for_each(|share| token_costs += share.token_costs);
+            let whole = Whole::new(by_token_type, self.bill, self.request, &presentation.currency);
+            blocks.extend(explain_sums(&whole, &CauseCost::list(&causes), &token_costs.into()));
+        }
+        blocks
     }
 }
 

@@ -24,8 +24,8 @@ const LONGEST_REASON: usize = 400;
 pub struct Address {
     /// Show a team's figures, from this VictoriaLogs
     ///
-    /// They come as one table, by user unless --by names other keys.
-    #[arg(long, value_name = "URL", conflicts_with_all = ["why", "outcomes", "definitions", "budgets", "limits", "fail_over"])]
+    /// They come as one table, by user unless --by names other keys. --why gives the causes and types of token.
+    #[arg(long, value_name = "URL", conflicts_with_all = ["outcomes", "definitions", "budgets", "limits"])]
     pub from: Option<Secret>,
     /// With the reader's token in this file
     #[arg(long, value_name = "FILE", requires = "from")]

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Whole;
 use crate::{
-    engine::history::Spender,
     model::fact::MCP_PREFIX,
     model::{
         causes::{Cause, Causes},
         tree::UNATTRIBUTED,
-        units::{Money, Spend},
+        units::Money,
     },
     present::report::{
         Report, format,
@@ -41,41 +41,42 @@ pub struct ServerRow<'w> {
     incomplete: bool,
 }
 
-pub fn table(report: &Report, causes: &[CauseCost]) -> Block {
-    let mut rows = rows(report, causes);
+pub fn table(whole: &Whole, causes: &[CauseCost]) -> Block {
+    let mut rows = rows(whole, causes);
     // Causes below half a percent are not worth a line each.
-    let large = rows.iter().filter(|row| row.part.cost_usd.0.usd() >= report.bill.total().usd() / 200.0).count();
-    let most = report.request.rows(if large + 1 == rows.len() { rows.len() } else { large }.min(USUAL_ROWS));
+    let large = rows.iter().filter(|row| row.part.cost_usd.0.usd() >= whole.bill.total().usd() / 200.0).count();
+    let most = whole.request.rows(if large + 1 == rows.len() { rows.len() } else { large }.min(USUAL_ROWS));
     let rest = rows.split_off(most.min(rows.len()));
-    if !report.request.is_for_programs() {
+    if !whole.request.is_for_programs() {
         if !rest.is_empty() {
             let cost = rest.iter().map(|row| row.part.cost_usd.0).sum();
             rows.push(CauseRow::extra(format!("({} more)", rest.len()), cost, rest.iter().any(|row| row.incomplete)));
         }
-        let left: Spend = report.sessions().iter().map(|session| session.spend_of(Spender::Remainder)).sum();
+        let left = whole.remainder;
         if left.cost > Money::ZERO || left.is_incomplete() {
             rows.push(CauseRow::extra(UNATTRIBUTED.into(), left.cost, left.is_incomplete()));
         }
     }
-    draw(report, &rows)
+    draw(whole, &rows)
 }
 
 pub fn largest_causes(report: &Report, most: usize) -> Block {
     let causes: Causes = report.sessions().iter().map(|session| &session.causes).collect();
-    let mut rows = rows(report, &CauseCost::list(&causes));
+    let whole = &Whole::of(report);
+    let mut rows = rows(whole, &CauseCost::list(&causes));
     rows.truncate(most);
-    draw(report, &rows)
+    draw(whole, &rows)
 }
 
-pub fn servers(report: &Report, causes: &[CauseCost]) -> Block {
-    let incomplete = is_understated(report.bill.spend, Cause::Tools);
+pub fn servers(whole: &Whole, causes: &[CauseCost]) -> Block {
+    let incomplete = is_understated(whole.bill.spend, Cause::Tools);
     let rows = causes.iter().filter_map(|part| {
         Some(ServerRow { server: part.detail?.strip_prefix(MCP_PREFIX)?, cost_usd: part.cost_usd, incomplete })
     });
-    let (rows, bill): (Vec<ServerRow>, _) = (rows.take(report.request.rows(USUAL_ROWS)).collect(), report.bill.total());
+    let (rows, bill): (Vec<ServerRow>, _) = (rows.take(whole.request.rows(USUAL_ROWS)).collect(), whole.bill.total());
     Table::of("mcp_servers", &rows)
         .text("server", |row| row.server.into())
-        .figure("cost", |row| report.cost(row.cost_usd.0, row.incomplete))
+        .figure("cost", |row| whole.currency.cost(row.cost_usd.0, row.incomplete))
         .figure("share", |row| format::share(row.cost_usd.0, bill))
         .finish()
 }
@@ -85,8 +86,8 @@ fn label(cause: Cause, detail: Option<&str>) -> String {
     detail.map_or_else(|| name.clone(), |detail| format!("{name}: {detail}"))
 }
 
-fn rows<'w>(report: &Report, causes: &[CauseCost<'w>]) -> Vec<CauseRow<'w>> {
-    let spend = report.bill.spend;
+fn rows<'w>(whole: &Whole, causes: &[CauseCost<'w>]) -> Vec<CauseRow<'w>> {
+    let spend = whole.bill.spend;
     let row = |part: &CauseCost<'w>| CauseRow {
         part: part.clone(),
         incomplete: is_understated(spend, part.cause),
@@ -95,11 +96,11 @@ fn rows<'w>(report: &Report, causes: &[CauseCost<'w>]) -> Vec<CauseRow<'w>> {
     causes.iter().map(row).collect()
 }
 
-fn draw(report: &Report, rows: &[CauseRow]) -> Block {
-    let bill = report.bill.total();
+fn draw(whole: &Whole, rows: &[CauseRow]) -> Block {
+    let bill = whole.bill.total();
     Table::like("causes", rows, &CauseRow::extra(String::new(), Money::ZERO, false))
         .text("cause", |row| row.label.clone().unwrap_or_else(|| label(row.part.cause, row.part.detail)))
-        .figure("cost", |row| report.cost(row.part.cost_usd.0, row.incomplete))
+        .figure("cost", |row| whole.currency.cost(row.part.cost_usd.0, row.incomplete))
         .figure("share", |row| format::share(row.part.cost_usd.0, bill))
         .word("paid for", |row| if row.label.is_some() { "" } else { meaning(&row.part) }.into())
         .optional()

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Whole;
 use crate::{
     model::{causes::Cause, units::Money},
     present::report::{
-        Report, format,
+        format,
         output::{Block, Table},
     },
     view::{TokenCosts, Usd, is_understated},
@@ -23,8 +24,8 @@ pub struct TokenTypeRow {
     incomplete: bool,
 }
 
-pub fn table(report: &Report, costs: &TokenCosts) -> Block {
-    let (spend, bill) = (report.bill.spend, report.bill.total());
+pub fn table(whole: &Whole, costs: &TokenCosts) -> Block {
+    let (spend, bill) = (whole.bill.spend, whole.bill.total());
     let row = |token_type, tokens, cost_usd| TokenTypeRow {
         token_type,
         tokens,
@@ -39,7 +40,7 @@ pub fn table(report: &Report, costs: &TokenCosts) -> Block {
     Table::of("token_types", &rows)
         .word("type", |row| row.token_type.replace('_', " "))
         .figure("tokens", |row| row.tokens.map(format::tokens).unwrap_or_default())
-        .figure("cost", |row| report.cost(row.cost_usd.0, row.incomplete))
+        .figure("cost", |row| whole.currency.cost(row.cost_usd.0, row.incomplete))
         .figure("share", |row| format::share(row.cost_usd.0, bill))
         .finish()
 }
