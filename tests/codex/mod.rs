@@ -3,6 +3,6 @@
 mod doctor;
 mod folders;
 mod mishaps;
-mod outputs;
+pub mod outputs;
 mod properties;
 pub mod recordings;

@@ -31,7 +31,7 @@ fn details(writes: &[Write]) -> (Vec<Value>, Vec<Value>) {
     details
 }
 
-fn edited(writes: Vec<Write>, old: &str, new: &str) -> Vec<Write> {
+pub fn edited(writes: Vec<Write>, old: &str, new: &str) -> Vec<Write> {
     let edit = |write: Write| Write { bytes: String::from_utf8_lossy(&write.bytes).replace(old, new).into(), ..write };
     writes.into_iter().map(edit).collect()
 }

@@ -22,14 +22,16 @@ use serde_json::{Value, json};
 use serde_reflection::{ContainerFormat, Registry};
 
 use crate::{
+    codex::{outputs::edited, recordings::recording as codex_recording},
     delivery::sending::sending,
     reading::files::files_in,
+    records::books::show_running_total,
     store::{
         records,
         stores::{committed, file, number, restored, sql},
     },
     support::{
-        OPUS, Rig, Scrape, Story, Truth, Usage,
+        Conversation, OPUS, Rig, Scrape, Story, Truth, Usage, codex,
         endpoint::Endpoint,
         faults::{MINUTE, settled},
     },
@@ -37,13 +39,14 @@ use crate::{
 
 const RECORDINGS: [&str; 10] =
     ["branch", "compact", "crash", "fork", "peers", "team_panes", "workflow", "v1.0.128", "v2.0.77", "v2.1.50"];
+const CODEX_RECORDINGS: [&str; 2] = ["errands", "tiers"];
 /// In the recording `branch`. The first release lost a fork that it read in one commit, after its original.
 const FORK: &str = "26978a1f";
 /// 2100-01-01, long after the stores were made.
 const LATER: Time = Time(4_102_444_800_000);
 
 /// What no recording holds.
-fn rare_lines() -> Story {
+fn rare_lines() -> Conversation {
     let story = Story::beginning(clock::now(), 77);
     let main = story.session();
     story.write(
@@ -59,6 +62,14 @@ fn rare_lines() -> Story {
     main.on_model("house-model").call().on_model(OPUS).reply(json!({"type": "text", "text": "SECRET"}), Value::Null);
     main.synthetic("API Error", json!({"isApiErrorMessage": true}));
     main.line(json!({"type": "system", "subtype": "informational", "isSidechain": true, "agentId": "a1"}));
+    let output = json!({"task_id": "b1", "task_type": "local_bash", "output": "[main 0123abc] SECRET"});
+    main.tool("TaskOutput", json!({}), json!({"toolUseResult": {"task": output}}));
+    main.tool("Skill", json!({"skill": "deploy"}), json!({}));
+    main.line(json!({"type": "queue-operation", "operation": "remove", "uuid": "u1", "parentUuid": "u0"}));
+    main.line(json!({"type": "attachment", "attachment": {"type": "skill_listing", "content": "- deploy: SECRET"}}));
+    main.line(json!({"type": "attachment", "attachment": {"type": "hook_stopped_continuation"}}));
+    let listed = json!({"workflowName": "audit", "workflowProgress": [{"agentId": "a2", "state": "done"}]});
+    story.write(main.path().with_extension("").join("workflows/wf_1.json"), &listed, true);
     main.agent("acompact-1").hear("SECRET", json!({}));
     let searcher = story.session();
     searcher.prompt().tool("WebSearch", json!({}), json!({"toolUseResult": {"searchCount": 2}})).answer();
@@ -68,15 +79,15 @@ fn rare_lines() -> Story {
     agent.report("completed");
     searcher.answer();
     story.write(main.path(), &json!("a line that is no object"), false);
-    story
+    main
 }
 
-/// Run it once for each format, with `STORE_BIN` naming the release that writes that format.
+/// Run it once for each new format, with `STORE_BIN` naming the release that writes that format.
 #[test]
 #[ignore = "it writes the committed store, and waits for work to close"]
 fn write_the_store() {
     let (mut rig, endpoint) = (Rig::new(), Endpoint::willing());
-    rig.configure("budgets.turn_usd = { warn = 0.02 }");
+    rig.configure("budgets.turn_usd = { warn = 0.02 }\ncodex = true");
     rig.put(".claude/agents/reviewer.md", "---\nname: reviewer\n---\nReview it.\n");
     let command = |args: &[&str]| {
         let (own, mut command) = (rig.command(), Command::new(env::var_os("STORE_BIN").unwrap()));
@@ -92,11 +103,18 @@ fn write_the_store() {
         }
     };
     copy(false);
+    for name in CODEX_RECORDINGS {
+        rig.write(&codex_recording(name).0);
+    }
+    // No recording holds a web search.
+    let answer = r#""type":"message","role":"assistant""#;
+    rig.write(&edited(codex_recording("guardian_v0_118").0, answer, r#""type":"web_search_call""#));
     let flags = ["--web.listen-address", "127.0.0.1:0", "--otlp-endpoint", &endpoint.url, "--since", "all"];
-    let mut serve = command(&["serve"]).args(flags).stdout(Stdio::null()).spawn().unwrap();
+    let mut serve =
+        command(&["serve", "--otlp-logs-endpoint", &endpoint.url]).args(flags).stdout(Stdio::null()).spawn().unwrap();
     // A budget trips only on work that is done while it runs.
     thread::sleep(Duration::from_secs(5));
-    rig.write(&rare_lines().writes());
+    show_running_total(&rig, &rare_lines());
     thread::sleep(Duration::from_secs(35));
     assert!(serve.try_wait().unwrap().is_none(), "serve has ended");
     serve.kill().and_then(|()| serve.wait()).unwrap();
@@ -106,14 +124,13 @@ fn write_the_store() {
     let format = number(&rig, "PRAGMA user_version");
     sql(
         &rig,
-        "UPDATE sources SET path = substr(path, instr(path, '.claude'));
+        "UPDATE sources SET path = substr(path, instr(path, '/.c') + 1);
+         UPDATE folders SET path = substr(path, instr(path, '/.c') + 1);
          DELETE FROM settings WHERE name LIKE 'follows %' OR name = 'serving';
          INSERT INTO sleeps VALUES (1000, 2000);
-         INSERT INTO stops VALUES ('a1', 1000, 2000);",
+         INSERT INTO stops VALUES ('a1', 1000, 2000);
+         INSERT OR IGNORE INTO deaths VALUES ('s1', 1000, 2000);",
     );
-    if format > 1 {
-        sql(&rig, "INSERT OR IGNORE INTO deaths VALUES ('s1', 1000, 2000)");
-    }
     _ = fs::remove_file(store_of(format));
     sql(&rig, &format!("VACUUM INTO '{}'", store_of(format).display()));
     let known = json!({"totals": report["totals"], "spans": endpoint.taken()});
@@ -142,6 +159,7 @@ fn each_holds_every_kind_of_record_that_its_format_has() {
     for (format, batch, account) in [
         (1, records::committed("batch", 1), records::committed("account", 1)),
         (2, records::committed("batch", 2), records::account()),
+        (3, records::committed("batch", 3), records::account()),
     ] {
         let rig = restored(&store_of(format));
         let tables = rusqlite::Connection::open(file(&rig)).unwrap();
@@ -157,6 +175,8 @@ fn each_holds_every_kind_of_record_that_its_format_has() {
         }
         let mut missing = variants(&batch, &["FactKind", "Speaker", "Intent", "Effect"]);
         missing.extend(variants(&account, &["Book"]));
+        // No parser makes it. Only an older record gets it, when it is decoded.
+        missing.remove("MaybeDenied");
         missing.retain(|variant| !stored.contains(&format!("\"{variant}\"")));
         assert_eq!(missing, BTreeSet::new(), "format {format}");
     }
@@ -174,8 +194,9 @@ fn booked_calls(rig: &Rig) -> u64 {
 #[test]
 fn each_opens_whole_without_its_transcripts_and_the_fork_that_came_last_is_booked_and_sent() {
     let (lost_calls, lost_spans) = (4, 8);
-    for format in 1..=2 {
-        let (rig, known, endpoint) = (restored(&store_of(format)), known(format), Endpoint::willing());
+    for format in 1..=3 {
+        let (rig, known, endpoint) = (codex::rig(&[]), known(format), Endpoint::willing());
+        rig.put(file(&rig), fs::read(store_of(format)).unwrap());
         let report = rig.report(LATER);
         for figure in ["calls", "tokens", "cost_usd", "unattributed_cost_usd", "unpriced_tokens"] {
             assert_eq!(report["totals"][figure], known["totals"][figure], "format {format}: {figure}");
@@ -187,12 +208,10 @@ fn each_opens_whole_without_its_transcripts_and_the_fork_that_came_last_is_booke
 
         // The endpoint of this test takes the place of the one that the release sent to.
         let key = Key::of(format!("{}/v1/traces", endpoint.url)).0.cast_signed();
-        sql(
-            &rig,
-            &format!(
-                "UPDATE endpoints SET id = {key}; UPDATE deliveries SET endpoint = {key}; UPDATE progress SET endpoint = {key}"
-            ),
-        );
+        let old = number(&rig, "SELECT id FROM endpoints WHERE item = 'span'");
+        for (table, column) in [("endpoints", "id"), ("deliveries", "endpoint"), ("progress", "endpoint")] {
+            sql(&rig, &format!("UPDATE {table} SET {column} = {key} WHERE {column} = {old}"));
+        }
         sending(&rig, &endpoint.url, LATER + MINUTE, |sender| sender.pass());
         endpoint.assert_took_once_each(lost_spans);
         assert_eq!(rig.spans(LATER + MINUTE).len(), known["spans"].as_u64().unwrap() as usize + lost_spans);
