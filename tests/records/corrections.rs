@@ -70,7 +70,7 @@ fn a_person_who_changes_teams_leaves_past_spend_with_the_old_team() {
     let spent = |team: &str| books.latest().iter().filter(|row| row["team"] == team).map(cost).sum::<Money>();
     for team in ["shop", "shop", "pay"] {
         rig.configure(&format!("labels.team = '{team}'"));
-        rig.write(&main.wait(120).prompt().answer().story.new_writes());
+        rig.write(&main.wait(4 * DAY).prompt().answer().story.new_writes());
         books.take_from(&rig, main.story.after(60));
     }
     let each = Money(books.cost().0 / 3);
@@ -85,6 +85,17 @@ fn a_person_who_changes_teams_leaves_past_spend_with_the_old_team() {
     reinstalled.configure("labels.team = 'ops'");
     books.take_from(&reinstalled, main.story.after(DAY));
     assert_eq!([spent("shop"), spent("pay")], [each, half(each)]);
+}
+
+#[test]
+fn a_team_that_is_corrected_within_a_week_is_corrected_in_the_past_too() {
+    let (main, mut rig, books) = (Story::new().session(), Rig::new(), Books::new());
+    for team in ["sohp", "shop"] {
+        rig.configure(&format!("labels.team = '{team}'"));
+        rig.write(&main.wait(6 * DAY).prompt().answer().story.new_writes());
+        books.take_from(&rig, main.story.after(60));
+    }
+    assert_eq!(books.latest().iter().map(|row| &row["team"]).collect::<Vec<_>>(), ["shop", "shop"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The labels that were set when some work was done. A person who changes teams does not take past spend along.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{model::units::Time, store::Store, view::usage_record::USER};
 
 const SETTING: &str = "label_history";
+/// Labels that are changed this soon were mistyped.
+const TIME_TO_CORRECT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -27,8 +29,9 @@ impl LabelHistory {
     pub fn note(store: &Store, labels: &Labels, now: Time) -> Result<LabelHistory> {
         let stored = store.setting::<String>(SETTING)?.unwrap_or("[]".into());
         let mut periods: Vec<Period> = serde_json::from_str(&stored)?;
-        match periods.last_mut().filter(|period| period.labels == *labels) {
-            Some(period) => period.last = period.last.max(now),
+        let is_same_period = |period: &&mut Period| period.labels == *labels || now < period.first + TIME_TO_CORRECT;
+        match periods.last_mut().filter(is_same_period) {
+            Some(period) => (period.last, period.labels) = (period.last.max(now), labels.clone()),
             None => periods.push(Period { first: now, last: now, labels: labels.clone() }),
         }
         let text = serde_json::to_string(&periods)?;
