@@ -142,7 +142,7 @@ test('agents without a file are shown with what their parent was told', async ({
   rmSync(main.file.replace('.jsonl', ''), { recursive: true });
   await page.goto(await exporter.start());
   const { list, total, node, graph, panel, section } = partsOf(page);
-  await expect(list).toContainText('$0.3000+?1 agent');
+  await expect(list).toContainText('$0.3000+?side calls missing1 agent');
   await list.click();
   await expect(total('Cost')).toHaveText('$0.3000+?');
   await expect(panel).toContainText('1 round of agents whose transcripts are absent');
