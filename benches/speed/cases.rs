@@ -131,8 +131,8 @@ impl Bench {
         let store_share = size_of(&self.scratch.path().join("state")) as f64 / size_of(&folder) as f64;
         print_against("the store", 100.0 * store_share, 3.5, "% of the transcripts");
         print_against("first report", runs[0].peak_mib, 32.0, "MiB");
-        print_against("first report", runs[0].seconds / runs[1].seconds, 3.5, "times wc -l");
-        runs.get(2).inspect(|peer| print_against("first report", runs[0].seconds / peer.seconds, 0.3, "of ccusage"));
+        print_against("first report", runs[0].seconds / runs[1].seconds, 3.0, "times wc -l");
+        runs.get(2).inspect(|peer| print_against("first report", runs[0].seconds / peer.seconds, 0.33, "of ccusage"));
         Ok(())
     }
 
