@@ -1,22 +1,19 @@
 //! Adds facts to a family as they come. Within a file they must come in order; across files any order will do.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use super::{
-    Arrival, CallDetail, CallInput, Detail, Facts, Place, Received, SessionIndex, UNKNOWN,
+    CallDetail, CallInput, Detail, Facts, Place, Received, SessionIndex, UNKNOWN,
     facts::{AgentFacts, MailRecord, NoticeRecord, SessionFacts, TranscriptAdditions},
-    terminals::Terminals,
+    file_pass::{FilePass, is_step},
     transcript::{CallRecord, Kind, MarkKind, Moment, SinceLastLine, Transcript},
 };
 use crate::model::{
     causes::{Attribution, Cause},
-    fact::{Aside, Batch, Effect, Fact, FactKind, Input, InputKind, Mail, OpeningKind, Reply, Speaker, Stop},
+    fact::{Batch, Effect, Fact, FactKind, Input, InputKind, Mail, Reply, Speaker, Stop},
     pricing::{BillingIndex, Endpoint},
     units::{Key, Map, Name, Str, Time},
 };
-
-/// Bounds the memory of a file that never comes to a call.
-const MOST_ARRIVALS: usize = 10_000;
 
 /// What is needed only while facts are being added.
 #[derive(Debug, Default)]
@@ -45,33 +42,6 @@ struct CompactionRequest {
 /// Lets thousands of calls share one copy of a name.
 #[derive(Debug, Default)]
 struct Names(Map<Str, Name>);
-
-/// How far one pass over one file has come in one transcript.
-#[derive(Debug, Default)]
-struct FilePass {
-    latest: Time,
-    terminals: Terminals,
-    /// When the model was last given something to answer.
-    asked: Option<Time>,
-    /// The latest requests to the model, each with its time.
-    requests: VecDeque<(Key, Time)>,
-    /// The call of the last reply's line.
-    call: Option<usize>,
-    /// The size of that call's lines so far.
-    output_bytes: u32,
-    since_reply: SinceLastLine,
-    /// The key of the call that a fork took over last.
-    inherited: Option<Key>,
-    /// The next reply is the parent's.
-    forking: bool,
-    /// For the next call.
-    input: CallInput,
-    received: Vec<Received>,
-    /// The prompts that wait in the queue.
-    queued: Vec<Received>,
-    /// Those that have left it for the next call, and when. Newer releases then repeat each in a line of its own.
-    delivered: Vec<(Time, Received)>,
-}
 
 impl Facts {
     /// `file_id` names one pass over one file.
@@ -449,46 +419,6 @@ impl Facts {
     }
 }
 
-impl FilePass {
-    fn hear(&mut self, aside: Aside, line: Received) {
-        match aside {
-            Aside::Queued => self.queued.push(line),
-            Aside::Delivered => self.delivered.extend(self.queued.drain(..).map(|queued| (line.time, queued))),
-            Aside::Dequeued => self.queued.clear(),
-            Aside::WithResult => self.received.push(line),
-        }
-    }
-
-    /// The time that a fact is sorted by.
-    fn order_of(&mut self, fact: &Fact, transcript: &Transcript) -> Time {
-        match &fact.kind {
-            _ if transcript.agent.is_some() => return self.latest,
-            FactKind::Follows(line) => self.terminals.go_on_after(*line),
-            FactKind::ToolResult(result) => {
-                transcript.order_of(result.tool).into_iter().for_each(|order| self.terminals.go_on_at(order))
-            }
-            FactKind::Opening(opening) if opening.kind != OpeningKind::Other => self.terminals.begin_turn(self.latest),
-            _ => {}
-        }
-        if is_step(&fact.kind) { self.terminals.add_line(fact.line, self.latest) } else { self.latest }
-    }
-
-    fn arrive(&mut self, attribution: Attribution, tool_call: Option<Key>, bytes: u32) {
-        let arrivals = &mut self.input.arrivals;
-        let is_full = arrivals.len() >= MOST_ARRIVALS;
-        match arrivals
-            .iter_mut()
-            .rev()
-            .take(8)
-            .find(|known| (&known.attribution, known.tool_call) == (&attribution, tool_call))
-        {
-            Some(known) if tool_call.is_none() => known.bytes = known.bytes.saturating_add(bytes),
-            None if !is_full => arrivals.push(Arrival { attribution, tool_call, bytes }),
-            _ => {}
-        }
-    }
-}
-
 impl Names {
     fn get(&mut self, name: &str) -> Name {
         if let Some(known) = self.0.get(name) {
@@ -508,10 +438,4 @@ fn needs_full_rebuild(kind: &FactKind) -> bool {
             | FactKind::Workflow { .. }
             | FactKind::Input(Input { kind: InputKind::Summary, .. })
     )
-}
-
-/// Whether the fact moves a conversation on, so that its line has a place in the conversation's order.
-fn is_step(kind: &FactKind) -> bool {
-    use FactKind::{EndedByHook, Ending, Opening, Reply, Resumed, ToolResult};
-    matches!(kind, Opening(_) | Reply(_) | ToolResult(_) | Ending(_) | EndedByHook | Resumed)
 }

@@ -5,6 +5,7 @@ mod calls;
 mod commits;
 mod context;
 mod facts;
+mod file_pass;
 mod gathering;
 mod index;
 mod lists;
