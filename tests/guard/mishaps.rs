@@ -311,6 +311,32 @@ fn a_session_that_began_while_the_clock_was_set_back_counts_once_that_is_right_a
 }
 
 #[test]
+fn spend_around_a_clock_that_ran_ahead_does_not_count_again_when_that_day_comes() {
+    for days in [2, 100] {
+        let (right, budgets) = (clock::now(), toml::from_str("day_usd = { halt = 0.55 }").unwrap());
+        let (world, other) = (World::begun(right + days * DAY), World::begun(right));
+        let is_halted = |calls: usize| {
+            other.calls(MAIN, calls).copy_session_as(OTHER);
+            let lines = fs::read_to_string(other.transcript_of(OTHER)).unwrap();
+            world.write(world.transcript_of(OTHER).to_str().unwrap(), &lines);
+            let (_, store, now) = (world.tree(), world.store(), other.now());
+            let history = History::at(&store, Default::default(), &[], now).unwrap();
+            let mut monitor = Monitor::new(&budgets, world.orders(), None, Time(0));
+            monitor.prepare(&history, &[]).unwrap();
+            monitor.observe(&history.tree_of_session(OTHER, Default::default()).unwrap().unwrap().0, now);
+            world.orders().remove_old_notes(now);
+            world.orders().halt_of(OTHER, now).is_some()
+        };
+        world.calls(MAIN, 3);
+        assert!(!is_halted(2) && is_halted(1), "both count on the day on which the clock came back");
+        for day in [days / 2, days] {
+            other.set_clock(right + day * DAY).prompt();
+            assert!(!is_halted(5) && is_halted(1), "{day} of {days}");
+        }
+    }
+}
+
+#[test]
 fn a_silence_of_over_a_day_restarts_no_budget() {
     for (budget, who) in [("turn_usd = { halt = 0.35 }", MAIN), ("round_usd = { halt = 0.35 }", A)] {
         let world = World::begun(clock::now() - 2 * DAY);

@@ -5,6 +5,7 @@ pub(super) mod breach;
 pub(super) mod enforcer;
 pub(super) mod gaps;
 mod headroom;
+mod misdating;
 mod options;
 pub(super) mod periods;
 pub(super) mod plan;

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, Budgets, Rule, SharedBreach, Subject, enforcer::RECENT};
+use super::{
+    Amount, Budgets, Rule, SharedBreach, Subject,
+    enforcer::RECENT,
+    misdating::{Days, Misdating},
+};
 use crate::{
     engine::history::{Spender, Summary},
     guard::{
@@ -30,15 +34,12 @@ pub struct PeriodSpend {
     sessions: Map<Str, SessionSpend>,
     /// The day on which each session's tree was last seen, and the session's cost then.
     seen: Map<Str, (Window, Money)>,
-    /// The last day on which spend was found to be dated in the future, and its date. The clock had then gone back.
-    ahead: Option<(Date, Date)>,
-    /// The same for each session that began on such a day. If the clock is later put right, its spend counts there.
-    set_back: Map<Str, (Date, Date)>,
+    misdating: Misdating,
 }
 
 struct SessionSpend {
     project: Str,
-    days: BTreeMap<Date, Money>,
+    days: Days,
 }
 
 /// A session's calls that are dated before the day on which it began, since the clock was set back. A summary has them
@@ -77,15 +78,14 @@ pub struct Crossing {
 impl PeriodSpend {
     /// The summaries must have been split into days in this same `zone`.
     pub fn new(summaries: &[Summary], earliest: Time, orders: Orders, zone: TimeZone, now: Time) -> PeriodSpend {
-        let set_back = orders.read_note(CLOCK, Note::SetBack).unwrap_or_default();
-        let (sessions, seen) = Default::default();
-        let mut spending = PeriodSpend { earliest, zone, orders, sessions, seen, ahead: None, set_back };
+        let (sessions, seen, misdating) = Default::default();
+        let mut spending = PeriodSpend { earliest, zone, orders, sessions, seen, misdating };
         let sums = sum_by(summaries, |session, share| {
             ((&session.id, &session.project), share.day(), &share.model, share.spender())
         });
         for (((session, project), date, model, spender), bill) in sums {
             if spender != Spender::Remainder {
-                spending.add(session, project, date, cost_or_stand_in(model, &bill.spend), now);
+                spending.add(session, project, date, cost_or_stand_in(model, &bill.spend));
             }
         }
         for Summary { id, project, .. } in summaries.iter().filter(|session| session.end >= earliest) {
@@ -95,9 +95,10 @@ impl PeriodSpend {
                 session.days.retain(|&date, _| date >= first_day);
             }
             for (midnight, cost) in backdated.days {
-                spending.add(id, project, spending.date(midnight), cost, now);
+                spending.add(id, project, spending.date(midnight), cost);
             }
         }
+        spending.correct_dates(summaries.iter().map(|session| &session.id), &[], now);
         spending
     }
 
@@ -106,7 +107,7 @@ impl PeriodSpend {
         let today = Period::Day.around(now, &self.zone);
         match self.rises_of_today(tree, today) {
             Some(rises) => (tree.sessions.iter().zip(rises))
-                .for_each(|(session, rise)| self.add(&session.id, &session.project, self.date(now), rise, now)),
+                .for_each(|(session, rise)| self.add(&session.id, &session.project, self.date(now), rise)),
             None => self.add_up(tree, now),
         }
         self.seen.extend(tree.sessions.iter().map(|session| (session.id.clone(), (today, session.cost()))));
@@ -120,7 +121,8 @@ impl PeriodSpend {
             calls.is_empty() || (today.contains(work.end) && calls.iter().all(|call| today.contains(call.time)))
         };
         let has_only_grown = !tree.changes.is_whole && !tree.changes.has_removals;
-        let is_clock_right = self.ahead.is_none() && self.set_back.is_empty();
+        let date = self.date(today.since);
+        let is_clock_right = tree.sessions.iter().all(|session| self.misdating.leaves_alone(&session.id, date));
         (has_only_grown && is_clock_right && tree.unpriced.is_empty() && tree.changes.works.iter().all(is_todays))
             .then_some(())?;
         let rise = |session: &Session| {
@@ -133,7 +135,6 @@ impl PeriodSpend {
     /// Replaces what is known of the tree's sessions.
     fn add_up(&mut self, tree: &Tree, now: Time) {
         tree.sessions.iter().for_each(|session| _ = self.sessions.remove(&session.id));
-        self.note_set_back(tree, now);
         // Single calls are added up only in work that runs across midnight.
         let mut day = Period::Day.around(now, &self.zone);
         let mut midnight_before = |time: Time| {
@@ -149,7 +150,7 @@ impl PeriodSpend {
             let (work, session) = (tree.work(owner), tree.session_of(tree.party(owner)));
             let is_backdated = |time: Time| time < first_midnights[session];
             let start = if is_backdated(work.start) { last_right_time(tree, owner, is_backdated) } else { work.start };
-            if work.end.max(start) < self.earliest && !self.set_back.contains_key(&tree.sessions[session].id) {
+            if work.end.max(start) < self.earliest && !self.misdating.has_begun_in_gap(&tree.sessions[session].id) {
                 continue;
             }
             let mut add = |midnight: Time, cost: Money| *sums.entry((session, midnight)).or_default() += cost;
@@ -179,8 +180,12 @@ impl PeriodSpend {
             }
         }
         for ((session, midnight), cost) in sums {
-            self.add(&tree.sessions[session].id, &tree.sessions[session].project, self.date(midnight), cost, now);
+            self.add(&tree.sessions[session].id, &tree.sessions[session].project, self.date(midnight), cost);
         }
+        let is_new =
+            |session: &&Session| session.end >= now - RECENT && self.date(beginning(tree, session)) == self.date(now);
+        let new: Vec<&Str> = tree.sessions.iter().filter(is_new).map(|session| &session.id).collect();
+        self.correct_dates(tree.sessions.iter().map(|session| &session.id), &new, now);
     }
 
     /// Each limit with its period's spend, whether that is past it or not.
@@ -196,39 +201,29 @@ impl PeriodSpend {
         })
     }
 
-    fn note_set_back(&mut self, tree: &Tree, now: Time) {
-        let Some((today, ahead)) = self.ahead.filter(|&(noticed, _)| noticed == self.date(now)) else { return };
-        for session in tree.sessions.iter().filter(|session| session.end >= now - RECENT) {
-            if self.date(beginning(tree, session)) == today && !self.set_back.contains_key(&session.id) {
-                self.set_back.extend(self.orders.read_note::<Map<_, _>>(CLOCK, Note::SetBack).unwrap_or_default());
-                self.set_back.insert(session.id.clone(), (today, ahead));
-                // It counts in this process all the same.
-                let _ = self.orders.write_note(CLOCK, Note::SetBack, &self.set_back);
+    /// Call it once after these sessions have been added up anew. The `new` ones have begun today.
+    fn correct_dates<'s>(&mut self, ids: impl Iterator<Item = &'s Str>, new: &[&Str], now: Time) {
+        let (today, first) = (self.date(now), self.date(self.earliest));
+        let before = self.orders.read_note(CLOCK, Note::Misdating).unwrap_or_else(|| self.misdating.clone());
+        self.misdating.clone_from(&before);
+        self.misdating.pass_to(today);
+        for id in ids {
+            let Some(session) = self.sessions.get_mut(id) else { continue };
+            self.misdating.correct(id, &mut session.days, today);
+            if session.days.range(first..).next().is_none() {
+                self.sessions.remove(id);
             }
+        }
+        new.iter().for_each(|id| self.misdating.note_beginning(id, today));
+        if self.misdating != before {
+            // It holds in this process all the same.
+            let _ = self.orders.write_note(CLOCK, Note::Misdating, &self.misdating);
         }
     }
 
-    /// Spend that is dated in the future counts on the day on which it was first seen.
-    fn add(&mut self, session: &Str, project: &Str, mut date: Date, cost: Money, now: Time) {
-        if let Some(&(dated, made)) = self.set_back.get(session)
-            && date == dated
-            && made <= self.date(now)
-        {
-            date = made;
-        }
-        if date > self.date(now) {
-            let first_seen = self.orders.note_time(session, Note::Misdated).unwrap_or_else(|| {
-                let _ = self.orders.touch_note(session, Note::Misdated, now);
-                now
-            });
-            let noticed = self.date(first_seen.min(now));
-            self.ahead = self.ahead.max(Some((noticed, date)));
-            date = noticed;
-        }
-        if date >= self.date(self.earliest) {
-            let new = || SessionSpend { project: project.clone(), days: BTreeMap::new() };
-            *self.sessions.entry(session.clone()).or_insert_with(new).days.entry(date).or_default() += cost;
-        }
+    fn add(&mut self, session: &Str, project: &Str, date: Date, cost: Money) {
+        let new = || SessionSpend { project: project.clone(), days: Days::new() };
+        *self.sessions.entry(session.clone()).or_insert_with(new).days.entry(date).or_default() += cost;
     }
 
     fn date(&self, time: Time) -> Date {

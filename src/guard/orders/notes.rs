@@ -28,12 +28,10 @@ pub enum Note<'a> {
     Checked(Key),
     /// What the budgets over all sessions stood at in the last check.
     PeriodFigures,
-    /// When the session was first seen with calls that are dated in the future.
-    Misdated,
     /// What the session spent while the clock was set back.
     Backdated,
-    /// Under [`CLOCK`], the sessions that began while the clock was behind.
-    SetBack,
+    /// Under [`CLOCK`], what spend it may have dated wrongly.
+    Misdating,
     /// What the hook's last check has left for the next.
     LastCheck,
     /// Likewise for the status line.
@@ -66,9 +64,8 @@ impl Note<'_> {
             Note::ModLock => "mod.lock".to_owned(),
             Note::Checked(fingerprint) => format!("{fingerprint}.checked"),
             Note::PeriodFigures => "periods".to_owned(),
-            Note::Misdated => "misdated".to_owned(),
             Note::Backdated => "backdated".to_owned(),
-            Note::SetBack => "set-back".to_owned(),
+            Note::Misdating => "misdating".to_owned(),
             Note::LastCheck => "last-check".to_owned(),
             Note::LastStatus => "last-status".to_owned(),
             Note::Responses => "responses".to_owned(),
@@ -153,6 +150,7 @@ impl Orders {
             let id = entry.file_name().to_string_lossy().into_owned();
             let is_old = |time: Time| now.since(time) > KEPT;
             if entry.metadata().and_then(|folder| folder.modified()).is_ok_and(|changed| is_old(changed.into()))
+                && id != CLOCK
                 && self.last_heartbeat(&id).is_none_or(is_old)
                 && !self.has_mod(&id)
                 && standing.iter().all(|order| order.target != id)
