@@ -80,6 +80,7 @@ fn say_if_budgets(fault: &str) -> ExitCode {
 
 /// `claude -p` shows no answer of a hook's, so they go straight to where it prints its own errors.
 fn print_warnings(orders: &Orders, input: &HookInput) -> Option<()> {
+    orders.has_warnings_to_print(&input.session).then_some(())?;
     let mut errors = claude::standard_error(input.home().ok()?, &input.session)?;
     let warnings = orders.take_warnings_to_print(&input.session, |_| true);
     warnings.iter().try_for_each(|warning| writeln!(errors, "warning: {warning}")).ok()

@@ -40,6 +40,12 @@ impl Orders {
         self.take(session, Note::Shown, |key| self.note_time(session, Note::Warning(key)) <= Some(time))
     }
 
+    pub(crate) fn has_warnings_to_print(&self, session: &str) -> bool {
+        let names = self.notes_ending_in(session, ".warning");
+        let is_unprinted = |key| self.note_time(session, Note::Printed(key)).is_none();
+        names.iter().filter_map(|name| Key::parse(name)).any(is_unprinted) || !self.unwritten().warnings.is_empty()
+    }
+
     /// Includes the warnings that [`Orders::take_warnings`] has returned. Each is returned here once.
     pub(crate) fn take_warnings_to_print(&self, session: &str, is_wanted: impl Fn(Key) -> bool) -> Vec<String> {
         self.take(session, Note::Printed, is_wanted)

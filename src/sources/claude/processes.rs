@@ -31,17 +31,29 @@ pub fn open_sessions(home: &Path) -> Vec<OpenSession> {
 
 /// Where a session's Claude Code prints its errors, if that is a terminal or a pipe. In a file, its next write would
 /// overwrite ours.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub fn standard_error(home: &Path, session: &str) -> Option<fs::File> {
     use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
     let own = session_files(home).filter(|file| file.session == session && is_alive(file) == Some(true));
-    let path = PathBuf::from(format!("/proc/{}/fd/2", own.max_by_key(|file| file.started)?.pid));
+    let path = {
+        let process = own.max_by_key(|file| file.started)?.pid;
+        if cfg!(target_os = "linux") { format!("/proc/{process}/fd/2").into() } else { listed_standard_error(process)? }
+    };
     let kind = path.metadata().ok()?.file_type();
     (kind.is_char_device() || kind.is_fifo()).then_some(())?;
     fs::File::options().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(path).ok()
 }
 
-#[cfg(not(target_os = "linux"))]
+/// By `lsof`, which comes with macOS. It names a terminal, and no pipe.
+#[cfg(unix)]
+fn listed_standard_error(process: u32) -> Option<PathBuf> {
+    let mut lsof = std::process::Command::new("lsof");
+    let listed = lsof.args(["-a", "-b", "-w", "-d", "2", "-F", "n", "-p", &process.to_string()]).output().ok()?.stdout;
+    let name = |line: &str| line.strip_prefix('n').filter(|name| name.starts_with("/dev/")).map(PathBuf::from);
+    String::from_utf8_lossy(&listed).lines().find_map(name)
+}
+
+#[cfg(not(unix))]
 pub fn standard_error(_: &Path, _: &str) -> Option<fs::File> {
     None
 }
