@@ -39,6 +39,10 @@ overrides:
       # Past this many live traces, Tempo drops new ones after it has answered 200. Each exporter keeps to 8,000
       # (--otlp-max-live-traces), so this lets a dozen send their history at once. The default is 10,000.
       max_traces_per_user: 100000
+    global:
+      # Tempo drops the spans past this size, by default 5 MB. A turn stays below that, but a pipeline's trace holds up to
+      # 1 MB from each machine that runs one of its jobs. This is room for 256, the most in a matrix of GitHub's.
+      max_bytes_per_trace: 256000000
     compaction:
       block_retention: 744h
 

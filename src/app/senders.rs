@@ -86,7 +86,7 @@ impl Senders {
 }
 
 fn turns(settings: &Settings, parent: Option<TraceParent>, live: Option<&Registry>) -> Turns {
-    let turns = Turns::new(Style { parent, ..settings.span_style() });
+    let turns = Turns::new(Style { parent, ..settings.span_style() }).sharing_room(&settings.state_dir);
     let Some(registry) = live else { return turns };
     let snapshots =
         (settings.options.traces.no_trace_snapshots != Some(true)).then(|| Snapshots::new(settings.lookout()));

@@ -111,10 +111,15 @@ fn a_turn_that_went_out_under_the_default_names_gets_no_stray_spans_later() {
 
 /// The spans in the parent's trace and the others, from a job with a store of its own.
 fn below_a_parent(story: &Story, config: &str) -> (Vec<Span>, Vec<Span>) {
-    let ((mut rig, now, _), endpoint) = (backlog(story), Endpoint::willing());
+    on_machine(tempfile::tempdir().unwrap().path(), story, config)
+}
+
+fn on_machine(state_dir: &std::path::Path, story: &Story, config: &str) -> (Vec<Span>, Vec<Span>) {
+    let (mut rig, now, endpoint) = (Rig::holding(&story.writes()), story.after(60), Endpoint::willing());
+    crate::support::faults::settled(&rig, story.now());
     rig.configure(config);
     let parent = format!("00-{:032x}-{:016x}-01", 7, 9).parse().ok();
-    let feed = Turns::new(Style { parent, ..rig.settings.span_style() });
+    let feed = Turns::new(Style { parent, ..rig.settings.span_style() }).sharing_room(state_dir);
     feeding(&rig, feed, &endpoint.url, now, |sender| sender.pass());
     let taken = endpoint.seen().taken.clone();
     taken.into_iter().partition(|span| span.trace_id == 7u128.to_be_bytes())
@@ -172,4 +177,16 @@ fn turns_beyond_a_jobs_part_of_the_parents_trace_are_traces_that_link_to_the_par
     );
     assert!(beyond > 0 && shared.iter().map(Message::encoded_len).sum::<usize>() < 1_000_000);
     assert_eq!(in_parent.count() + beyond, 330);
+}
+
+#[test]
+fn the_jobs_of_one_machine_share_its_part_of_the_parents_trace() {
+    let (machine, padded) = (tempfile::tempdir().unwrap(), format!("labels.padding = '{}'", "x".repeat(40_000)));
+    let jobs: Vec<Story> = (0..30).map(|seed| Story::beginning(Story::new().now(), seed)).collect();
+    let send = |job: &Story| on_machine(machine.path(), job, &padded);
+    let sent: Vec<_> = jobs.iter().map(|job| send(&job.session().prompt().call().answer().story)).collect();
+    let shared: usize = sent.iter().flat_map(|(shared, _)| shared).map(Message::encoded_len).sum();
+    assert!((500_000..1_000_000).contains(&shared), "{shared}");
+    assert!(sent[0].1.is_empty() && sent[29].0.is_empty() && sent[29].1.len() == sent[0].0.len());
+    assert_eq!(send(&jobs[0]).0.len(), sent[0].0.len(), "a turn that is sent again keeps its place");
 }

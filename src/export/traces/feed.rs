@@ -1,6 +1,6 @@
 //! Turns, as delivery takes them: a closed one once, since a span cannot be put right later, and snapshots of the rest.
 
-use std::{cell::LazyCell, rc::Rc, time::Duration};
+use std::{cell::LazyCell, path::Path, rc::Rc, time::Duration};
 
 use opentelemetry_sdk::trace::SpanData;
 
@@ -47,6 +47,14 @@ enum Opening {
 impl Turns {
     pub fn new(style: Style) -> Turns {
         Turns { style, ..Turns::default() }
+    }
+
+    /// Shares the room in a trace parent's trace with the other jobs that have this state folder.
+    pub fn sharing_room(self, state_dir: &Path) -> Turns {
+        Turns {
+            room: self.style.parent.map(|parent| ParentRoom::shared(state_dir, parent)).unwrap_or_default(),
+            ..self
+        }
     }
 
     /// For a sender that runs beside the work. It tells `openable` what the back end can show.
