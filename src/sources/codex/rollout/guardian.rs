@@ -1,33 +1,40 @@
 //! Before 0.130 the guardian's file names no session. Its first message quotes the tool call that it is to approve, so
 //! both files know that call's key.
 
-use crate::{model::units::Key, sources::codex::line::unquoted};
+use std::{ops::Range, time::Duration};
 
-/// From this minor release on at the latest, the guardian's file names its session.
-pub const NAMES_SESSION: u32 = 130;
+use itertools::Itertools;
+
+use crate::{
+    model::units::{Key, Time},
+    sources::codex::line::unquoted,
+};
+
+/// The minor releases that may have such a guardian.
+pub const NAMELESS: Range<u32> = 100..130;
 /// The guardian is given a long input with its middle cut out.
 const QUOTED_BYTES: usize = 1000;
+/// Many sessions make the same tool call, so its key holds the hour in which the guardian was asked.
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// It is asked this soon after the tool call, also if that first ran for a while and then wanted the network.
+const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
 
-/// Of a tool call that the guardian may be asked about. `input` is undecoded JSON.
-pub fn key_of_call(input: &str) -> Option<Key> {
-    may_need_approval(input).then(|| key(&unquoted(input)))?
+/// The keys under which the guardian may be asked about a tool call. `input` is undecoded JSON.
+pub fn keys_of_call(input: &str, time: Time) -> impl Iterator<Item = Key> + use<> {
+    let input = unquoted(input);
+    [time, time + LONGEST_WAIT].map(|asked| key(&input, asked)).into_iter().dedup()
 }
 
-/// Of the last such tool call that the guardian's message quotes.
-pub fn key_in_message(message: &str) -> Option<Key> {
+/// Of the last tool call that the guardian's message quotes.
+pub fn key_in_message(message: &str, time: Time) -> Option<Key> {
     let (transcript, _) = message.rsplit_once("\n>>> TRANSCRIPT END")?;
     transcript.rsplit("\n\n[").find_map(|entry| {
         let (heading, input) = entry.split_once(" call: ")?;
-        (heading.contains("] tool ") && !heading.contains('\n')).then(|| key(input))?
+        (heading.contains("] tool ") && !heading.contains('\n')).then(|| key(input, time))
     })
 }
 
-fn key(input: &str) -> Option<Key> {
+fn key(input: &str, asked: Time) -> Key {
     let input = input.trim();
-    may_need_approval(input).then(|| Key::of("approval").with(&input[..input.floor_char_boundary(QUOTED_BYTES)]))
-}
-
-/// Other tool calls are too much alike to tell a session by.
-fn may_need_approval(input: &str) -> bool {
-    input.contains("justification") || input.contains("*** Begin Patch")
+    Key::of("approval").with(&input[..input.floor_char_boundary(QUOTED_BYTES)]).and(asked.floor(HOUR).0 as u64)
 }

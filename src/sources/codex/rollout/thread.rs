@@ -142,7 +142,7 @@ impl Rollout {
             is_known: true,
             serves: parent.filter(|_| spawn.is_none()).map(name),
             approves: None,
-            has_nameless_guardian: minor < Some(guardian::NAMES_SESSION),
+            has_nameless_guardian: minor.is_some_and(|minor| guardian::NAMELESS.contains(&minor)),
             path: spawn.and_then(|spawn| spawn.path.get()).map(name),
             branch: meta.git.get().and_then(|git| git.branch.get()).map(name),
             lineage: Key::of(meta.original.get().unwrap_or(id)),

@@ -47,8 +47,8 @@ impl Rollout {
         let aim = products::aim(&tool, input, self.state.thread.directory.as_deref());
         let (uses_git, bytes) = (matches!(aim, Some(Aim::Git { .. })), input.len().try_into().unwrap_or(u32::MAX));
         self.add_output(stamp, Some(ToolUse { aim: aim.map(Box::new), ..tool_use(id, &tool, input, intent) }), bytes);
-        if let Some(key) = self.state.thread.has_nameless_guardian.then(|| guardian::key_of_call(input)).flatten() {
-            self.add(stamp, FactKind::Awaits(key));
+        if let Some(time) = stamp.time.filter(|_| self.state.thread.has_nameless_guardian) {
+            guardian::keys_of_call(input, time).for_each(|key| self.add(stamp, FactKind::Awaits(key)));
         }
         if call.call.get().is_none() {
             let effect = ["web_search", "image_generation"].contains(&&*tool).then_some(Effect::MayHaveFee);

@@ -124,7 +124,8 @@ impl Rollout {
         let mut text = Key::of(prompt.trim());
         if std::mem::take(&mut self.state.calls.awaits_parent) {
             let thread = &mut self.state.thread;
-            thread.approves = guardian::key_in_message(&prompt).filter(|_| thread.serves.is_none());
+            thread.approves =
+                stamp.time.and_then(|time| guardian::key_in_message(&prompt, time)).filter(|_| thread.serves.is_none());
             text = thread.approves.unwrap_or(text);
             self.release();
         }
