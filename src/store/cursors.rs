@@ -1,7 +1,7 @@
 //! How far each file has been read, and the lines that were passed over.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
@@ -38,6 +38,14 @@ pub struct Cursor {
 pub struct LastRead {
     pub stamp: Key,
     pub parser: u32,
+}
+
+/// Formats 1 and 2 noted neither the folder nor the session, which are then 0.
+pub struct Skipped {
+    pub folder: FolderId,
+    pub session: Key,
+    pub reason: String,
+    pub lines: u64,
 }
 
 impl Cursor {
@@ -83,20 +91,22 @@ impl Store {
         self.one("SELECT path FROM sources WHERE id = ?", [file_id], |row| row.get::<_, String>(0).map(PathBuf::from))
     }
 
-    pub fn skip_line(&self, line: Key, reason: &str, file_id: i64) -> Result<()> {
-        let sql = "INSERT INTO skipped SELECT ?, ?, folder FROM sources WHERE id = ?
-                   ON CONFLICT DO UPDATE SET folder = excluded.folder";
-        self.run(sql, (line, reason, file_id))
+    pub fn skip_line(&self, line: Key, reason: &str, file_id: i64, session: Key) -> Result<()> {
+        let sql = "INSERT INTO skipped SELECT ?, ?, folder, ? FROM sources WHERE id = ?
+                   ON CONFLICT DO UPDATE SET folder = excluded.folder, session = excluded.session";
+        self.run(sql, (line, reason, session, file_id))
     }
 
+    /// By their reason.
     pub fn skipped_lines(&self) -> Result<BTreeMap<String, u64>> {
-        self.skipped_lines_outside(&BTreeSet::new())
+        let sql = "SELECT reason, count(*) FROM skipped GROUP BY reason";
+        self.all(sql, [], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))
     }
 
-    /// Formats 1 and 2 did not note a line's folder, so theirs count only if none is left out.
-    pub fn skipped_lines_outside(&self, left_out: &BTreeSet<FolderId>) -> Result<BTreeMap<String, u64>> {
-        let sql = "SELECT reason, count(*) FROM skipped WHERE ?1 = '[]'
-                   OR (folder != 0 AND folder NOT IN (SELECT value FROM json_each(?1))) GROUP BY reason";
-        self.all(sql, [serde_json::to_string(left_out)?], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))
+    pub fn skipped_by_origin(&self) -> Result<Vec<Skipped>> {
+        self.all("SELECT folder, session, reason, count(*) FROM skipped GROUP BY 1, 2, 3", [], |row| {
+            let (folder, session, reason, lines): (_, _, _, i64) = row.try_into()?;
+            Ok(Skipped { folder, session, reason, lines: lines as u64 })
+        })
     }
 }

@@ -23,7 +23,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub use cursors::{Cursor, LastRead};
+pub use cursors::{Cursor, LastRead, Skipped};
 pub use definition_edits::DefinitionEdit;
 pub use deliveries::{DeliveryCounts, Progress};
 pub use errors::{OlderWriter, Refusal, explain, is_disk_full};

@@ -16,6 +16,8 @@ CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, in_use_
 ALTER TABLE sources ADD COLUMN folder INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX sources_folder ON sources (folder);
 ALTER TABLE skipped ADD COLUMN folder INTEGER NOT NULL DEFAULT 0;
+-- The key of its session.
+ALTER TABLE skipped ADD COLUMN session INTEGER NOT NULL DEFAULT 0;
 
 -- The folders and working directories that bookings came from, as JSON. The accounts are the sums of those shown.
 CREATE TABLE provenances (id INTEGER PRIMARY KEY, data TEXT NOT NULL UNIQUE, is_shown INTEGER NOT NULL DEFAULT 1);

@@ -136,3 +136,18 @@ fn a_session_that_goes_into_a_local_project_is_kept_local() {
         assert_eq!(reported_projects(&rig), ["dev".into(), "shop".into()].into());
     }
 }
+
+#[test]
+fn the_skipped_lines_of_a_project_that_is_kept_local_are_not_counted_in_what_is_sent() {
+    let damaged = |story: Story, lines: usize| {
+        let mut writes = story.writes();
+        (0..lines).for_each(|_| writes.insert(1, Write { bytes: b"{\"damaged\n".to_vec(), ..writes[0].clone() }));
+        writes
+    };
+    let mut rig = Rig::holding(&[damaged(work(), 1), damaged(personal(), 2)].concat());
+    let skipped = |rig: &Rig| settled(rig, LATER).sum("exporter_skipped_lines_total", &[]);
+    keep_local(&mut rig, "job-hunt");
+    assert_eq!(skipped(&rig), 1.0);
+    rig.configure("");
+    assert_eq!(skipped(&rig), 3.0);
+}

@@ -67,7 +67,7 @@ pub struct Summary {
 
 /// A summary is only a cache: raise this when the same facts give another, or when its shape changes.
 impl Record for Summary {
-    const VERSION: u8 = 7;
+    const VERSION: u8 = 8;
 }
 
 /// The agents of one definition.

@@ -278,7 +278,9 @@ impl Ingester {
         }
         self.has_skipped |= !parsed.skipped.is_empty();
         for (line, skip) in parsed.skipped {
-            store.skip_line(line, skip.name(), cursor.file_id)?;
+            let by_path = || piece.file.source().session_at(piece.file.as_source_file().inner).map(session_key);
+            let session = parsed.batches.last().map(|batch| batch.session).or_else(by_path).unwrap_or_default();
+            store.skip_line(line, skip.name(), cursor.file_id, session)?;
         }
         (cursor.offset, cursor.checksum) = parsed.read_to.unwrap_or((cursor.offset, cursor.checksum));
         cursor.state = parsed.state;

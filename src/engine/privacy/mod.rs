@@ -7,7 +7,9 @@
 mod folders;
 mod loader;
 mod served;
+mod skipped;
 
 pub use folders::{is_known, is_same_folder, note_folders, visibility};
 pub use loader::{FactLoader, sessions_kept_local};
 pub use served::{is_served_without, note_served, was_ever_served};
+pub use skipped::skipped_lines_to_send;

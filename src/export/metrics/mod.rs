@@ -32,7 +32,7 @@ pub use push::{Pusher, push};
 
 use crate::{
     base::Locked,
-    engine::ledger::Account,
+    engine::{ledger::Account, privacy},
     export::otlp::MetricsSet,
     guard::RecordedLimits,
     model::{
@@ -112,8 +112,7 @@ impl Registry {
 
     /// Takes the figures of the exporter's health that the store holds. Counting the skipped lines can take long.
     pub fn take_health(&self, store: &Store, context: &Context, counts_skipped: bool) -> Result<()> {
-        let skipped =
-            counts_skipped.then(|| store.skipped_lines_outside(&context.visibility.unfollowed)).transpose()?;
+        let skipped = counts_skipped.then(|| privacy::skipped_lines_to_send(store, context)).transpose()?;
         let stored = (store.delivery_counts()?, store.evictions()?, store.excess()?);
         let health = &mut self.state().health;
         (health.deliveries, health.gauge_evictions, health.excess) = stored;
