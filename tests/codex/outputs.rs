@@ -182,3 +182,29 @@ fn a_thread_that_goes_on_in_a_local_project_is_kept_local() {
         assert_eq!(settled(&rig, long_after(&writes)).sum("cost_usd_total", &[]) > 0.0, is_sent);
     }
 }
+
+#[test]
+fn a_session_with_a_title_lacks_the_call_that_made_it() {
+    let (titled, _) = recording("plain");
+    let untitled = titled.iter().filter(|write| !write.path.ends_with("session_index.jsonl")).cloned().collect();
+    for (writes, lacking) in [(titled, 1), (untitled, 0)] {
+        let rig = codex::rig(&writes);
+        let scrape = rig.serve(writes[0].time, |serving| serving.scrape(long_after(&writes)));
+        assert_eq!(scrape.values("session_lacks_side_calls", &[]), [f64::from(lacking)]);
+        assert_eq!(rig.report(long_after(&writes))["totals"]["sessions_lacking_side_calls"], lacking);
+    }
+}
+
+#[test]
+fn an_old_guardian_finds_its_session_by_any_tool_call_and_not_another_hours() {
+    let writes = edited(recording("guardian_v0_118").0, "justification", "comment");
+    let other_day = edited(edited(writes.clone(), "2027-01-02T", "2027-01-01T"), "01a2d6dd-", "01a2d1b7-");
+    let moved =
+        |write: Write| Write { path: write.path.to_str().unwrap().replace("01a2d6dd", "01a2d1b7").into(), ..write };
+    let both: Vec<Write> = other_day.into_iter().map(moved).chain(writes).collect();
+    let trees = codex::rig(&both).trees(long_after(&both));
+    assert_eq!(
+        trees.iter().map(|tree| (tree.listed_sessions().count(), tree.agents.len())).collect::<Vec<_>>(),
+        [(1, 1); 2]
+    );
+}

@@ -1,10 +1,10 @@
 //! Side calls of a session that is open or has crashed, as Claude Code's running total shows them.
 
-use claude_agent_exporter::{engine::running_total, model::units::Money};
+use claude_agent_exporter::{engine::running_total, model::units::Money, present::statusline::SessionStatus};
 use serde_json::json;
 
 use crate::support::{
-    Conversation, Rig, START, Truth,
+    Conversation, Rig, START, Story, Truth,
     faults::assert_runs,
     outline::{prompted, report},
 };
@@ -110,5 +110,18 @@ fn the_status_line_stores_the_running_total_of_a_release_that_has_our_prices() {
         let stdin = std::fs::File::open(rig.home().join("input.json")).unwrap();
         assert!(rig.command().arg("statusline").stdin(stdin).output().unwrap().status.success());
         assert_eq!(unattributed(&rig, &main), side_calls);
+    }
+}
+
+#[test]
+fn the_status_line_marks_a_bill_whose_side_calls_cannot_be_estimated() {
+    for (model, is_marked) in [("claude-opus-5-6", false), ("claude-new-9", true)] {
+        let (main, mut rig) = (Story::new().session(), Rig::new());
+        let rates = "input = 4, output = 20, cache_write_5m = 5, cache_write_1h = 8, cache_read = 0.2";
+        rig.configure(&format!("prices.models.claude-new-9 = {{ {rates} }}"));
+        show(&rig, main.on_model(model).prompt().answer(), 5.0);
+        let tree = &rig.trees(main.story.after(60))[0];
+        let line = SessionStatus::of(tree, &tree.sessions.raw[0]).line(&rig.settings.currency());
+        assert_eq!(line.ends_with("+?"), is_marked, "{line}");
     }
 }

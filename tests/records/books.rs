@@ -97,10 +97,22 @@ impl Books {
 
 /// Writes what the story has added, and gives the store the story's whole bill as the session's running total.
 pub fn show_running_total(rig: &Rig, main: &Conversation) {
+    show_total_since(rig, main, Truth::default());
+}
+
+/// The same for a process that began when the story had cost `before`.
+pub fn show_total_since(rig: &Rig, main: &Conversation, before: Truth) {
     rig.write(&main.wait(1).story.new_writes());
     let (transcript, truth) = (rig.claude_dir().join(main.path()), main.story.truth());
     let (session, bill) = (transcript.file_stem().unwrap().to_str().unwrap(), truth.cost + truth.unattributed);
-    running_total::record(&rig.settings.setup(), &transcript, session, bill, main.story.now()).unwrap();
+    running_total::record(
+        &rig.settings.setup(),
+        &transcript,
+        session,
+        bill - before.cost - before.unattributed,
+        main.story.now(),
+    )
+    .unwrap();
 }
 
 pub fn cost(row: &Row) -> Money {

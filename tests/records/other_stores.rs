@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use claude_agent_exporter::model::units::Money;
 use serde_json::Value;
 
-use super::books::{Books, show_running_total};
+use super::books::{Books, show_running_total, show_total_since};
 use crate::support::{
     Conversation, Rig, Story, Write,
     faults::{busy_session, generated},
@@ -103,6 +103,30 @@ fn an_original_that_no_store_has_counts_once_through_its_forks() {
 }
 
 #[test]
+fn an_originals_agents_and_estimates_count_once_where_its_store_was_lost_before_its_total() {
+    for has_agent in [true, false] {
+        let (main, lost) = (Story::new().session(), Rig::new());
+        main.prompt();
+        if has_agent {
+            main.spawn_and_wait("Explore").call().answer().report("completed");
+            lost.write(&main.answer().story.new_writes());
+        } else {
+            show_running_total(&lost, main.side_call().answer());
+        }
+        let story = &main.wait(3600).leave().story;
+        story.new_writes();
+        main.wait(DAY).fork_session().prompt().answer().leave();
+        let mut stores = [lost, Rig::holding(&story.new_writes())];
+        for _ in 0..2 {
+            let books = Books::new();
+            stores.iter().zip(1..).for_each(|(store, days)| _ = books.take_from(store, story.after(days * DAY)));
+            books.assert_hold(story.truth());
+            stores.reverse();
+        }
+    }
+}
+
+#[test]
 fn an_open_fork_does_not_take_its_missing_originals_agents_for_side_calls() {
     let (original, fork) = original_and_fork();
     let (books, rig) = (Books::new(), Rig::new());
@@ -138,12 +162,20 @@ fn a_lost_stores_estimates_give_way_to_a_later_running_total_and_to_the_sessions
 
 #[test]
 fn a_lost_stores_estimate_for_a_process_that_crashed_stays() {
-    let (main, lost, books) = (Story::new().session(), Rig::new(), Books::new());
-    show_running_total(&lost, main.prompt().side_call().call().answer());
-    books.take_from(&lost, main.story.after(60));
-    main.wait(DAY).resume_after_crash().prompt().side_call().answer().leave();
-    books.take_from(&Rig::holding(&main.story.writes()), main.story.after(60));
-    books.assert_hold(main.story.truth());
+    for (pause, sees_next_process) in [(DAY, false), (30, false), (30, true)] {
+        let (main, lost, books) = (Story::new().session(), Rig::new(), Books::new());
+        show_running_total(&lost, main.prompt().side_call().call().call().answer());
+        let crashed = main.story.truth();
+        main.wait(pause).resume_after_crash();
+        if sees_next_process {
+            show_total_since(&lost, &main, crashed);
+            show_total_since(&lost, main.prompt().side_call().answer(), crashed);
+        }
+        books.take_from(&lost, main.story.after(60));
+        main.prompt().side_call().answer().leave();
+        books.take_from(&Rig::holding(&main.story.writes()), main.story.after(60));
+        books.assert_hold(main.story.truth());
+    }
 }
 
 #[test]

@@ -270,6 +270,11 @@ fn add_sessions(sessions: &[&LiveSession], now: Time, families: &mut Families) {
         one.cost_incomplete.into()
     });
     gauge(
+        "session_lacks_side_calls",
+        "1 if the counters' unattributed cost lacks side calls of the session.",
+        &|one| one.lacks_side_calls.into(),
+    );
+    gauge(
         "session_running_agents",
         "The session's agents that are at work, or wait for work that they started.",
         &|one| one.running_agents as f64,

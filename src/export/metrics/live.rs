@@ -113,6 +113,7 @@ pub struct LiveSession {
     /// The part of it from before the counters began.
     pub history: Money,
     pub cost_incomplete: bool,
+    pub lacks_side_calls: bool,
     pub running_agents: usize,
     pub costs: Map<CallIndex, RecentCall>,
     /// Each with its extra cost.
@@ -213,6 +214,7 @@ impl Live {
         parties.into_iter().for_each(|party| self.put_instance(tree, party, since, recent));
         for (live, session) in self.sessions.iter_mut().zip(&tree.sessions) {
             (live.cost, live.running_agents) = (session.cost(), session.running_agents as usize);
+            live.lacks_side_calls = session.lacks_side_calls;
             live.cost_incomplete = session.main.is_incomplete() || session.agents.is_incomplete();
             live.branch = latest_branch(tree, session);
         }

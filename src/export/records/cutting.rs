@@ -13,7 +13,7 @@ use crate::{
     model::{
         fact::Lines,
         tree::{Basis, Call, Owner, Remainder, SessionIndex, SplitCall, Tool, Tree},
-        units::{Key, Name, Set, Time},
+        units::{Key, Map, Name, Set, Time},
     },
     view::usage_record::quarter,
 };
@@ -74,7 +74,9 @@ pub fn records(tree: &Tree) -> Vec<UsageRecord> {
     latest.into_values().for_each(|record| record.lacks_side_calls = true);
     // An empty remainder outranks what a store that knows less has sent under its key.
     let mut keys = Set::default();
-    let remainders = tree.remainders.iter().chain(&tree.empty_remainders).filter(|left| keys.insert(left.key));
+    let of_agents = inherited_from_agents(tree);
+    let remainders =
+        tree.remainders.iter().chain(&tree.empty_remainders).chain(&of_agents).filter(|left| keys.insert(left.key));
     records.extend(remainders.flat_map(|left| of_remainder(tree, left)));
     records
 }
@@ -95,8 +97,7 @@ impl<'t> Series<'t> {
     fn takes(&self, &SplitCall { owner, call, .. }: &SplitCall) -> bool {
         // In a store with other files, the conversation or a turn can begin at these calls, and a compaction's call can
         // be missing. So that the ids agree, every store begins a record there.
-        let is_compacted = call.input.as_ref().is_some_and(|input| input.after_compaction);
-        let may_begin_work = call.follows_a_break || call.compaction || is_compacted;
+        let may_begin_work = call.follows_a_break || call.is_at_compaction();
         let first = self.first;
         !may_begin_work
             && (owner, quarter(call.time)) == (self.owner, quarter(first.time))
@@ -131,6 +132,26 @@ impl<'t> Series<'t> {
             Some(UsageRecord { produced, ..of_work(tree, owner, id, first.time, share) })
         })
     }
+}
+
+/// A fork inherits its original's total, and not its agents' files. Even before that total is known, these empty
+/// remainders keep a store that has only the fork from counting the agents again.
+fn inherited_from_agents(tree: &Tree) -> Vec<Remainder> {
+    let mut found = Map::default();
+    for owner in tree.owners().filter(|owner| matches!(owner, Owner::Round(_))) {
+        let index = tree.turns[tree.turn_of(owner)].session;
+        let session = &tree.sessions[index];
+        let mut own_calls = session.turns.iter().flat_map(|&turn| tree.calls_of(&tree.turns[turn].work));
+        let can_be_inherited = session.coding_agent.keeps_a_total() && tree.has_originals_of(session);
+        let Some(first) = own_calls.next().filter(|_| can_be_inherited) else { continue };
+        for call in tree.calls_of(tree.work(owner)) {
+            found.entry((index, &call.asked)).or_insert_with(|| {
+                let key = Remainder::inherited_key(first.lasting_key, &call.asked);
+                Remainder::empty(key, index, first.time, call.model.clone(), Basis::Total { unexplained: 0 })
+            });
+        }
+    }
+    found.into_values().collect()
 }
 
 /// `None` unless it is known to have made calls, none of which is in a transcript.

@@ -56,7 +56,7 @@ impl Knowledge {
         let of_session = [
             session.project != UNKNOWN,
             session.repository.is_some(),
-            session.copied_from.iter().all(|original| tree.sessions.iter().any(|other| other.id == *original)),
+            tree.has_originals_of(session),
             !record.is_incomplete(tree),
             knows_labels,
             !record.lacks_side_calls,

@@ -24,6 +24,7 @@ pub use charge::{Charge, Terms, TokenRates};
 pub use contract::Contract;
 pub use import::{Import, ImportedPrices};
 use listing::Listing;
+pub use model_id::normalize;
 pub use provider::{Cached, Endpoint, FIVE_MINUTES, HOUR, Provider};
 use serde::Serialize;
 pub use stand_in::{cost_or_stand_in, stand_in_rates};

@@ -148,6 +148,11 @@ pub struct ToolDetail {
 }
 
 impl Call {
+    /// Whether it made a compaction's summary, or was the first to read one.
+    pub fn is_at_compaction(&self) -> bool {
+        self.compaction || self.input.as_ref().is_some_and(|input| input.after_compaction)
+    }
+
     /// With its extra runs.
     pub fn spend(&self) -> Spend {
         self.by_model().map(|(_, spend)| spend).sum()

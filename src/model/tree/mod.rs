@@ -33,6 +33,10 @@ pub use project_names::{ProjectNames, path_parts};
 pub use splitting::SplitCall;
 pub use visibility::{FolderId, Permission, Privacy, Visibility};
 
+use super::units::Money;
+
+/// A running total that exceeds the calls by less does so by rounding.
+pub const LEAST_ESTIMATE: Money = Money(10_000);
 /// Work closes this long after it, and all that it started, came to rest.
 pub const QUIET: Duration = Duration::from_secs(10);
 /// Work whose process cannot be asked counts as abandoned after this long without a line.

@@ -26,7 +26,7 @@ use super::{
 use crate::model::{
     causes::{Causes, ContextStack},
     fact::{CodingAgent, OfferKind, Outcome},
-    pricing::{PriceBasis, Prices},
+    pricing::{PriceBasis, Prices, normalize},
     units::{Key, Map, Money, Name, Spend, Str, Time, Tokens, Window, named},
 };
 
@@ -365,8 +365,13 @@ named!(#[derive(Default)] Trigger {
 });
 
 impl Remainder {
-    pub(super) fn empty(key: Key, session: SessionIndex, time: Time, model: Name, basis: Basis) -> Remainder {
+    pub fn empty(key: Key, session: SessionIndex, time: Time, model: Name, basis: Basis) -> Remainder {
         Remainder { key, session, time, model, tokens: Tokens::default(), cost: Money::ZERO, priced: true, basis }
+    }
+
+    /// Of what a fork inherits on one model. `beginning` stands for where the original's total began.
+    pub fn inherited_key(beginning: Key, model: &str) -> Key {
+        beginning.with("inherited").with(normalize(model))
     }
 }
 

@@ -76,6 +76,10 @@ impl Tree {
         self.turns[self.turn_of(owner)].session
     }
 
+    pub fn has_originals_of(&self, fork: &Session) -> bool {
+        fork.copied_from.iter().all(|original| self.session_with(original).is_some())
+    }
+
     pub fn session_with(&self, id: &str) -> Option<SessionIndex> {
         self.sessions.position(|session| session.id == id)
     }

@@ -11,7 +11,7 @@ use crate::{
     engine::running_total::WHILE_BUSY,
     model::{
         text::counted,
-        tree::{Session, Tree},
+        tree::{LEAST_ESTIMATE, Session, Tree},
         units::{Money, Time},
     },
     view::Currency,
@@ -28,6 +28,7 @@ pub struct SessionStatus {
     bill: Money,
     is_incomplete: bool,
     has_unpriced: bool,
+    lacks_side_calls: bool,
     /// About when the model last answered in it.
     pub last_response: Option<Time>,
     is_busy: bool,
@@ -45,6 +46,7 @@ impl SessionStatus {
             agents_cost: session.agents.cost,
             bill: session.bill(),
             is_incomplete: session.incomplete,
+            lacks_side_calls: session.lacks_side_calls,
             is_busy: session.busy,
             running_total: session.running_total,
             has_unpriced: session.main.unpriced_tokens + session.agents.unpriced_tokens > 0,
@@ -58,12 +60,19 @@ impl SessionStatus {
             .is_none_or(|(time, known)| known != running_total && (!self.is_busy || now.since(time) >= WHILE_BUSY))
     }
 
+    /// Whether Claude Code has counted more, and no estimate could be made of that. While a turn runs, one is on its way.
+    fn is_short_of_side_calls(&self) -> bool {
+        self.lacks_side_calls
+            && !self.is_busy
+            && self.running_total.is_some_and(|(_, total)| total >= self.bill + LEAST_ESTIMATE)
+    }
+
     pub fn line(&self, currency: &Currency) -> String {
         let share = if self.bill == Money::ZERO { 0.0 } else { 100.0 * self.agents_cost.usd() / self.bill.usd() };
         let bill = if self.has_unpriced {
             format!("{} + unpriced", currency.cost(self.bill, false))
         } else {
-            currency.cost(self.bill, self.is_incomplete)
+            currency.cost(self.bill, self.is_incomplete || self.is_short_of_side_calls())
         };
         let turn = currency.cost(self.turn_cost, self.is_turn_incomplete);
         format!("{} running · turn {turn} · agents {share:.0}% of {bill}", counted(self.running_agents, "agent"))

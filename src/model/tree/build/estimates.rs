@@ -3,18 +3,15 @@
 //! That figure is in dollars at the coding agent's own prices. Where the calls that it covers are in doubt, the estimate
 //! errs low. The session's total replaces it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Dirty, Linked, stretch::CallOrigin};
 use crate::model::{
     fact::Tally,
     pricing::{Endpoint, Prices, Terms},
-    tree::{Basis, Call, ESTIMATED, QUARTER, Remainder, SessionIndex, Status, Tree},
+    tree::{Basis, Call, ESTIMATED, LEAST_ESTIMATE, QUARTER, Remainder, SessionIndex, Status, Tree},
     units::{Key, Money, Name, Time},
 };
-
-/// Smaller differences are rounding.
-const LEAST: Money = Money(10_000);
 
 #[derive(Default)]
 pub struct Estimates {
@@ -37,29 +34,50 @@ struct Period {
     /// When the session's last total before it was written.
     after_total: Time,
     quarter: Time,
+    /// In the rest of a quarter in which a process crashed, each call of the next process is a period, by its start.
+    call: Option<Time>,
 }
 
 impl Period {
     /// Of the call that began at `start`.
     fn of(linked: Linked, session: SessionIndex, start: Time) -> Period {
         let total = linked.facts.sessions[session].totals.iter().rfind(|written| written.after < start);
-        Period { after_total: total.map_or(Time::MIN, |written| written.after), quarter: start.floor(QUARTER) }
+        Period {
+            after_total: total.map_or(Time::MIN, |written| written.after),
+            quarter: start.floor(QUARTER),
+            call: None,
+        }
     }
 
     fn empty(self, linked: Linked, session: SessionIndex, basis: Basis) -> Remainder {
-        let key = Key::of(&linked.facts.sessions[session].id).with(ESTIMATED);
-        let key = key.and(self.after_total.0 as u64).and(self.quarter.0 as u64);
+        let key = self.key(&linked.facts.sessions[session].id);
         Remainder::empty(key, session, self.quarter, Name::new(ESTIMATED.into()), basis)
+    }
+
+    fn key(self, session: &str) -> Key {
+        let key = Key::of(session).with(ESTIMATED).and(self.after_total.0 as u64).and(self.quarter.0 as u64);
+        self.call.map_or(key, |start| key.and(start.0 as u64))
     }
 }
 
 /// Adds an empty remainder for each estimate that the session's totals replace.
 pub fn add_replaced(linked: Linked, tree: &mut Tree, session: SessionIndex) {
+    let (known, basis) = (&linked.facts.sessions[session], Basis::Total { unexplained: 0 });
     let starts = calls_under(linked, tree, session).map(|(call, _)| call.start);
-    let periods: BTreeMap<Period, Time> = starts.map(|start| (Period::of(linked, session, start), start)).collect();
-    let replaced = periods.into_iter().filter(|&(_, start)| is_covered(linked, session, start));
-    let basis = Basis::Total { unexplained: 0 };
-    tree.empty_remainders.extend(replaced.map(|(period, _)| period.empty(linked, session, basis)));
+    let (covered, crashed): (Vec<Time>, Vec<Time>) = starts.partition(|&start| is_covered(linked, session, start));
+    let crashed: BTreeSet<Period> = crashed.into_iter().map(|start| Period::of(linked, session, start)).collect();
+    let replaced = covered.into_iter().map(|start| {
+        let period = Period::of(linked, session, start);
+        Period { call: crashed.contains(&period).then_some(start), ..period }
+    });
+    for period in replaced.collect::<BTreeSet<Period>>() {
+        let empty = period.empty(linked, session, basis);
+        // A fork's total also holds what was estimated for its original.
+        let is_copied = Some(period.quarter) <= known.copied_until;
+        let missing = known.copied_from.iter().filter(|original| is_copied && !linked.facts.has_session(original));
+        tree.empty_remainders.extend(missing.map(|original| Remainder { key: period.key(original), ..empty.clone() }));
+        tree.empty_remainders.push(empty);
+    }
 }
 
 impl Estimates {
@@ -118,7 +136,7 @@ fn estimates(
     let Some(costs) = CostsSoFar::of(linked, tree, session) else { return estimates };
     let (mut from, mut last_total, mut found) =
         (Baseline { time: Time::MIN, total: Money::ZERO }, Money::ZERO, Money::ZERO);
-    let mut last_rise = Time::MIN;
+    let (mut last_rise, mut last_time, mut crash) = (Time::MIN, Time::MIN, None);
     for (time, total) in running_totals {
         if let Some(written) = last_written(linked, session, time).filter(|written| written.time > from.time) {
             (from, last_total, found) = (written, Money::ZERO, Money::ZERO);
@@ -126,21 +144,30 @@ fn estimates(
         // A total that falls is a new process's. One that comes before any call shows what the session began with, and
         // so must the first of a fork whose original is missing.
         let is_first_of_fork = from.time == Time::MIN && linked.facts.lacks_original(session);
+        // Only without an earlier total does a new process count from a moment of its own.
+        if total < last_total && last_written(linked, session, time).is_none() && !linked.facts.lacks_original(session)
+        {
+            crash = costs.begun_by(last_time).last().map(|&(start, ..)| start.floor(QUARTER));
+        }
+        let period_of = |start: Time| {
+            let period = Period::of(linked, session, start);
+            Period { call: (crash == Some(period.quarter)).then_some(start), ..period }
+        };
         if total < last_total || costs.begun_by(time).is_empty() || is_first_of_fork {
             (from, found) = (Baseline { time, total }, Money::ZERO);
         }
-        last_total = total;
+        (last_total, last_time) = (total, time);
         let (theirs, ours) = costs.between(from.time, time);
         let rise = total - from.total - theirs - found;
         let last_call = costs.begun_by(time).last().map(|&(start, ..)| start).filter(|&start| start > from.time);
-        let Some(last_call) = last_call.filter(|_| rise >= LEAST) else { continue };
+        let Some(last_call) = last_call.filter(|_| rise >= LEAST_ESTIMATE) else { continue };
         let (basis, calls) = (Basis::RunningTotal(time), costs.begun_by(time));
         for &(start, ..) in &calls[costs.begun_by(from.time.max(last_rise)).len()..] {
-            let period = Period::of(linked, session, start);
+            let period = period_of(start);
             estimates.entry(period).or_insert_with(|| period.empty(linked, session, basis));
         }
         let factor = if theirs > Money::ZERO { ours.usd() / theirs.usd() } else { 1.0 };
-        estimates.entry(Period::of(linked, session, last_call)).and_modify(|estimate| {
+        estimates.entry(period_of(last_call)).and_modify(|estimate| {
             (estimate.time, estimate.basis) = (last_call, basis);
             estimate.cost += Money::from_usd(rise.usd() * factor);
         });

@@ -8,7 +8,7 @@ use crate::model::{
     fact::Total,
     pricing::Terms,
     tree::{Balance, Basis, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
-    units::{Key, Money, Time},
+    units::{Key, Money, Str, Time},
 };
 
 /// Whose side calls a total's rise holds.
@@ -57,8 +57,9 @@ pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut
 /// Adds what a total leaves beyond the one before it, and returns its cost. So a resumed session's earlier side calls
 /// keep their day and their key.
 ///
-/// What a fork has inherited from a missing original goes under a key and a time that the original's total has too.
-/// Every store that can tell the two apart has an empty remainder there, so that no usage record counts it again.
+/// What a fork has inherited from a missing original goes under a key and a time that a store with the original knows
+/// too: those of the first call in the total, or of the total's start if the fork lacks that call. Such a store has an
+/// empty remainder under both, so that no usage record counts it again.
 fn add_rise(
     linked: Linked,
     pricer: &mut Pricer,
@@ -71,26 +72,35 @@ fn add_rise(
     let (time, mut rises) = (dated(written), left.above(before));
     let since = written.total.since;
     let own = Key::of(&linked.facts.sessions[session].id).and(since.0 as u64).and(time.0 as u64);
-    let keys = [own, Key::of("inherited").and(since.0 as u64)];
     // The keys hold the total's own spelling of the model, since the config can change the name.
     let spelled = written.total.models.iter().map(|counted| (&counted.model, pricer.name(&counted.model)));
     let mut parts: Vec<_> = spelled
-        .map(|(spelling, model)| (keys.map(|key| key.with(spelling)), rises.remove(&model).unwrap_or_default(), model))
+        .map(|(spelling, model)| {
+            (own.with(spelling), spelling.as_str().into(), rises.remove(&model).unwrap_or_default(), model)
+        })
         .collect();
-    let by_name = |model: &str| keys.map(|key| key.with("by name").with(model));
-    parts.extend(rises.into_iter().map(|(model, rise)| (by_name(&model), rise, model)));
+    parts.extend(
+        rises.into_iter().map(|(model, rise)| (own.with("by name").with(&*model), Str::from(&*model), rise, model)),
+    );
+    let calls = tree.calls.of(linked.conversations.leads[session]);
+    let first = calls.iter().find(|call| call.time >= since).filter(|call| !call.is_at_compaction());
+    let beginnings = [first.map(|call| (call.lasting_key, call.time)), Some((Key(since.0 as u64), since))];
 
     let (unexplained, mut sum) = (left.models.values().map(|left| left.tokens.total()).sum(), Money::ZERO);
-    for ([own, inherited], rise, model) in parts {
+    for (own, spelling, rise, model) in parts {
         let empty = |key, time, basis| Remainder::empty(key, home, time, model.clone(), basis);
-        let (key, dated) = if kind == Rise::Own { (own, time) } else { (inherited, since) };
-        tree.empty_remainders.extend(match kind {
-            Rise::Own => (since > Time(0)).then(|| empty(inherited, since, Basis::Total { unexplained: 0 })),
-            _ => Some(empty(own, time, Basis::MissingOriginal)),
-        });
-        if kind == Rise::WithOriginalsAgain {
-            continue;
+        let mut inherited =
+            beginnings.iter().flatten().map(|&(key, time)| (Remainder::inherited_key(key, &spelling), time));
+        if kind != Rise::Own {
+            tree.empty_remainders.push(empty(own, time, Basis::MissingOriginal));
         }
+        let (key, dated) = match kind {
+            Rise::Own => (own, time),
+            Rise::WithOriginals => inherited.next().expect("the total has a start"),
+            Rise::WithOriginalsAgain => continue,
+        };
+        let others = inherited.filter(|_| since > Time(0));
+        tree.empty_remainders.extend(others.map(|(key, time)| empty(key, time, Basis::Total { unexplained: 0 })));
         let terms = terms(linked, tree, session, &model, time);
         let (cost, priced) = (pricer.prices.tally(&model, rise, terms), pricer.prices.is_priced(&model, terms));
         let remainder =

@@ -11,6 +11,11 @@ pub fn mark(linked: Linked, tree: &mut Tree) {
 
 fn are_missing(linked: Linked, tree: &Tree, index: SessionIndex) -> bool {
     let session = &tree.sessions[index];
+    if !session.coding_agent.keeps_a_total() {
+        // The one side call of such a coding agent makes the title, in the first turn.
+        let first = session.turns.first().map(|&turn| &tree.turns[turn].work);
+        return session.title.is_some() && first.is_some_and(|work| tree.in_window(work));
+    }
     let has_estimate = tree.remainders.iter().any(|left| left.session == index && *left.model == ESTIMATED);
     let estimated_until = session.running_total.filter(|_| has_estimate).map(|(time, _)| time);
     // The next running total is on its way while a turn runs.
@@ -20,6 +25,5 @@ fn are_missing(linked: Linked, tree: &Tree, index: SessionIndex) -> bool {
         last.is_some_and(|call| !is_covered(linked, linked.stretches.records[call].session, tree.calls[call].time))
     };
     let mut turns = session.turns.iter().rev().map(|&turn| &tree.turns[turn].work);
-    session.coding_agent.keeps_a_total()
-        && turns.any(|work| tree.in_window(work) && !is_estimated(work) && is_uncounted(work))
+    turns.any(|work| tree.in_window(work) && !is_estimated(work) && is_uncounted(work))
 }
