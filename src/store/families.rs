@@ -62,15 +62,17 @@ impl Store {
     /// Adds a batch to its session's family, and returns that.
     pub fn add_batch(&self, file_id: i64, session: Key, batch: &Packed, grew: Time) -> Result<FamilyId> {
         let own = match self.family_with(session)? {
-            Some(known) => known.id,
+            Some(known) => {
+                let sql = "UPDATE families SET revision = revision + 1, due = 0, grew = max(grew, ?) WHERE id = ?";
+                self.run(sql, (grew, known.id)).map(|()| known.id)?
+            }
             None => {
-                let new = self.run("INSERT INTO families DEFAULT VALUES", []).map(|_| self.db.last_insert_rowid())?;
+                self.run("INSERT INTO families (revision, due, grew) VALUES (1, 0, max(0, ?))", [grew])?;
+                let new = self.db.last_insert_rowid();
                 self.run("INSERT INTO ties VALUES (?, ?)", (session, new)).map(|_| new)?
             }
         };
-        self.run("INSERT INTO batches (family, source, data) VALUES (?, ?, ?)", (own, file_id, &batch.0))?;
-        self.run("UPDATE families SET revision = revision + 1, due = 0, grew = max(grew, ?) WHERE id = ?", (grew, own))
-            .map(|_| own)
+        self.run("INSERT INTO batches (family, source, data) VALUES (?, ?, ?)", (own, file_id, &batch.0)).map(|()| own)
     }
 
     /// Keeps a session's family from counting as quiet, though it has no new facts.

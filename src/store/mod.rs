@@ -106,6 +106,11 @@ impl Store {
         Ok(self.db.busy_timeout(patience)?)
     }
 
+    /// Empties SQLite's cache, after a large write.
+    pub fn release_memory(&self) -> Result<()> {
+        Ok(self.db.release_memory()?)
+    }
+
     /// Commits all that `change` does, or none of it.
     pub fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;

@@ -7,9 +7,11 @@ use anyhow::Result;
 use super::{FamilyId, Packed, Record, Store, record::unpack};
 use crate::model::units::{Key, Map};
 
-/// How finely a summary cuts a session's spend. A family can have one of each.
+/// How finely a summary cuts a session's spend. A family can have a coarse one and a fine one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grain {
+    /// Handed over without its streaks and its `why`, which take a third of the memory. It is kept as the next.
+    Brief,
     /// Calls that differ only in their turn or agent are added up.
     Session,
     /// Each turn and round stands apart, which takes several times the memory.
@@ -19,7 +21,7 @@ pub enum Grain {
 impl Grain {
     /// A row's id is the family's, times this.
     fn id_factor(self) -> i64 {
-        if self == Grain::Session { 1 } else { -1 }
+        if self == Grain::Work { -1 } else { 1 }
     }
 }
 

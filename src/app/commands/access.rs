@@ -178,6 +178,7 @@ impl<'s> Access<'s> {
         });
         bar.finish_and_clear();
         drop(ingester);
+        self.store.release_memory()?;
         crate::base::memory::release();
         let outcome =
             outcome.and_then(|()| record_orders(&self.store, &Orders::at(&self.settings.orders_dir)).map(drop));

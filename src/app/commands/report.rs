@@ -16,7 +16,7 @@ use crate::{
     model::text::counted,
     present::{
         doctor::unpriced_warnings,
-        report::{Presentation, Report, Request, Server, TeamReport, Verdict},
+        report::{Ceiling, Presentation, Report, Request, Server, TeamReport, Verdict},
     },
     sources,
 };
@@ -57,8 +57,13 @@ pub fn run(settings: &Settings, mut request: Request) -> Result<ExitCode> {
         let lines = counted(skipped, "line");
         warn!("skipped {lines} of the transcripts, so calls may be missing; `{PROGRAM} doctor` says why");
     }
-    let Some(ceiling) = request.fail_over else { return Ok(ExitCode::SUCCESS) };
-    Ok(announce(ceiling.judge(report.sessions(), report.doubts(&settings.folders, &access.homes, skipped)?)))
+    let judge = |ceiling: Ceiling| {
+        report.doubts(&settings.folders, &access.homes, skipped).map(|doubts| ceiling.judge(report.sessions(), doubts))
+    };
+    let code = request.fail_over.map(judge).transpose()?.map_or(ExitCode::SUCCESS, announce);
+    // The process ends sooner than thousands of summaries are freed.
+    std::mem::forget(report);
+    Ok(code)
 }
 
 fn finish_writing(written: Result<()>, out: &mut impl Write, request: &Request) -> Result<()> {

@@ -175,6 +175,9 @@ impl<'a> History<'a> {
         let zone = TimeZone::system();
         let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, &Subset::default(), grain, &zone);
         self.digest_at(Detail::Totals, cut, sum_up, |_, sessions| inside.extend(sessions))?;
+        for session in inside.iter_mut().filter(|_| grain == Grain::Brief) {
+            (session.why, session.streaks) = Default::default();
+        }
         Ok(inside)
     }
 }

@@ -145,7 +145,7 @@ impl Piece<'_> {
             skip.is_none_or(|skip| skip == Skip::Implausible)
         })?;
         hand_over(parser.take());
-        let position = |offset| checksum(&file, offset).map(|checksum| (offset, checksum));
+        let position = |offset| reader.checksum(&file, offset).map(|checksum| (offset, checksum));
         parsed.read_from = first.or(read_to).filter(|&offset| offset > 0).map(position).transpose()?;
         parsed.read_to = read_to.map(position).transpose()?;
         parsed.state = parser.state();

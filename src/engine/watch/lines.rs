@@ -8,6 +8,8 @@ use crate::model::units::Key;
 pub const LONGEST_LINE: u64 = 256 << 20;
 /// Small enough to stay in a core's cache while it is parsed.
 const BUFFER: usize = 256 << 10;
+/// A checksum covers this many bytes at each end.
+const CHECKED: usize = 2048;
 
 pub struct Line<'a> {
     pub offset: u64,
@@ -20,6 +22,8 @@ pub struct Line<'a> {
 #[derive(Default)]
 pub struct LineReader {
     buffer: Vec<u8>,
+    /// How many of the first bytes of the file that was last read are still in the buffer.
+    head: usize,
 }
 
 impl LineReader {
@@ -35,6 +39,7 @@ impl LineReader {
         mut each: impl FnMut(Line) -> bool,
     ) -> io::Result<Option<u64>> {
         self.buffer.resize(BUFFER, 0);
+        self.head = 0;
         let mut offset = range.start;
         if !aligned {
             let Some(newline) = self.next_newline(file, range.start - 1..range.end - 1)? else { return Ok(None) };
@@ -44,6 +49,7 @@ impl LineReader {
             let (start, filled) = (offset, (len - offset).min(BUFFER as u64) as usize);
             let block = &mut self.buffer[..filled];
             read_at(file, start, block)?;
+            self.head = if start == 0 { filled } else { 0 };
             for newline in memchr::memchr_iter(b'\n', block) {
                 if offset >= range.end {
                     break;
@@ -68,7 +74,15 @@ impl LineReader {
         Ok(Some(offset))
     }
 
+    /// The [`checksum`] of the file that was last read.
+    pub fn checksum(&self, file: &File, offset: u64) -> io::Result<Key> {
+        let Some(bytes) = self.buffer[..self.head].get(..offset as usize) else { return checksum(file, offset) };
+        let length = bytes.len().min(CHECKED);
+        Ok(Key::of(&bytes[..length]).with(&bytes[bytes.len() - length..]))
+    }
+
     fn next_newline(&mut self, file: &File, range: Range<u64>) -> io::Result<Option<u64>> {
+        self.head = 0;
         for start in range.clone().step_by(BUFFER) {
             let block = &mut self.buffer[..(range.end - start).min(BUFFER as u64) as usize];
             read_at(file, start, block)?;
@@ -82,8 +96,8 @@ impl LineReader {
 
 /// A key of the first and the last bytes before `offset`. While it stays the same, the file has only grown.
 pub fn checksum(file: &File, offset: u64) -> io::Result<Key> {
-    let mut bytes = [0; 2048];
-    let bytes = &mut bytes[..offset.min(2048) as usize];
+    let mut bytes = [0; CHECKED];
+    let bytes = &mut bytes[..offset.min(CHECKED as u64) as usize];
     read_at(file, 0, bytes)?;
     let head = Key::of(&*bytes);
     read_at(file, offset - bytes.len() as u64, bytes)?;

@@ -77,7 +77,7 @@ impl<'a> Scan<'a> {
         let kind = source.folder_kind(inner)?;
         let (folder, depth) = (root.path.join(inner), inner.iter().count());
         let entries = fs::read_dir(&folder).map_err(|error| self.failed(&folder, error)).ok()?;
-        let (mut changed, mut top_folders, mut has_files) = (None, Vec::new(), false);
+        let (mut changed, mut subfolders, mut has_files) = (None, Vec::new(), false);
         // Each entry's whole path, and its path below the root. Their memory is used again for the next entry.
         let (mut path, mut inner_path) = (PathBuf::new(), PathBuf::new());
         for entry in entries.flatten() {
@@ -88,10 +88,7 @@ impl<'a> Scan<'a> {
             }
             // Links to folders are followed only down to a session's, so a loop of them ends at once.
             if kind.is_dir() || (kind.is_symlink() && depth < 2 && path.is_dir()) {
-                match depth {
-                    0 => top_folders.push(inner_path.clone()),
-                    _ => changed = changed.max(self.folder(root, &inner_path)),
-                }
+                subfolders.push(inner_path.clone());
             } else if let Some(form) = source.file_form(&inner_path) {
                 has_files = true;
                 match if kind.is_symlink() { fs::metadata(&path) } else { entry.metadata() } {
@@ -100,7 +97,7 @@ impl<'a> Scan<'a> {
                 }
             }
         }
-        self.top_folders(root, top_folders);
+        changed = changed.max(self.folders(root, &subfolders).filter(|_| depth > 0));
         // A folder that is still empty is about to be filled.
         let changed = changed.or_else(|| Some(change_of(&folder.metadata().ok()?).0));
         let kind = if kind == FolderKind::Session && !has_files { FolderKind::WithoutFiles } else { kind };
@@ -108,24 +105,27 @@ impl<'a> Scan<'a> {
         changed
     }
 
-    fn top_folders(&mut self, root: &Root, folders: Vec<PathBuf>) {
-        if !self.uses_every_core {
-            return folders.iter().for_each(|inner| _ = self.folder(root, inner));
+    /// Returns the time of the last change in any of them.
+    fn folders(&mut self, root: &Root, folders: &[PathBuf]) -> Option<Time> {
+        // Of a few folders, one can hold nearly all files. The work is then shared out further down.
+        if !self.uses_every_core || folders.len() < 4 {
+            return folders.iter().filter_map(|inner| self.folder(root, inner)).max();
         }
-        let known = self.known;
-        let look = |(): &mut (), inner: PathBuf| {
+        let (known, jobs) = (self.known, folders.chunks(folders.len().div_ceil(64)).collect());
+        let look = |(): &mut (), folders: &[PathBuf]| {
             let mut scan = Scan::new(known);
-            scan.folder(root, &inner);
-            scan
+            (scan.folders(root, folders), scan)
         };
-        parallel::in_order(folders, look, |scans| {
-            for scan in scans {
+        parallel::in_order(jobs, look, |scans| {
+            let take = |(changed, scan): (Option<Time>, Scan)| {
                 self.found.extend(scan.found);
                 self.unreadable.extend(scan.unreadable);
                 self.folders.extend(scan.folders);
                 self.files += scan.files;
-            }
-        });
+                changed
+            };
+            scans.filter_map(take).max()
+        })
     }
 
     fn file(&mut self, root: &Root, path: &Path, form: FileForm, metadata: &Metadata) -> Option<Time> {

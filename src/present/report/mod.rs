@@ -60,7 +60,11 @@ impl<'a> Report<'a> {
     pub fn new(history: &'a History, request: &'a Request) -> Result<Report<'a>> {
         // An agent type's statistics end with its costliest runs, and its outcomes go by each run's version.
         let lists_runs = !request.filter.agent_type.is_empty() && (request.outcomes || !request.names_a_report());
-        let grain = if lists_runs { Grain::Work } else { Groups::grain(&request.by) };
+        let grain = match Groups::grain(&request.by) {
+            _ if lists_runs => Grain::Work,
+            Grain::Session if !request.why => Grain::Brief,
+            grain => grain,
+        };
         let gather = |tree: &Tree, members: Members| if lists_runs { Run::all_in(tree, members) } else { Vec::new() };
         let (selection, mut runs) = Selection::gathering(history, &request.filter, grain, gather).map_err(|error| {
             match filters(history, request) {

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::json::{self, Fields, Flag, Loose, Members, Number, Object, Raw, Text, fields, records::Record};
+use super::json::{
+    self, Fields, Flag, Loose, Members, Number, Object, Raw, Scanned, Scanner, Text, Value, fields, records::Record,
+};
 
 fields! {
     pub struct Line<'a> {
@@ -19,9 +21,9 @@ fields! {
         "thread_id" thread: Text<'a>,
         "call_id" call: Text<'a>,
         "role" role: Text<'a>,
-        "content" content: Option<Raw<'a>>,
+        "content" content: Content<'a>,
         "message" message: Option<Raw<'a>>,
-        "item" item: Option<Raw<'a>>,
+        "item" item: Object<Item<'a>>,
         "name" name: Text<'a>,
         "namespace" namespace: Text<'a>,
         "arguments" arguments: Option<Raw<'a>>,
@@ -114,11 +116,15 @@ fields! {
         "text" text: Option<Raw<'a>>,
         "encrypted_content" encrypted: Text<'a>,
     }
-
-    struct Envelope<'a> {
-        "payload" payload: Option<Raw<'a>>,
-    }
 }
+
+/// A message's parts. A bare string is one part.
+#[derive(Default)]
+pub struct Content<'a>(pub Vec<Part<'a>>);
+
+/// A line, of which only the payload is read.
+#[derive(Default)]
+struct Envelope<T>(Object<T>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ItemKind {
@@ -143,18 +149,18 @@ impl Record for Line<'_> {
 }
 
 impl<'a> Payload<'a> {
-    /// Of an event. `record` is its whole line.
-    pub fn item(&self, record: &'a str) -> Option<(ItemKind, Item<'a>)> {
-        let item: Item = match self.item.filter(|_| self.kind.is("item_completed")) {
-            Some(item) => object(item.get())?,
-            None => item_kind(self.kind.get()?).and_then(|_| payload_as(record))?,
+    /// Of an event. `record` is its whole line. The event of an older file is read again, into `spare`.
+    pub fn item<'s>(&'s self, record: &'a str, spare: &'s mut Option<Item<'a>>) -> Option<(ItemKind, &'s Item<'a>)> {
+        let item = match self.item.get().filter(|_| self.kind.is("item_completed")) {
+            Some(item) => item,
+            None => spare.insert(item_kind(self.kind.get()?).and_then(|_| payload_as(record))?),
         };
         Some((item_kind(item.kind.get()?)?, item))
     }
 
     /// Of an assistant's message: the JSON of the [`Mail`] that it holds, if it is none of the model's.
     pub fn mail(&self) -> Option<Cow<'a, str>> {
-        let text = parts(self.content).first()?.text?.get();
+        let text = self.content.0.first()?.text?.get();
         (text.starts_with(r#""{\"author\":"#) && text.contains("trigger_turn")).then(|| unquoted(text))
     }
 
@@ -198,7 +204,7 @@ fn item_kind(kind: &str) -> Option<ItemKind> {
 
 /// Reads a line's payload again, for a kind of line that is rare and has many fields of its own.
 pub fn payload_as<'a, T: Members<'a>>(record: &'a str) -> Option<T> {
-    object(object::<Envelope>(record)?.payload?.get())
+    object::<Envelope<T>>(record)?.0.0.map(|Fields(payload)| payload)
 }
 
 pub fn object<'a, T: Members<'a>>(text: &'a str) -> Option<T> {
@@ -210,23 +216,54 @@ pub fn unquoted(value: &str) -> Cow<'_, str> {
     json::decode::<Cow<str>>(value).0.unwrap_or(Cow::Borrowed(value))
 }
 
-/// The parts of a content. A bare string is one part.
-pub fn parts(content: Option<Raw<'_>>) -> Vec<Part<'_>> {
-    let Some(list) = content.map(Raw::get).filter(|content| content.starts_with('[')) else {
-        return vec![Part { text: content, ..Part::default() }];
-    };
-    let parts = json::decode::<Vec<Object<Part>>>(list).0.unwrap_or_default();
-    parts.into_iter().filter_map(|part| Some(part.0?.0)).collect()
+impl<'a> Content<'a> {
+    pub fn of(value: Option<Raw<'a>>) -> Content<'a> {
+        let mut content = Content::default();
+        match value {
+            Some(list) if list.get().starts_with('[') => _ = content.read(&mut Scanner::new(list.get())),
+            Some(_) => content.0.push(Part { text: value, ..Part::default() }),
+            None => {}
+        }
+        content
+    }
+
+    /// How large it is to the model, in bytes.
+    pub fn size(&self) -> u32 {
+        /// Whatever the length of its base64: some 1,500 tokens.
+        const IMAGE: usize = 6000;
+        let of_part = |part: &Part| match (part.text, part.encrypted.get()) {
+            (Some(text), _) => text.get().len(),
+            (_, Some(encrypted)) => encrypted.len(),
+            _ => IMAGE,
+        };
+        self.0.iter().map(of_part).sum::<usize>().try_into().unwrap_or(u32::MAX)
+    }
 }
 
-/// How large a content is to the model, in bytes.
+impl<'j: 'a, 'a> Value<'j> for Content<'a> {
+    fn read(&mut self, json: &mut Scanner<'j>) -> Scanned {
+        if json.peek() != b'[' {
+            let mut text: Option<Raw> = None;
+            return text.read(json).map(|()| *self = Content::of(text));
+        }
+        let mut parts = Loose::<Vec<Object<Part>>>::default();
+        parts.read(json)?;
+        self.0 = parts.0.unwrap_or_default().into_iter().filter_map(|part| Some(part.0?.0)).collect();
+        Ok(())
+    }
+}
+
+impl<'j, T: Members<'j>> Members<'j> for Envelope<T> {
+    fn member(&mut self, key: &[u8], json: &mut Scanner<'j>) -> Scanned {
+        json.pass_key(key.len())?;
+        if key == b"payload" { self.0.read(json) } else { json.skip() }
+    }
+}
+
+/// Of a content that was put aside.
 pub fn size(content: Option<Raw>) -> u32 {
-    /// Whatever the length of its base64: some 1,500 tokens.
-    const IMAGE: usize = 6000;
-    let of_part = |part: &Part| match (part.text, part.encrypted.get()) {
-        (Some(text), _) => text.get().len(),
-        (_, Some(encrypted)) => encrypted.len(),
-        _ => IMAGE,
-    };
-    content.map_or(0, |_| parts(content).iter().map(of_part).sum::<usize>().try_into().unwrap_or(u32::MAX))
+    match content {
+        Some(text) if !text.get().starts_with('[') => text.get().len().try_into().unwrap_or(u32::MAX),
+        list => Content::of(list).size(),
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     json::{self, Raw, Text, fields, records},
-    line::{Item, ItemKind, Line, Mail, Part, Payload, object, parts, unquoted},
+    line::{Content, Item, ItemKind, Line, Mail, Part, Payload, object, unquoted},
     name, patch, tools,
 };
 use crate::sources::text::{IMAGE, LineText, ToolInput, ToolOutput};
@@ -30,8 +30,8 @@ pub fn line_text(bytes: &[u8]) -> Option<LineText> {
     records::split::<Line>(bytes, |line, record| {
         let Some(payload) = line.payload.get() else { return };
         let said = found.get_or_insert_default();
-        match (line.kind.get(), payload.item(record)) {
-            (Some("event_msg"), Some((kind, item))) => read_item(kind, &item, said),
+        match (line.kind.get(), payload.item(record, &mut None)) {
+            (Some("event_msg"), Some((kind, item))) => read_item(kind, item, said),
             (Some("event_msg"), None) => {
                 let failure = payload.error.and_then(|error| object::<Failure>(error.get()));
                 said.text.extend(failure.as_ref().and_then(|failure| failure.message.get()));
@@ -46,7 +46,7 @@ pub fn line_text(bytes: &[u8]) -> Option<LineText> {
 /// Of a `UserMessage`.
 pub fn prompt(item: &Item) -> String {
     let images = [item.images, item.local_images].into_iter().flatten().map(Raw::item_count).sum();
-    format!("{IMAGE}\n").repeat(images) + &joined(item.content.or(item.message))
+    format!("{IMAGE}\n").repeat(images) + &joined(&Content::of(item.content.or(item.message)))
 }
 
 fn read_response_item(payload: &Payload, said: &mut LineText) {
@@ -54,10 +54,10 @@ fn read_response_item(payload: &Payload, said: &mut LineText) {
     match payload.kind.get().unwrap_or_default() {
         "message" => {
             let mail = payload.mail().and_then(|mail| Some(readable(object::<Mail>(&mail)?.content.get()?)));
-            said.text = mail.unwrap_or_else(|| joined(payload.content));
+            said.text = mail.unwrap_or_else(|| joined(&payload.content));
         }
         "agent_message" => {
-            let text = joined(payload.content);
+            let text = joined(&payload.content);
             text.split_once("Payload:\n").map_or(&*text, |(_, body)| body).trim().clone_into(&mut said.text);
         }
         kind if kind.ends_with("_call") => {
@@ -121,7 +121,7 @@ fn with_gist(mut read: ToolInput) -> ToolInput {
 }
 
 pub fn output(given: Option<Raw>) -> ToolOutput {
-    let (text, raw) = (joined(given), given.map_or("", Raw::get));
+    let (text, raw) = (joined(&Content::of(given)), given.map_or("", Raw::get));
     let wrapped = object::<Wrapped>(&text).filter(|_| tools::exit_code(raw).is_some());
     let after_heading = text.split_once("\nOutput:\n").filter(|(heading, _)| heading.contains("Wall time"));
     let printed = wrapped.as_ref().and_then(|wrapped| wrapped.output.get()).or(after_heading.map(|(_, rest)| rest));
@@ -138,13 +138,13 @@ fn command_line(command: Raw) -> String {
     }
 }
 
-fn joined(content: Option<Raw>) -> String {
+fn joined(content: &Content) -> String {
     let of_part = |part: &Part| match (part.text, part.kind.get()) {
         (Some(text), _) => Some(readable(text.get())),
         (None, Some("encrypted_content")) => Some(ENCRYPTED.to_owned()),
         (None, kind) => kind?.contains("image").then(|| IMAGE.to_owned()),
     };
-    parts(content).iter().filter_map(of_part).collect::<Vec<_>>().join("\n")
+    content.0.iter().filter_map(of_part).collect::<Vec<_>>().join("\n")
 }
 
 fn readable(value: &str) -> String {

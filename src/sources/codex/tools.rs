@@ -69,17 +69,16 @@ pub fn mcp_tool(server: &str, tool: &str) -> Str {
 pub fn says_failure(output: &str) -> bool {
     const FAILURES: [&str; 6] =
         ["aborted by user", "Script failed", "verification failed", "rejected", "failed in sandbox", "command failed"];
-    exit_code(output).map_or_else(|| FAILURES.iter().any(|failure| heading(output).contains(failure)), |code| code != 0)
+    let has_failure = |heading: &str| FAILURES.iter().any(|failure| heading.contains(failure));
+    exit_code(output).map_or_else(|| has_failure(heading(output)), |code| code != 0)
 }
 
 pub fn exit_code(output: &str) -> Option<i32> {
-    let in_heading =
-        ["Process exited with code ", "Exit code: "].iter().find_map(|label| heading(output).split_once(label));
+    let heading = heading(output);
+    let in_heading = ["Process exited with code ", "Exit code: "].iter().find_map(|label| split_at(heading, label));
     // 0.46 wraps the output in JSON, whose last member is this one.
     let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(100))..];
-    in_heading
-        .or_else(|| tail.rsplit_once(r#"\"metadata\":{\"exit_code\":"#))
-        .and_then(|(_, rest)| leading_number(rest))
+    in_heading.or_else(|| split_at(tail, r#"\"metadata\":{\"exit_code\":"#)).and_then(|(_, rest)| leading_number(rest))
 }
 
 /// Whether a script has printed the result of a command that failed.
@@ -95,7 +94,13 @@ fn heading(output: &str) -> &str {
     let after_command = output.strip_prefix("\"Command: ").and_then(|rest| rest.split_once(r"\nChunk ID: "));
     let output = after_command.map_or(output, |(_, rest)| rest);
     let head = &output[..output.floor_char_boundary(200)];
-    head.split_once("Output:").map_or(head, |(heading, _)| heading)
+    split_at(head, "Output:").map_or(head, |(heading, _)| heading)
+}
+
+/// As `split_once`, which takes longer to set up than such a short text takes to search.
+fn split_at<'t>(text: &'t str, label: &str) -> Option<(&'t str, &'t str)> {
+    let start = memchr::memchr_iter(label.as_bytes()[0], text.as_bytes()).find(|&at| text[at..].starts_with(label))?;
+    Some((&text[..start], &text[start + label.len()..]))
 }
 
 fn leading_number(text: &str) -> Option<i32> {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     json::records,
-    line::{self, ItemKind, Line, Payload},
+    line::{ItemKind, Line, Payload},
 };
 use crate::{
     model::{
@@ -103,15 +103,15 @@ impl Rollout {
     }
 
     fn event<'a>(&mut self, stamp: Stamp, event: &str, payload: &Payload<'a>, record: &'a str) {
-        match (event, payload.item(record)) {
+        match (event, payload.item(record, &mut None)) {
             (_, Some((ItemKind::EnteredReview, _))) => self.review_entered(stamp, payload),
             _ if self.state.thread.is_in_copy => {}
             ("task_complete" | "turn_complete" | "turn_aborted", _) => self.turn_ended(stamp, payload),
             (_, Some((ItemKind::ExitedReview, _))) => self.review_exited(stamp),
             // The reviewer's own file has these too.
             _ if self.is_reviewing() => {}
-            (_, Some((ItemKind::UserMessage, item))) => self.user_message(stamp, &item),
-            (_, Some((kind, item))) => self.tool_item(stamp, kind, &item, payload.turn.get()),
+            (_, Some((ItemKind::UserMessage, item))) => self.user_message(stamp, item),
+            (_, Some((kind, item))) => self.tool_item(stamp, kind, item, payload.turn.get()),
             _ => {}
         }
     }
@@ -120,7 +120,7 @@ impl Rollout {
         match kind {
             "message" if payload.role.is("assistant") => match payload.mail() {
                 Some(mail) => self.older_agent_message(stamp, &mail),
-                None => self.add_output(stamp, None, line::size(payload.content)),
+                None => self.add_output(stamp, None, payload.content.size()),
             },
             "message" => self.added_text(stamp, payload),
             "agent_message" => self.agent_message(stamp, payload),
@@ -132,15 +132,15 @@ impl Rollout {
 
     /// What Codex itself tells the model. A prompt has such a line too, and is counted by its event.
     fn added_text(&mut self, stamp: Stamp, payload: &Payload) {
-        if let Some(content) = payload.content.filter(|_| self.state.calls.awaits_parent) {
-            self.state.thread.find_parent(content.get());
+        let parts = &payload.content.0;
+        if self.state.calls.awaits_parent {
+            parts.iter().filter_map(|part| part.text).for_each(|text| self.state.thread.find_parent(text.get()));
         }
-        let parts = line::parts(payload.content);
         let text = parts.first().and_then(|part| part.text).map_or("", |text| text.get().trim_start_matches('"'));
         if text.starts_with(NOTIFICATION) {
-            self.report(stamp, line::size(payload.content));
+            self.report(stamp, payload.content.size());
         } else if !payload.role.is("user") || text.starts_with('<') || text.starts_with("# AGENTS.md") {
-            self.add_input(stamp, InputKind::Reminder, line::size(payload.content));
+            self.add_input(stamp, InputKind::Reminder, payload.content.size());
         }
     }
 

@@ -203,5 +203,5 @@ pub fn agent_name(path: &str) -> Option<Str> {
 /// When a UUID of version 7 was made.
 fn time_in(id: &str) -> Option<Time> {
     let (high, low) = id.get(..13).filter(|_| id.len() == 36 && id.as_bytes()[14] == b'7')?.split_once('-')?;
-    i64::from_str_radix(&[high, low].concat(), 16).ok().map(Time)
+    Some(Time(i64::from_str_radix(high, 16).ok()? << 16 | i64::from_str_radix(low, 16).ok()?))
 }

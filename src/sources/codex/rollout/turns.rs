@@ -144,7 +144,7 @@ impl Rollout {
 
     /// What agents of the second tool set tell each other. It is written when the recipient reads it.
     pub(super) fn agent_message(&mut self, stamp: Stamp, payload: &Payload) {
-        let (parts, bytes) = (line::parts(payload.content), line::size(payload.content));
+        let (parts, bytes) = (&payload.content.0, payload.content.size());
         let plain = parts.first().and_then(|part| part.text).map(|text| line::unquoted(text.get())).unwrap_or_default();
         let (heading, body) = plain.split_once("Payload:\n").unwrap_or((&plain, ""));
         if heading.starts_with("Message Type: FINAL_ANSWER") {
