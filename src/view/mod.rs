@@ -65,6 +65,7 @@ pub use search::PromptCache;
 pub use selection::{Filter, Members, Selection, find_agent, find_pull_request, find_session, is_main};
 pub use spending::{DayCost, Spending, SpendingSum};
 pub use stretches::Stretch;
+pub use subjects::KnownSubjects;
 pub use text::excerpt;
 pub use tool_calls::{Field, ToolCall, ToolCallDetails};
 pub use values::{Id, Timestamp, Usd};

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::PROGRAM,
-    engine::history::{BranchLinks, Grain, History, Share, Subset, Summary},
+    engine::history::{Grain, History, Share, Subset, Summary},
     model::{
         fact::CodingAgent,
         text::listed,
@@ -94,8 +94,7 @@ impl<'h> Selection<'h> {
     ) -> Result<(Selection<'h>, Vec<T>)> {
         let narrows = filter.agent.is_some()
             || [&filter.agent_type, &filter.branch, &filter.pr, &filter.commit].iter().any(|names| !names.is_empty());
-        let mut sessions = history.summaries_at(if narrows { Grain::Session } else { grain })?;
-        let links = BranchLinks::of(&sessions);
+        let (mut sessions, links) = history.summaries_at(if narrows { Grain::Session } else { grain })?;
         sessions.iter_mut().for_each(|session| links.fill_in(session));
         let (commits, (subset, warnings, ids, parts)) = (Commits::of(&sessions), Default::default());
         let mut selection = Selection { history, sessions, subset, warnings, commits, ids, parts };

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bill, CauseCost, Comparison, Why, comparisons::comparisons_in, first_prompts};
+use super::{Bill, CauseCost, Comparison, KnownSubjects, Why, comparisons::comparisons_in, first_prompts};
 use crate::{
     engine::history::{Streak, Summary},
     model::{
@@ -85,7 +85,7 @@ impl SpendingSum {
 }
 
 impl<'t> Spending<'t> {
-    pub fn of(sum: &'t SpendingSum, store: &Store) -> Result<Spending<'t>> {
+    pub fn of(sum: &'t SpendingSum, store: &Store, known: &mut KnownSubjects) -> Result<Spending<'t>> {
         let named = sum.sessions_with_findings().filter_map(|id| Some((id.as_str(), sum.named.get(id)?)));
         let named: Vec<(&str, &Named)> = named.collect();
         let untitled = named.iter().filter(|(_, named)| named.title.is_none()).map(|&(id, named)| (named.family, id));
@@ -103,7 +103,7 @@ impl<'t> Spending<'t> {
             comparisons: comparisons_in(&sum.streaks),
             bill: sum.days.values().map(|(bill, _)| *bill).sum(),
             days: days.collect(),
-            why: Why::of(&sum.why).with_subjects(store)?,
+            why: Why::of(&sum.why).with_subjects(store, known)?,
             titles,
         })
     }

@@ -13,27 +13,35 @@ use crate::{
 };
 
 /// The line that holds a tool call's input.
+#[derive(Clone)]
 struct Found {
     id: Str,
     place: Place,
 }
 
+/// Where the costly results of the last question lie. The next mostly has the same, and a search reads a whole family.
+#[derive(Clone, Default)]
+pub struct KnownSubjects(Map<FamilyId, Located>);
+
 impl Why<'_> {
     /// Reads each costly result's `subject` from its transcript, where that still exists.
-    pub fn with_subjects(mut self, store: &Store) -> Result<Self> {
+    pub fn with_subjects(mut self, store: &Store, known: &mut KnownSubjects) -> Result<Self> {
         let mut by_family: Map<FamilyId, Vec<&mut CostlyResult>> = Map::default();
         for result in &mut self.costly_results {
             if let Some(family) = store.family_with(session_key(result.session))? {
                 by_family.entry(family.id).or_default().push(result);
             }
         }
-        let mut reader = Reader::new(store);
+        let (mut reader, mut earlier) = (Reader::new(store), std::mem::take(&mut known.0));
         for (family, results) in by_family {
-            let located =
-                Located::in_family(store, family, &results.iter().map(|result| result.tool_call.0).collect())?;
+            let wanted: Set<Key> = results.iter().map(|result| result.tool_call.0).collect();
+            let has_all = |located: &Located| wanted.iter().all(|key| located.tool_calls.contains_key(key));
+            let located = earlier.remove(&family).filter(has_all);
+            let located = located.map_or_else(|| Located::in_family(store, family, &wanted), Ok)?;
             for result in results {
                 result.subject = located.subject(result.tool_call.0, &mut reader);
             }
+            known.0.insert(family, located);
         }
         Ok(self)
     }
@@ -49,7 +57,7 @@ impl Why<'_> {
 }
 
 /// Where a family's tool calls were written, and its first working directory.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Located {
     tool_calls: Map<Key, Found>,
     directory: Option<Str>,

@@ -57,6 +57,8 @@ fn a_session_lacks_side_calls_while_neither_a_total_nor_an_estimate_covers_each_
 
     let crashed = prompted().answer().wait(60).resume_after_crash().prompt().answer().leave().clone();
     assert_eq!(report(&crashed)["sessions"][0]["lacks_side_calls"], true);
+    main.in_killed_process(|main| main.prompt().call().answer());
+    assert!(lacks(main.wait(60).prompt().side_call().answer().leave()), "the total lacks the killed process's calls");
 }
 
 #[test]

@@ -349,6 +349,7 @@ fn a_pull_request_is_known_from_the_command_that_opened_it_and_gets_all_work_on_
     open("main", 2);
     open("reused", 3);
     open("reused", 4);
+    let later = story.session().wait(3600).story.now();
     for branch in ["fix", "main", "reused"] {
         run_on(&story.session(), branch, "gh pr list", "https://example.com/acme/shop/pull/9");
     }
@@ -359,6 +360,7 @@ fn a_pull_request_is_known_from_the_command_that_opened_it_and_gets_all_work_on_
     assert_eq!(column(&groups, "key"), ["(none)", "acme/shop#1", "acme/shop#2", "acme/shop#3", "acme/shop#4"]);
     assert_eq!(column(&groups, "calls"), ["3", "2", "1", "1", "1"]);
     assert_eq!(json(&rig, "--pr 1")["totals"]["calls"], 2);
+    assert_eq!(json(&rig, &format!("--pr 1 --since {later}"))["totals"]["calls"], 1, "it was opened before the period");
 }
 
 #[test]

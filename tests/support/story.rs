@@ -293,6 +293,13 @@ impl Conversation {
         self.synthetic("No response requested.", json!({})).rest()
     }
 
+    /// A process that resumes the session, does this work and is killed. The next one goes on from the last written total.
+    pub fn in_killed_process(&self, work: impl FnOnce(&Self) -> &Self) -> &Self {
+        let written = self.story.0.borrow().totals.clone();
+        work(self).story.0.borrow_mut().totals = written;
+        self
+    }
+
     /// `--fork-session`: a new session with a copy of the main conversation, which goes on from this one's total.
     pub fn fork_session(&self) -> Conversation {
         let fork = self.story.session_in(&self.directory);

@@ -13,31 +13,40 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BranchLinks(Map<Str, Map<Str, Str>>);
 
-impl BranchLinks {
-    /// Keeps a link only if its branch has no other pull request, and its pull request no other branch.
-    pub fn of(sessions: &[Summary]) -> BranchLinks {
-        let mut all: Set<(&Str, &Str, &Str)> = Set::default();
-        for session in sessions.iter().filter(|session| place(session) != UNKNOWN) {
-            let own = session.pull_requests.iter().filter(|(name, branch)| {
-                let is_shared = *branch == "HEAD" || USUAL_DEFAULTS.contains(&&**branch);
-                !is_shared && session.repository.as_ref().is_none_or(|repository| is_in(name, repository))
-            });
-            all.extend(own.map(|(name, branch)| (place(session), branch, name)));
-        }
+/// Each repository or project, branch and pull request that a session has linked.
+#[derive(Default)]
+pub(super) struct Linked(Set<(Str, Str, Str)>);
+
+impl Linked {
+    pub fn add(&mut self, session: &Summary) {
+        let own = session.pull_requests.iter().filter(|(name, branch)| {
+            let is_shared = *branch == "HEAD" || USUAL_DEFAULTS.contains(&&**branch);
+            let is_own = session.repository.as_ref().is_none_or(|repository| is_in(name, repository));
+            !is_shared && is_own && place(session) != UNKNOWN
+        });
+        self.0.extend(own.map(|(name, branch)| (place(session).clone(), branch.clone(), name.clone())));
+    }
+}
+
+/// Keeps a link only if its branch has no other pull request, and its pull request no other branch.
+impl From<Linked> for BranchLinks {
+    fn from(Linked(all): Linked) -> BranchLinks {
         let (mut of_branch, mut of_name) = (Map::<_, usize>::default(), Map::<_, usize>::default());
-        for &(place, branch, name) in &all {
+        for (place, branch, name) in &all {
             *of_branch.entry((place, branch)).or_default() += 1;
             *of_name.entry(name).or_default() += 1;
         }
         let mut links = BranchLinks::default();
-        for (place, branch, name) in all {
+        for (place, branch, name) in &all {
             if of_branch[&(place, branch)] == 1 && of_name[name] == 1 {
                 links.0.entry(place.clone()).or_default().insert(branch.clone(), name.clone());
             }
         }
         links
     }
+}
 
+impl BranchLinks {
     pub fn get(&self, place: &str, branch: &str) -> Option<&Str> {
         self.0.get(place)?.get(branch)
     }

@@ -16,6 +16,7 @@ use anyhow::Result;
 use cache::{SummaryCache, blocks};
 use jiff::tz::TimeZone;
 pub use links::BranchLinks;
+use links::Linked;
 pub use shares::{Share, Shares, Spender, WorkName};
 pub use streaks::Streak;
 pub use subset::Subset;
@@ -113,18 +114,24 @@ impl<'a> History<'a> {
 
     /// Every session that worked within the window, oldest first.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
-        self.summaries_at(Grain::Session)
+        self.summaries_at(Grain::Session).map(|(sessions, _)| sessions)
     }
 
-    pub fn summaries_at(&self, grain: Grain) -> Result<Vec<Summary>> {
-        let mut all = Vec::new();
-        self.each_in_window(grain, |session| all.push(session))?;
+    /// The links are those of all history, so that work counts under the same pull request in any window.
+    pub fn summaries_at(&self, grain: Grain) -> Result<(Vec<Summary>, BranchLinks)> {
+        let (mut all, mut linked) = (Vec::new(), Linked::default());
+        self.each_session(grain, |session| linked.add(session), |session| all.push(session))?;
         all.sort_unstable_by(Summary::by_age);
-        Ok(all)
+        Ok((all, linked.into()))
     }
 
     /// The same sessions in no particular order, with only a few of them in memory at a time.
-    pub fn each_in_window(&self, grain: Grain, mut take: impl FnMut(Summary)) -> Result<()> {
+    pub fn each_in_window(&self, grain: Grain, take: impl FnMut(Summary)) -> Result<()> {
+        self.each_session(grain, |_| {}, take)
+    }
+
+    /// `see` is shown every session, and `take` gets those within the window.
+    fn each_session(&self, grain: Grain, mut see: impl FnMut(&Summary), mut take: impl FnMut(Summary)) -> Result<()> {
         let zone = TimeZone::system();
         let mut cache = SummaryCache::new(self, grain, zone.clone())?;
         let (mut stored, mut in_memory) = (self.store.all_families()?, Map::default());
@@ -133,12 +140,12 @@ impl<'a> History<'a> {
             let sessions = self.trees.and_then(|trees| trees.read(family, &self.context, sum_up));
             sessions.map(|sessions| in_memory.insert(family.id, sessions)).is_none()
         });
-        self.within_window(in_memory, grain)?.into_iter().for_each(&mut take);
-        for block in blocks(&stored) {
-            let whole = cache.summaries(block)?;
-            self.within_window(whole, grain)?.into_iter().for_each(&mut take);
-        }
-        Ok(())
+        let mut hand_over = |whole: Map<FamilyId, Vec<Summary>>| {
+            whole.values().flatten().for_each(&mut see);
+            self.within_window(whole, grain).map(|inside| inside.into_iter().for_each(&mut take))
+        };
+        hand_over(in_memory)?;
+        blocks(&stored).try_for_each(|block| hand_over(cache.summaries(block)?))
     }
 
     /// Hands over the sessions of `families`, which are in the order of their ids, whatever the window. It holds only a

@@ -122,6 +122,8 @@ pub struct Session {
     pub busy: bool,
     /// Claude Code's totals cover the calls up to this time.
     pub counted_until: Option<Time>,
+    /// A total holds less than the calls that it covers, as after a process was killed. What is left of it is then too low.
+    pub(super) has_short_total: bool,
     /// `None` until Claude Code has written its own total.
     pub balance: Option<Balance>,
     /// The latest that was stored, with its time.

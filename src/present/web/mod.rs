@@ -42,7 +42,7 @@ use crate::{
         trees::{Snapshot, Trees},
     },
     guard::{Lookout, Orders},
-    view::{Currency, PromptCache},
+    view::{Currency, KnownSubjects, PromptCache},
 };
 
 /// Path, type and content. They hold no data, so they need no token.
@@ -77,6 +77,7 @@ struct Site {
     tokens: Tokens,
     trees: Arc<Trees>,
     orders: Orders,
+    subjects: Mutex<KnownSubjects>,
     prompts: Mutex<PromptCache>,
     /// The task that will empty `prompts`.
     prompts_expiry: Mutex<Option<AbortHandle>>,
@@ -90,6 +91,7 @@ impl Page {
             orders: Orders::at(&settings.orders_dir),
             prompts: Mutex::new(PromptCache::new(settings.setup.state_dir.clone())),
             prompts_expiry: Mutex::default(),
+            subjects: Mutex::default(),
             settings,
         })))
     }

@@ -14,6 +14,7 @@ use super::{
     failure::{Answer, Failure, blocking},
 };
 use crate::{
+    base::Locked,
     base::{When, clock},
     engine::history::{Grain, History},
     model::units::Window,
@@ -53,7 +54,11 @@ pub async fn spending(State(site): State<Arc<Site>>, Query(parameters): Paramete
         asked.with_history(&site, |history| {
             let mut sum = SpendingSum::default();
             Selection::each_session(history, &asked.filter, |session| sum.add(&session))?;
-            Ok(Json(Spending::of(&sum, history.store)?).into_response())
+            // A copy, so that one slow question holds up no other.
+            let mut known = site.subjects.locked().clone();
+            let spending = Spending::of(&sum, history.store, &mut known)?;
+            *site.subjects.locked() = known;
+            Ok(Json(spending).into_response())
         })
     })
     .await

@@ -21,6 +21,16 @@ enum Rise {
     WithOriginalsAgain,
 }
 
+/// Of a series of totals.
+struct Reconciled<'t> {
+    /// What is left up to each.
+    left_by_total: Vec<(&'t TotalRecord, Tallies)>,
+    /// The session's own dollars in the last.
+    balance: Balance,
+    /// The last holds less than the calls that it covers.
+    is_short: bool,
+}
+
 pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut Tree) {
     let Linked { facts, conversations, .. } = linked;
     for (session, known) in facts.sessions.iter_enumerated() {
@@ -31,7 +41,9 @@ pub fn add(linked: Linked, pricer: &mut Pricer, placed: &Arrangement, tree: &mut
         let home = placed.home(linked, tree, session);
         let mut earlier_until = Time::MIN;
         for series in written.chunk_by(|one, other| one.total.since == other.total.since) {
-            let (left_by_total, mut balance) = reconcile(linked, pricer, tree, session, series, earlier_until);
+            let Reconciled { left_by_total, mut balance, is_short } =
+                reconcile(linked, pricer, tree, session, series, earlier_until);
+            tree.sessions[home].has_short_total |= is_short;
             let (mut before, mut time) = (Tallies::default(), Time(0));
             let mut kind = first_rise(linked, session, &series[0].total);
             for (written, left) in left_by_total {
@@ -137,8 +149,7 @@ fn dated(TotalRecord { after, total }: &TotalRecord) -> Time {
     if *after == Time(0) { total.since } else { *after }
 }
 
-/// What is left up to each total of a series, and the session's own dollars in the last. An earlier series covers the
-/// session up to `earlier_until`.
+/// An earlier series covers the session up to `earlier_until`.
 fn reconcile<'t>(
     linked @ Linked { facts, conversations, stretches, .. }: Linked,
     pricer: &mut Pricer,
@@ -146,7 +157,7 @@ fn reconcile<'t>(
     session: SessionIndex,
     series: &[&'t TotalRecord],
     earlier_until: Time,
-) -> (Vec<(&'t TotalRecord, Tallies)>, Balance) {
+) -> Reconciled<'t> {
     let TotalRecord { after, total: last } = series[series.len() - 1];
     let inherited = inherited(linked, session, last);
     let originals: Vec<SessionIndex> =
@@ -184,11 +195,12 @@ fn reconcile<'t>(
     }
 
     let (mut own, mut most_left, mut balance) = (Tallies::default(), Tallies::default(), Balance::default());
-    let mut left_by_total = Vec::new();
+    let (mut left_by_total, mut is_short) = (Vec::new(), false);
     for (written @ TotalRecord { total, .. }, added) in series.iter().copied().zip(&added) {
         own.merge(added, u64::saturating_add);
         let mut left = tallies_of(total, pricer);
         inherited.iter().for_each(|TotalRecord { total, .. }| left.take(&tallies_of(total, pricer)));
+        is_short = left.context_tokens() < own.context_tokens();
         left.take_under_any_name(&own, |name| !name.starts_with("claude-") || !pricer.prices.knows(name));
         let theirs =
             Money::from_usd(total.usd) - Money::from_usd(inherited.map_or(0.0, |TotalRecord { total, .. }| total.usd));
@@ -207,7 +219,7 @@ fn reconcile<'t>(
         left_by_total.pop_if(|(earlier, _): &mut (&TotalRecord, _)| earlier.after == written.after);
         left_by_total.push((written, Tallies { last: own.last, ..most_left.clone() }));
     }
-    (left_by_total, balance)
+    Reconciled { left_by_total, balance, is_short }
 }
 
 /// Side calls go the same way as the main conversation's last call before them.

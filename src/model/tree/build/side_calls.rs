@@ -25,5 +25,5 @@ fn are_missing(linked: Linked, tree: &Tree, index: SessionIndex) -> bool {
         last.is_some_and(|call| !is_covered(linked, linked.stretches.records[call].session, tree.calls[call].time))
     };
     let mut turns = session.turns.iter().rev().map(|&turn| &tree.turns[turn].work);
-    turns.any(|work| tree.in_window(work) && !is_estimated(work) && is_uncounted(work))
+    turns.any(|work| tree.in_window(work) && (session.has_short_total || (!is_estimated(work) && is_uncounted(work))))
 }

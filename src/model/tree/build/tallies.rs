@@ -38,6 +38,11 @@ impl Tallies {
         self.models.iter().map(|(model, &tally)| (model.clone(), less(tally, other.of(model)))).collect()
     }
 
+    /// Output is left out, since a transcript's counts of it can be placeholders.
+    pub fn context_tokens(&self) -> u64 {
+        self.models.values().map(|tally| tally.tokens.context()).sum()
+    }
+
     pub fn holds(&self, part: &Tallies) -> bool {
         part.models.iter().all(|(model, &tally)| holds(self.of(model), tally))
     }

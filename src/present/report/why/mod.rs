@@ -55,7 +55,7 @@ pub fn explain_sums(whole: &Whole, causes: &[CauseCost], token_costs: &TokenCost
 pub fn explain(report: &Report) -> Result<Vec<Block>> {
     let mut sum = model::causes::Why::default();
     report.sessions().iter().for_each(|session| sum.add(&session.why.get()));
-    let why = Why::of(&sum).with_subjects(report.history.store)?;
+    let why = Why::of(&sum).with_subjects(report.history.store, &mut Default::default())?;
     let whole = &Whole::of(report);
     let sections = [
         Block::section(CAUSES, causes::table(whole, &why.causes)),
