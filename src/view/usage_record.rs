@@ -7,11 +7,17 @@ pub const EVENT: &str = "claude_agent.usage";
 
 pub const ID: &str = "claude_agent.record_id";
 pub const REVISION: &str = "claude_agent.revision";
+/// Names one revision of one record.
+pub const REVISION_ID: &str = "claude_agent.revision_id";
+/// The [`REVISION_ID`] of a lower revision of this record. It saves readers work, and may be missing.
+pub const REPLACES: &str = "claude_agent.replaces";
 /// `turn`, `round`, [`REMAINDER`] or [`WITHDRAWN`].
 pub const KIND: &str = "claude_agent.kind";
 pub const REMAINDER: &str = "remainder";
 /// The kind of a record that only says that its id holds nothing.
 pub const WITHDRAWN: &str = "withdrawn";
+/// [`REMAINDER`] on a withdrawal whose id can only be a remainder's. It saves readers work, and may be missing.
+pub const WITHDRAWS: &str = "claude_agent.withdraws";
 
 pub const USER: &str = "user";
 /// The label that `--by team` and the Team dashboard read.

@@ -1,7 +1,7 @@
 //! An endpoint that keeps usage records, and reads them as the team's server does.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
 };
 
@@ -66,8 +66,9 @@ impl Books {
         self.rows.lock().unwrap().clone()
     }
 
-    /// The highest revision of each id, without the withdrawn ones, and without the revision's number.
+    /// The highest revision of each id, without the withdrawn ones, and without what tells revisions apart.
     pub fn latest(&self) -> Vec<Row> {
+        self.assert_shortcuts_hold();
         let mut latest: BTreeMap<String, Row> = BTreeMap::new();
         for row in self.all() {
             let known = latest.entry(row["record_id"].to_string()).or_insert(row.clone());
@@ -77,8 +78,27 @@ impl Books {
             }
         }
         let mut rows: Vec<Row> = latest.into_values().filter(|row| row["kind"] != "withdrawn").collect();
-        rows.iter_mut().for_each(|row| _ = row.remove("revision"));
+        for row in &mut rows {
+            row.retain(|name, _| !["revision", "revision_id", "replaces"].contains(&name.as_str()));
+        }
         rows
+    }
+
+    /// Readers skip rows by `replaces` and `withdraws`, which must never change what counts.
+    fn assert_shortcuts_hold(&self) {
+        let rows = self.all();
+        let by_revision: BTreeMap<_, _> = rows.iter().map(|row| (row["revision_id"].to_string(), row)).collect();
+        let work = rows.iter().filter(|row| row["kind"] == "turn" || row["kind"] == "round");
+        let work: BTreeSet<_> = work.map(|row| row["record_id"].to_string()).collect();
+        for row in &rows {
+            let namesake = by_revision[&row["revision_id"].to_string()];
+            assert_eq!((&namesake["record_id"], &namesake["revision"]), (&row["record_id"], &row["revision"]));
+            if let Some(replaced) = row.get("replaces").and_then(|replaced| by_revision.get(&replaced.to_string())) {
+                assert_eq!(replaced["record_id"], row["record_id"]);
+                assert!(replaced["revision"].as_i64() < row["revision"].as_i64());
+            }
+            assert!(!(row.contains_key("withdraws") && work.contains(&row["record_id"].to_string())));
+        }
     }
 
     pub fn cost(&self) -> Money {

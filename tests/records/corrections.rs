@@ -99,6 +99,21 @@ fn a_team_that_is_corrected_within_a_week_is_corrected_in_the_past_too() {
 }
 
 #[test]
+fn a_correction_names_the_revision_that_it_replaces() {
+    let (main, mut rig, books) = sent();
+    let first = books.all();
+    assert!(first.iter().all(|row| !row.contains_key("replaces")));
+    rig.configure("prices.discount_percent = 50");
+    books.take_from(&rig, main.story.after(120));
+    let corrections = books.all().split_off(first.len());
+    assert!(!corrections.is_empty());
+    for row in corrections {
+        let replaced = first.iter().find(|earlier| earlier["record_id"] == row["record_id"]).unwrap();
+        assert_eq!(row["replaces"], replaced["revision_id"]);
+    }
+}
+
+#[test]
 fn a_correction_outranks_a_revision_that_arrived_without_an_answer() {
     let (main, mut rig, books) = sent();
     let (listed, now) = (books.cost(), main.story.after(60));

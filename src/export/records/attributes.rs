@@ -32,7 +32,9 @@ impl Draft {
             Subject::Work(Owner::Turn(_)) => "turn",
             Subject::Work(Owner::Round(_)) => "round",
             Subject::Remainder(_) if record.share.spend == Default::default() => {
-                return Draft::withdrawn(record.id, record.time);
+                let mut draft = Draft::withdrawn(record.id, record.time);
+                draft.text(name::WITHDRAWS, Some(name::REMAINDER));
+                return draft;
             }
             Subject::Remainder(_) => name::REMAINDER,
         };
@@ -51,8 +53,12 @@ impl Draft {
         Draft::new(id, time, name::WITHDRAWN, Money::ZERO)
     }
 
-    pub fn with(mut self, revision: Revision) -> LogRecord {
+    /// `last` is the revision that this store gave the id last.
+    pub fn with(mut self, id: Key, revision: Revision, last: Option<Revision>) -> LogRecord {
+        let revision_id = |revision: Revision| id.and(revision.0).0;
         self.add(name::REVISION, Value::IntValue(revision.0 as i64));
+        self.text(name::REVISION_ID, Some(revision_id(revision)));
+        self.text(name::REPLACES, last.filter(|&last| last < revision).map(revision_id));
         self.0
     }
 

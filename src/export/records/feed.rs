@@ -187,7 +187,7 @@ impl<'a> Changes<'a> {
             Some(sent) if sent.content == content => (!sent.is_taken).then_some((sent.revision, true))?,
             Some(sent) => (sent.revision.next(knowledge, self.has_lost_sessions, self.now)?, false),
         };
-        let item = draft.with(revision);
+        let item = draft.with(receipt.id, revision, self.latest.get(&receipt.id).map(|sent| sent.revision));
         let size = item.encoded_len() + prost::length_delimiter_len(item.encoded_len()) + 1;
         Some(Parcel { item, size, receipt: Some(Receipt { content, revision, is_taken: true, is_repeat, ..receipt }) })
     }
