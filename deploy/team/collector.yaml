@@ -51,6 +51,8 @@ processors:
 exporters:
   otlp_http/logs:
     endpoint: ${env:LOGS_ENDPOINT:-http://127.0.0.1:9428/insert/opentelemetry}
+    # VictoriaLogs then keeps each kind of record apart, and reads them faster.
+    headers: { VL-Stream-Fields: "event_name,service.name,claude_agent.kind" }
     sending_queue: { enabled: false }
     retry_on_failure: { enabled: false }
   otlp_http/metrics:

@@ -1,6 +1,6 @@
 // Times the Team dashboard and `report --from` on a month of a simulated team's usage records.
 //
-//   node records.bench.mjs DEVELOPERS [SHARE OF RECORDS THAT ARE REVISED] [REVISIONS OF EACH]
+//   node records.bench.mjs DEVELOPERS [SHARE OF RECORDS THAT ARE REVISED] [REVISIONS OF EACH] [SHARE SENT TWICE]
 //
 // The records have the attributes of real ones. Each developer has 84 a day, in six sessions, on 22 days. Each
 // session also withdraws an id for each of its quarters of an hour, and for each of two models.
@@ -13,7 +13,7 @@ import { get, now, required, Sandbox } from './support/sandbox.mjs';
 import { TeamView } from './support/team-view.mjs';
 import { READER_TOKEN, startVictoriaLogs } from './support/victorialogs.mjs';
 
-const [developers = 50, revisedShare = 0.1, revisions = 1] = process.argv.slice(2).map(Number);
+const [developers = 50, revisedShare = 0.1, revisions = 1, repeatedShare = 0.02] = process.argv.slice(2).map(Number);
 const [DAYS, SESSIONS_A_DAY, RECORDS_A_SESSION, TEAM_SIZE] = [22, 6, 14, 10];
 const QUARTER = 900;
 const RUNS = 3;
@@ -26,6 +26,7 @@ function random() {
 const pick = (list) => list[Math.floor(random() * list.length)];
 const hex = (digits) =>
   Array.from({ length: digits / 4 }, () => (65536 + ((random() * 65536) | 0)).toString(16).slice(1)).join('');
+const newId = () => String(BigInt(`0x${hex(16)}`));
 
 /** One session's records, made from real ones. */
 function* session(real, developer, start) {
@@ -44,7 +45,7 @@ function* session(real, developer, start) {
     for (const key in record) if (key.includes('cost_usd')) record[key] = Math.round(record[key] * size * 1e10) / 1e10;
     yield Object.assign(record, names, {
       _time: new Date((start + Math.floor(index / 3) * QUARTER) * 1000).toISOString(),
-      'claude_agent.record_id': String(BigInt(`0x${hex(16)}`)),
+      'claude_agent.record_id': newId(),
       'claude_agent.id': record['claude_agent.id'] && `a${hex(16)}`,
       trace_id: hex(32),
     });
@@ -56,12 +57,30 @@ function* session(real, developer, start) {
       event_name: real[0].event_name,
       'service.name': real[0]['service.name'],
       user: names.user,
-      'claude_agent.record_id': String(BigInt(`0x${hex(16)}`)),
+      'claude_agent.record_id': newId(),
       'claude_agent.revision': real[0]['claude_agent.revision'],
       'claude_agent.kind': 'withdrawn',
+      'claude_agent.withdraws': 'remainder',
       'claude_agent.cost_usd': 0,
     };
   }
+}
+
+/** A record's rows: its store's revisions, and at times a lower one from a store that knows nothing of them. */
+function* sent(record) {
+  const lower = (by) => ({
+    ...record,
+    'claude_agent.revision': String(BigInt(record['claude_agent.revision']) - BigInt(by)),
+    'claude_agent.revision_id': newId(),
+    ...(by > 0 && record['claude_agent.kind'] !== 'withdrawn' && { 'claude_agent.cost_usd': 0.5 }),
+  });
+  const isRevised = record['claude_agent.kind'] !== 'withdrawn' && random() < revisedShare;
+  let last;
+  for (let by = isRevised ? revisions : 0; by >= 0; by--) {
+    last = { ...lower(by), 'claude_agent.replaces': last?.['claude_agent.revision_id'] };
+    yield last;
+  }
+  if (random() < repeatedShare) yield lower(revisions + 1);
 }
 
 /** Returns how many rows it wrote, and what their highest revisions cost. */
@@ -69,29 +88,17 @@ async function fill(logs, real, first) {
   let [rows, dollars] = [0, 0];
   for (let day = 0; day < DAYS; day++) {
     for (let team = 0; team < developers; team += 10 * TEAM_SIZE) {
-      const lines = [];
+      const batch = [];
       for (let developer = team; developer < Math.min(developers, team + 10 * TEAM_SIZE); developer++) {
         for (let number = 0; number < SESSIONS_A_DAY; number++) {
           for (const record of session(real, developer, first + day * DAY + number * 6 * QUARTER)) {
             dollars += record['claude_agent.cost_usd'];
-            lines.push(JSON.stringify(record));
-            const isRevised = record['claude_agent.kind'] !== 'withdrawn' && random() < revisedShare;
-            for (let earlier = isRevised ? revisions : 0; earlier > 0; earlier--) {
-              const revision = String(BigInt(record['claude_agent.revision']) - BigInt(earlier));
-              lines.push(
-                JSON.stringify({ ...record, 'claude_agent.revision': revision, 'claude_agent.cost_usd': 0.5 }),
-              );
-            }
+            batch.push(...sent(record));
           }
         }
       }
-      rows += lines.length;
-      const request = {
-        method: 'POST',
-        headers: { 'content-type': 'application/stream+json' },
-        body: lines.join('\n'),
-      };
-      await get(`${logs.url}/insert/jsonline?_stream_fields=event_name,service.name`, request);
+      rows += batch.length;
+      await logs.insert(batch);
     }
   }
   await logs.flush();

@@ -159,6 +159,11 @@ describe('usage records', { concurrency: 2 }, () => {
   }
 });
 
+for (const [name, storageNodes] of Object.entries({ 'on a single server': 0, 'on a cluster': 2 })) {
+  test(`the highest revision counts once, whichever others it names as replaced, ${name}`, (t) =>
+    outrank(t, storageNodes));
+}
+
 for (const [kind, token, user] of [
   ['with a name', tokenOf('annika'), 'annika'],
   ['without a name', 'secret-of-nobody', '(unknown)'],
@@ -178,6 +183,74 @@ test('records arrive over gRPC', async (t) => {
   const shown = (await new TeamView(logs, RANGE).rows('By user')).map((row) => [row.User, row.Spend]);
   assertClose(tally(shown), { ann: sum((await laptop.groups('--by', 'day')).map(dollars)) });
 });
+
+async function outrank(t, storageNodes) {
+  const sandbox = new Sandbox(t);
+  const logs = await startVictoriaLogs(sandbox, { storageNodes });
+  const round = (revision, replaces) => ({ kind: 'round', revision, replaces });
+  const withdrawn = (revision, more) => ({ kind: 'withdrawn', revision, ...more });
+  const remainder = (revision) => ({ kind: 'remainder', revision });
+  const histories = [
+    [round(1)],
+    [round(1), round(2, 1), round(3, 2)],
+    [round(1), round(3, 2)],
+    [round(1), round(2, 1), round(2, 1)],
+    [round(1), round(2, 1), round(3, 1)],
+    [round(9), round(1), round(10, 1)],
+    [round(1), withdrawn(2, { replaces: 1 })],
+    [round(1), withdrawn(3, { replaces: 2 })],
+    [remainder(1), withdrawn(2, { withdraws: 'remainder' })],
+    [remainder(2), withdrawn(1, { withdraws: 'remainder' })],
+    [withdrawn(1, { withdraws: 'remainder' })],
+  ];
+  let spent = 0;
+  for (const [id, history] of histories.entries()) {
+    const highest = Math.max(...history.map(({ revision }) => revision));
+    const rows = history.map(({ kind, revision, replaces, withdraws }) => {
+      const [cost, name] = revision === highest ? [2 ** id, 'right'] : [0.25, 'wrong'];
+      const held = {
+        team: name,
+        'session.id': name,
+        'gen_ai.request.model': name,
+        'claude_agent.agent_type': name,
+        'claude_agent.cost_usd': cost,
+        [`claude_agent.cause_cost_usd.${name === 'right' ? 'output' : 'fees'}`]: cost,
+      };
+      return {
+        _time: new Date(MONTH_START * 1000).toISOString(),
+        event_name: 'claude_agent.usage',
+        'claude_agent.kind': kind,
+        'claude_agent.record_id': id,
+        'claude_agent.revision': revision,
+        'claude_agent.revision_id': 100 * id + revision,
+        'claude_agent.replaces': replaces && 100 * id + replaces,
+        'claude_agent.withdraws': withdraws,
+        ...(kind !== 'withdrawn' && held),
+      };
+    });
+    spent += rows.find((row) => row['claude_agent.revision'] === highest)['claude_agent.cost_usd'] ?? 0;
+    for (const [index, row] of rows.entries()) await logs.insert([row], logs.nodes[index % 2]);
+  }
+  await logs.flush();
+
+  const shown = async (title, variables) => {
+    const rows = await new TeamView(logs, { ...RANGE, variables }).rows(title);
+    return tally(rows.map((row) => [row.Name ?? 'all', row.Spend]));
+  };
+  for (const title of ['By team', 'By model']) {
+    assertClose(await shown(title, {}), { right: spent }, title);
+    assertClose(await shown(title, { team: 'right' }), { right: spent }, title);
+    assert.deepEqual(await shown(title, { team: 'wrong' }), {}, title);
+  }
+  assertClose(await shown('By cause', {}), { output: spent });
+  for (const title of ['Turns of the session', 'Versions of the agent type']) {
+    assertClose(await shown(title, { session: 'right', agent_type: 'right' }), { all: spent }, title);
+    assert.deepEqual(await shown(title, { session: 'wrong', agent_type: 'wrong' }), {}, title);
+  }
+  const report = ['report', '--from', logs.url, '--json', '--by', 'team'];
+  const { groups } = JSON.parse(await sandbox.run(required('EXPORTER_BIN'), report));
+  assertClose(tallied(groups, 'team'), { right: spent });
+}
 
 async function sendEverySignal(t, token, user) {
   const [sandbox, received] = [new Sandbox(t), {}];
@@ -375,16 +448,15 @@ async function play(t, storageNodes) {
 
 /** A cluster spreads a stream over its nodes only after its first 1,000 rows. */
 function fillFirstNode(logs) {
-  const empty = {
+  const filler = (kind) => ({
+    _time: new Date(RANGE.from - 1000).toISOString(),
     event_name: 'claude_agent.usage',
     'service.name': 'claude-agents',
-    'claude_agent.kind': 'withdrawn',
+    'claude_agent.kind': kind,
     'claude_agent.record_id': '1',
-    'claude_agent.revision': '1',
-  };
-  const body = `${JSON.stringify({ ...empty, _time: new Date(RANGE.from - 1000).toISOString() })}\n`.repeat(1000);
-  const request = { method: 'POST', headers: { 'content-type': 'application/stream+json' }, body };
-  return get(`${logs.url}/insert/jsonline?_stream_fields=event_name,service.name`, request);
+    'claude_agent.revision': kind === 'withdrawn' ? '2' : '1',
+  });
+  return logs.insert(['turn', 'round', 'remainder', 'withdrawn'].flatMap((kind) => Array(1000).fill(filler(kind))));
 }
 
 /**

@@ -33,6 +33,10 @@ export const RECORDS = 'event_name:=claude_agent.usage';
 
 const ID = 'claude_agent.record_id';
 const REVISION = 'claude_agent.revision';
+const REVISION_ID = 'claude_agent.revision_id';
+const REPLACES = 'claude_agent.replaces';
+const KIND = 'claude_agent.kind';
+const WITHDRAWS = 'claude_agent.withdraws';
 const CAUSE = 'claude_agent.cause_cost_usd.';
 const CAUSES = [
   'output',
@@ -67,28 +71,41 @@ function renamed(fields: string[]): string {
   return `rename ${names.flatMap(([long, short]) => (long === short ? [] : `${long} as ${short}`)).join(', ')}`;
 }
 
-const sums = (figures: string[], condition = ''): string =>
-  figures.map((figure) => `sum(${figure})${condition} as ${figure}`).join(', ');
+/** Most records lack most causes, and the condition skips those quickly. */
+const sums = (figures: string[]): string =>
+  figures.map((figure) => `sum(${figure}) if (${figure}:*) as ${figure}`).join(', ');
 
-/** Comparing revisions is slow, so the ids that came only once skip it. In the latest hours, one may be on its way. */
-const REPEATED = `(_time:6h or ${ID}:in(${RECORDS} | uniq by (${ID}) with hits | filter hits:>1 | keep ${ID}))`;
+/** No later revision names it as replaced. Of most ids, that leaves one row. */
+const UNREPLACED = `!${REVISION_ID}:in(${RECORDS} ${REPLACES}:* | uniq by (${REPLACES}))`;
+
+/** Leaves out the many withdrawals of remainders that nobody has sent. */
+const MATTERS = `(!${WITHDRAWS}:=remainder or ${ID}:in(${RECORDS} ${KIND}:=remainder | uniq by (${ID})))`;
 
 /**
- * The chosen records' `figures`, added up by `names`. `prepare` makes those fields. It is all one pass, since a `union`
- * would look for the repeated ids again: a repeated id is a group of its own, and other records are added up at once.
+ * The ids that still have several rows, as after a retry or a reinstall. Only they need the slow comparison of
+ * revisions. In the latest hours, a second row may be on its way. One thread counts, since merging counts is slow too.
  */
-const summed = (prepare: string[], names: string[], figures: string[]): string[] => [
-  `${RECORDS} (${CHOSEN} claude_agent.kind:in(turn, round, remainder) or ${REPEATED})`,
-  `format if ${REPEATED} "<${ID}>" as id`,
-  `format if (!(${CHOSEN})) 1 as unchosen`,
-  ...prepare,
-  `format if (id:"") '{${names.map((name) => `"${name}":<q:${name}>`)}}' as names`,
-  `stats by (id, names) row_max(${REVISION}, unchosen, ${[...names, ...figures].join(', ')}) if (id:*) as row, ${sums(figures, ' if (id:"")')}`,
-  'format if (id:"") "<names>" as row',
-  'unpack_json from row',
-  'filter unchosen:""',
-  `stats by (${names.join(', ')}) ${sums(figures)}`,
-];
+const REPEATED = `(_time:6h or ${ID}:in(options(concurrency=1) ${RECORDS} ${MATTERS} ${UNREPLACED} | uniq by (${ID}) with hits | filter hits:>1 | keep ${ID}))`;
+
+/**
+ * The chosen records' `figures`, partly added up by `names`. `prepare` makes those fields. It is all one pass, since a
+ * `union` would look for the repeated ids again: a repeated id is a group of its own, whose highest revision then
+ * overwrites the group's fields, and other records are added up at once.
+ */
+function summed(prepare: string[], names: string[], figures: string[]): string[] {
+  const fields = ['unchosen', ...names, ...figures].join(', ');
+  return [
+    `${RECORDS} (${CHOSEN} ${KIND}:in(turn, round, remainder) or ${REPEATED}) ${UNREPLACED}`,
+    `format if ${REPEATED} "<${ID}>" as id`,
+    `format if (!(${CHOSEN})) 1 as unchosen`,
+    ...prepare,
+    ...names.map((name) => `copy ${name} as group.${name} | format if (id:*) "" as group.${name}`),
+    `stats by (id, ${names.map((name) => `group.${name}`).join(', ')}) ${sums(figures)}, row_max(${REVISION}, ${fields}) if (id:*) as row`,
+    'rename group.* as *',
+    `unpack_json if (id:*) from row fields (${fields})`,
+    'filter unchosen:""',
+  ];
+}
 
 /** The chosen records of the session or agent type that the variable of that name holds. */
 function only(variable: Field, fields: Field[]): string {
@@ -97,8 +114,7 @@ function only(variable: Field, fields: Field[]): string {
     `${RECORDS} ${ID}:in(${RECORDS} ${chosen} | keep ${ID})`,
     `format if (!(${chosen})) 1 as unchosen`,
     renamed(fields),
-    `stats by (${ID}) row_max(${REVISION}, unchosen, ${fields.join(', ')}) as row`,
-    'unpack_json from row',
+    `stats by (${ID}) ${['unchosen', ...fields].map((field) => `field_max(${REVISION}, ${field}) as ${field}`).join(', ')}`,
     'filter unchosen:""',
   ].join(' | ');
 }
@@ -150,6 +166,7 @@ const PARTS = [
 /** Rows of the same shape, by model, agent type and cause. */
 export const onWhat = pipes(
   ...summed([renamed(['model', 'agent_type', 'cost', ...CAUSES])], ['model', 'agent_type'], ['cost', ...CAUSES]),
+  `stats by (model, agent_type) ${sums(['cost', ...CAUSES])}`,
   `format '[${PARTS.join(',')}]' as part`,
   'unroll part',
   'unpack_json from part',

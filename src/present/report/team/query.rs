@@ -15,7 +15,9 @@ use crate::{
     },
     view::{
         By, Filter, is_main,
-        usage_record::{self as name, EVENT, ID, REVISION, quarter},
+        usage_record::{
+            self as name, EVENT, ID, KIND, REMAINDER, REPLACES, REVISION, REVISION_ID, WITHDRAWN, WITHDRAWS, quarter,
+        },
     },
 };
 
@@ -39,7 +41,7 @@ pub struct Query {
 
 impl Query {
     pub fn new(keys: &[By], filter: &Filter, now: Time) -> Query {
-        let mut names = BTreeSet::from([name::KIND, name::INCOMPLETE]);
+        let mut names = BTreeSet::from([KIND, name::INCOMPLETE]);
         names.extend(keys.iter().flat_map(|&key| attributes(key)));
         names.extend(filter.project.as_ref().map(|_| name::PROJECT));
         names.extend(filter.coding_agent.map(|_| name::CODING_AGENT));
@@ -92,17 +94,20 @@ impl Query {
         let causes = self.by_cause.then_some(name::CAUSES);
         let kept = names.iter().copied().chain(figures.iter().map(String::as_str)).chain(causes);
         let kept = kept.collect::<Vec<_>>().join(", ");
-        // Comparing revisions takes most of the time, so the ids that came only once skip it.
+        // Comparing revisions is slow. Of most ids, only one row is not named as replaced, and so skips it.
         let (records, recent) = (format!("event_name:={EVENT}"), (self.now - RECENT).timestamp());
-        let repeated =
-            format!("(_time:>={recent} or {ID}:in({records} | uniq ({ID}) with hits | hits:>1 | keep {ID}))");
+        let unreplaced = format!("!{REVISION_ID}:in({records} {REPLACES}:* | uniq ({REPLACES}))");
+        // Leaves out the many withdrawals of remainders that nobody has sent.
+        let matters = format!("(!{WITHDRAWS}:={REMAINDER} or {ID}:in({records} {KIND}:={REMAINDER} | uniq ({ID})))");
+        let counted = format!("{records} {matters} {unreplaced} | uniq ({ID}) with hits");
+        let repeated = format!("(_time:>={recent} or {ID}:in({counted} | hits:>1 | keep {ID}))");
         let mut pipes = vec![
-            format!("{records} !{repeated}"),
+            format!("{records} !{KIND}:={WITHDRAWN} {unreplaced} !{repeated}"),
             format!(
                 "union ({records} {repeated} | stats by ({ID}) row_max({REVISION}, _time, {kept}) row | unpack_json from row)"
             ),
             // Only now: an older revision may say something else.
-            format!("filter !{}:={}{}", name::KIND, name::WITHDRAWN, self.filters),
+            format!("filter !{KIND}:={WITHDRAWN}{}", self.filters),
         ];
         if let Some(step) = self.step {
             let local = format!("(_time {} {}s)", if offset_seconds < 0 { '-' } else { '+' }, offset_seconds.abs());

@@ -4,6 +4,8 @@ import { shipped } from './prometheus.mjs';
 import { freeAddress, get, ROOT, server } from './sandbox.mjs';
 
 export const READER_TOKEN = 'token-of-the-reader';
+/** As the team's Collector sets them. */
+const STREAM_FIELDS = shipped('team/collector.yaml').exporters['otlp_http/logs'].headers['VL-Stream-Fields'];
 
 /** With `storageNodes`, it is a cluster. */
 export async function startVictoriaLogs(sandbox, { storageNodes = 0 } = {}) {
@@ -39,6 +41,13 @@ export async function startVictoriaLogs(sandbox, { storageNodes = 0 } = {}) {
     read,
     rows: async (query, parameters) =>
       (await read('query', { query, ...parameters })).split('\n').filter(Boolean).map(JSON.parse),
+    /** Writes rows as the Collector would, to one storage node if that is given. */
+    insert: (rows, node = url) =>
+      get(`${node}/insert/jsonline?_stream_fields=${STREAM_FIELDS}`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/stream+json' },
+        body: rows.map((row) => JSON.stringify(row)).join('\n'),
+      }),
     /** What it has taken can be found after a second or two, or after this. */
     async flush() {
       for (const each of [url, ...this.nodes]) await get(`${each}/internal/force_flush`);
