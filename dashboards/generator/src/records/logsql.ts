@@ -88,7 +88,7 @@ const MATTERS = `(!${WITHDRAWS}:=remainder or ${ID}:in(${RECORDS} ${KIND}:=remai
 const REPEATED = `(_time:6h or ${ID}:in(options(concurrency=1) ${RECORDS} ${MATTERS} ${UNREPLACED} | uniq by (${ID}) with hits | filter hits:>1 | keep ${ID}))`;
 
 /**
- * The chosen records' `figures`, partly added up by `names`. `prepare` makes those fields. It is all one pass, since a
+ * The chosen records' `figures`, added up by `names`. `prepare` makes those fields. It is all one pass, since a
  * `union` would look for the repeated ids again: a repeated id is a group of its own, whose highest revision then
  * overwrites the group's fields, and other records are added up at once.
  */
@@ -104,6 +104,7 @@ function summed(prepare: string[], names: string[], figures: string[]): string[]
     'rename group.* as *',
     `unpack_json if (id:*) from row fields (${fields})`,
     'filter unchosen:""',
+    `stats by (${names.join(', ')}) ${sums(figures)}`,
   ];
 }
 
@@ -166,7 +167,6 @@ const PARTS = [
 /** Rows of the same shape, by model, agent type and cause. */
 export const onWhat = pipes(
   ...summed([renamed(['model', 'agent_type', 'cost', ...CAUSES])], ['model', 'agent_type'], ['cost', ...CAUSES]),
-  `stats by (model, agent_type) ${sums(['cost', ...CAUSES])}`,
   `format '[${PARTS.join(',')}]' as part`,
   'unroll part',
   'unpack_json from part',
