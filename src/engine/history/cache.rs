@@ -1,6 +1,9 @@
 //! The summaries of closed families, kept in the store for as long as nothing that they depend on changes.
 
+use std::cell::Cell;
+
 use anyhow::Result;
+use itertools::Itertools;
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{Grain, History, Subset, Summary};
@@ -13,7 +16,7 @@ use crate::{
     store::{Family, FamilyId, Packed, Record},
 };
 
-/// Families are summed up in blocks of this many consecutive ids, which bounds the memory of a pass over all of them.
+/// Summaries are read and kept in blocks of this many consecutive ids, which bounds the memory of a pass over all of them.
 const BLOCK: FamilyId = 256;
 
 /// `families` are in the order of their ids.
@@ -28,7 +31,7 @@ pub struct SummaryCache<'a> {
     grain: Grain,
     /// Of all that a summary depends on, apart from its family's facts.
     basis: Key,
-    is_writable: bool,
+    is_writable: Cell<bool>,
 }
 
 impl<'a> SummaryCache<'a> {
@@ -40,39 +43,46 @@ impl<'a> SummaryCache<'a> {
         let basis = basis.and(context.withheld_fingerprint().0).and(context.is_for_sending.into());
         let basis = basis.with(zone.iana_name().unwrap_or_default());
         let basis = basis.and(zone.to_offset(Timestamp::UNIX_EPOCH).seconds() as u64);
-        Ok(SummaryCache { history: history.within(Window::ALL), zone, grain, basis, is_writable: true })
+        Ok(SummaryCache { history: history.within(Window::ALL), zone, grain, basis, is_writable: true.into() })
     }
 
-    /// Works out those that are missing, and keeps them.
-    pub fn summaries(&mut self, block: &[Family]) -> Result<Map<FamilyId, Vec<Summary>>> {
-        let valid: Map<FamilyId, Key> =
-            block.iter().map(|family| (family.id, self.basis.and(family.revision as u64))).collect();
-        let ids = block[0].id..=block[block.len() - 1].id;
-        let mut families = self.history.store.summaries(ids, self.grain, |family| valid.get(&family).copied())?;
-        let stale = block.iter().map(|family| family.id).filter(|family| !families.contains_key(family)).collect();
-
+    /// Hands over the sessions of each family, in no particular order. It works out those that are missing, and keeps them.
+    pub fn each(&self, families: &[Family], mut take: impl FnMut(FamilyId, Vec<Summary>)) -> Result<()> {
+        let mut stale = Map::default();
+        for block in blocks(families) {
+            stale.extend(block.iter().map(|family| (family.id, self.basis.and(family.revision as u64))));
+            let ids = block[0].id..=block[block.len() - 1].id;
+            for (family, sessions) in self.history.store.summaries(ids, self.grain, |id| stale.get(&id).copied())? {
+                stale.remove(&family);
+                take(family, sessions);
+            }
+        }
         let (zone, grain, mut closed) = (&self.zone, self.grain, Vec::new());
         let sum_up = |family, tree: &Tree| {
             let sessions = Summary::of_family(family, tree, &Subset::default(), grain, zone);
             // A report holds thousands of these, and a copy has no spare room in its lists.
             ((!tree.is_open()).then(|| Packed::of(&sessions)), sessions.to_vec())
         };
-        self.history.digest_at(Detail::Totals, stale, sum_up, |family, (packed, sessions)| {
-            closed.extend(packed.map(|packed| (family, valid[&family], packed)));
-            families.insert(family, sessions);
+        let ids = stale.keys().copied().sorted_unstable().collect();
+        self.history.digest_at(Detail::Totals, ids, sum_up, |family, (packed, sessions)| {
+            closed.extend(packed.map(|packed| (family, stale[&family], packed)));
+            if closed.len() == BLOCK as usize {
+                self.keep(&std::mem::take(&mut closed));
+            }
+            take(family, sessions);
         })?;
         self.keep(&closed);
-        Ok(families)
+        Ok(())
     }
 
     /// A store that cannot be written can still be reported on. It is tried only once, since each try may wait.
-    fn keep(&mut self, records: &[(FamilyId, Key, Packed)]) {
+    fn keep(&self, records: &[(FamilyId, Key, Packed)]) {
         let store = self.history.store;
-        if self.is_writable && !records.is_empty() {
+        if self.is_writable.get() && !records.is_empty() {
             let write = || {
                 records.iter().try_for_each(|(family, key, data)| store.keep_summary(*family, self.grain, *key, data))
             };
-            self.is_writable = store.write(write).is_ok();
+            self.is_writable.set(store.write(write).is_ok());
         }
     }
 }

@@ -30,7 +30,7 @@ use crate::{
         fact::session_key,
         pricing::Prices,
         tree::{Context, Detail, Facts, QUIET, SessionIndex, Tree},
-        units::{Clock, Map, Time, Window},
+        units::{Clock, Time, Window},
     },
     sources::{self, Home},
     store::{Family, FamilyId, Store},
@@ -132,20 +132,33 @@ impl<'a> History<'a> {
 
     /// `see` is shown every session, and `take` gets those within the window.
     fn each_session(&self, grain: Grain, mut see: impl FnMut(&Summary), mut take: impl FnMut(Summary)) -> Result<()> {
-        let zone = TimeZone::system();
-        let mut cache = SummaryCache::new(self, grain, zone.clone())?;
-        let (mut stored, mut in_memory) = (self.store.all_families()?, Map::default());
-        stored.retain(|family| {
-            let sum_up = |tree: &Tree| Summary::of_family(family.id, tree, &Subset::default(), grain, &zone);
-            let sessions = self.trees.and_then(|trees| trees.read(family, &self.context, sum_up));
-            sessions.map(|sessions| in_memory.insert(family.id, sessions)).is_none()
-        });
-        let mut hand_over = |whole: Map<FamilyId, Vec<Summary>>| {
-            whole.values().flatten().for_each(&mut see);
-            self.within_window(whole, grain).map(|inside| inside.into_iter().for_each(&mut take))
+        let (zone, window, mut cut) = (TimeZone::system(), self.context.window, Vec::new());
+        let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, &Subset::default(), grain, &zone);
+        let mut hand_over = |sessions: Vec<Summary>| {
+            for mut session in sessions {
+                if grain == Grain::Brief {
+                    (session.why, session.streaks) = Default::default();
+                }
+                take(session);
+            }
         };
-        hand_over(in_memory)?;
-        blocks(&stored).try_for_each(|block| hand_over(cache.summaries(block)?))
+        let mut sort_out = |family, sessions: Vec<Summary>| {
+            sessions.iter().for_each(&mut see);
+            if sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end)) {
+                hand_over(sessions);
+            } else if sessions.iter().any(|session| window.overlaps(session.start, session.end)) {
+                cut.push(family);
+            }
+        };
+        let mut stored = self.store.all_families()?;
+        stored.retain(|family| {
+            let in_memory =
+                self.trees.and_then(|trees| trees.read(family, &self.context, |tree| sum_up(family.id, tree)));
+            in_memory.map(|sessions| sort_out(family.id, sessions)).is_none()
+        });
+        SummaryCache::new(self, grain, zone.clone())?.each(&stored, sort_out)?;
+        // The window cuts through these families, so they are summed up again.
+        self.digest_at(Detail::Totals, cut, sum_up, |_, sessions| hand_over(sessions))
     }
 
     /// Hands over the sessions of `families`, which are in the order of their ids, whatever the window. It holds only a
@@ -158,34 +171,15 @@ impl<'a> History<'a> {
         mut take: impl FnMut(FamilyId, Vec<Summary>),
     ) -> Result<Option<FamilyId>> {
         let began = Instant::now();
-        let mut cache = SummaryCache::new(self, Grain::Session, zone.clone())?;
+        let cache = SummaryCache::new(self, Grain::Session, zone.clone())?;
         let mut blocks = blocks(families);
         for block in blocks.by_ref() {
-            cache.summaries(block)?.into_iter().for_each(|(family, sessions)| take(family, sessions));
+            cache.each(block, &mut take)?;
             if began.elapsed() >= longest {
                 break;
             }
         }
         Ok(blocks.next().map(|block| block[0].id))
-    }
-
-    /// Drops the families outside the window, and sums up again those that it cuts through.
-    fn within_window(&self, families: Map<FamilyId, Vec<Summary>>, grain: Grain) -> Result<Vec<Summary>> {
-        let (window, mut inside, mut cut) = (self.context.window, Vec::with_capacity(families.len()), Vec::new());
-        for (family, sessions) in families {
-            if sessions.iter().all(|session| window.contains(session.start) && window.contains(session.end)) {
-                inside.extend(sessions);
-            } else if sessions.iter().any(|session| window.overlaps(session.start, session.end)) {
-                cut.push(family);
-            }
-        }
-        let zone = TimeZone::system();
-        let sum_up = |family, tree: &Tree| Summary::of_family(family, tree, &Subset::default(), grain, &zone);
-        self.digest_at(Detail::Totals, cut, sum_up, |_, sessions| inside.extend(sessions))?;
-        for session in inside.iter_mut().filter(|_| grain == Grain::Brief) {
-            (session.why, session.streaks) = Default::default();
-        }
-        Ok(inside)
     }
 }
 
