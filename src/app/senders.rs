@@ -47,7 +47,7 @@ impl Senders {
     /// With a `parent`, the turns lie below that span. `live` is the registry of a follower that runs beside them.
     pub fn of(settings: &Settings, parent: Option<TraceParent>, live: Option<&Registry>) -> Result<Senders> {
         let client = |signal| settings.endpoint(signal)?.map(Client::new).transpose();
-        let records = UsageRecords(Style { parent, ..settings.span_style() });
+        let records = UsageRecords::new(Style { parent, ..settings.span_style() });
         let deliveries = [
             client(Signal::Traces)?.map(|client| Delivery::new(turns(settings, parent, live), client)),
             client(Signal::Logs)?.map(|client| Delivery::new(records, client)),

@@ -5,4 +5,5 @@ mod folders;
 mod mishaps;
 pub mod outputs;
 mod properties;
+mod rare_lines;
 pub mod recordings;

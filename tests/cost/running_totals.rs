@@ -4,7 +4,7 @@ use claude_agent_exporter::{engine::running_total, model::units::Money, present:
 use serde_json::json;
 
 use crate::support::{
-    Conversation, Rig, START, Story, Truth,
+    Conversation, Rig, SONNET, START, Story, Truth,
     faults::assert_runs,
     outline::{prompted, report},
 };
@@ -59,6 +59,11 @@ fn a_session_lacks_side_calls_while_neither_a_total_nor_an_estimate_covers_each_
     assert_eq!(report(&crashed)["sessions"][0]["lacks_side_calls"], true);
     main.in_killed_process(|main| main.prompt().call().answer());
     assert!(lacks(main.wait(60).prompt().side_call().answer().leave()), "the total lacks the killed process's calls");
+
+    let hidden = prompted().answer().leave().in_killed_process(|main| main.prompt().answer()).wait(60).clone();
+    (0..3).for_each(|_| _ = hidden.on_model("claude-haiku-4-5").side_call());
+    let sessions = report(hidden.on_model(SONNET).prompt().answer().leave())["sessions"].take();
+    assert_eq!(sessions[0]["lacks_side_calls"], true, "another model's side calls outweigh the missing call");
 }
 
 #[test]

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use claude_agent_exporter::{
     model::{
-        fact::{CodingAgent, Counts},
+        fact::{
+            CodingAgent, Counts,
+            ServiceTier::{self, Fast, Standard},
+        },
         pricing::{Charge, Endpoint, ImportedPrices, Prices, Terms},
         units::Time,
     },
@@ -59,13 +62,13 @@ fn cost_and_mark(report: &Value) -> (f64, bool) {
 #[test]
 fn a_long_context_costs_more_until_the_day_on_which_that_ended() {
     let long = Counts { input: 300_000, output: 10_000, ..MILLION_IN };
-    let cost = |id, time, fast| usd(&Prices::default(), id, long, Terms { time: at(time), fast, ..Terms::default() });
-    assert_eq!(cost("claude-opus-4-6", "2026-03-12T23:59:59Z", false), 3.375);
-    assert_eq!(cost("claude-opus-4-6", "2026-03-13T00:00Z", false), 1.75);
-    assert_eq!(cost("claude-opus-4-6", "2026-02-20T09:00Z", true), 20.25);
-    assert_eq!(cost("claude-sonnet-4-6", "2026-02-20T09:00Z", false), 2.025);
-    assert_eq!(cost("claude-sonnet-4-5", "2026-04-01T09:00Z", false), 2.025);
-    assert_eq!(cost("claude-sonnet-4-20250514", "2025-09-01T09:00Z", false), 2.025);
+    let cost = |id, time, tier| usd(&Prices::default(), id, long, Terms { time: at(time), tier, ..Terms::default() });
+    assert_eq!(cost("claude-opus-4-6", "2026-03-12T23:59:59Z", Standard), 3.375);
+    assert_eq!(cost("claude-opus-4-6", "2026-03-13T00:00Z", Standard), 1.75);
+    assert_eq!(cost("claude-opus-4-6", "2026-02-20T09:00Z", Fast), 20.25);
+    assert_eq!(cost("claude-sonnet-4-6", "2026-02-20T09:00Z", Standard), 2.025);
+    assert_eq!(cost("claude-sonnet-4-5", "2026-04-01T09:00Z", Standard), 2.025);
+    assert_eq!(cost("claude-sonnet-4-20250514", "2025-09-01T09:00Z", Standard), 2.025);
     let reported = report(&answered("claude-opus-4-6", "msg_1", counted(300_000, 10_000, json!({}))));
     assert_eq!(cost_and_mark(&reported), (3.375, false));
 }
@@ -85,11 +88,30 @@ fn own_rates_hold_for_all_history_and_can_be_dated_too() {
 fn openais_priority_tier_and_long_context_multiply_each_other() {
     let (prices, long) = (Prices::default(), Counts { input: 272_001, output: 1_000_000, ..MILLION_IN });
     assert_eq!(usd(&prices, "gpt-5.5", Counts { input: 272_000, ..long }, today()), 31.36);
-    assert_eq!(usd(&prices, "gpt-5.5", long, Terms { fast: true, ..today() }), 119.300025);
+    assert_eq!(usd(&prices, "gpt-5.5", long, Terms { tier: Fast, ..today() }), 119.300025);
     assert_eq!(usd(&prices, "openai/gpt-5-2025-08-07", MILLION_IN, today()), 1.25);
-    let before_the_cut = Terms { time: at("2026-07-29T09:00Z"), ..Terms::default() };
-    assert_eq!([before_the_cut, today()].map(|terms| usd(&prices, "gpt-5.6-luna", SHORT, terms)), [0.1, 0.02]);
     assert!(!prices.knows("gpt-5-nano"));
+}
+
+#[test]
+fn openais_models_cost_what_they_did_on_the_day() {
+    let days = ["2026-07-29", "2026-07-30", "2026-08-21", "2027-01-01"];
+    let on = |day| Terms { time: at(&format!("{day}T09:00Z")), ..Terms::default() };
+    let costs = |id| days.map(|day| usd(&Prices::default(), id, SHORT, on(day)));
+    assert_eq!(costs("gpt-5.6-luna"), [0.1, 0.02, 0.02, 0.02]);
+    assert_eq!(costs("gpt-5.6-terra"), [0.25, 0.2, 0.2, 0.2]);
+    assert_eq!([costs("gpt-5.6-sol"), costs("gpt-5.6")], [[0.5, 0.5, 0.4, 0.5]; 2]);
+}
+
+#[test]
+fn a_tier_without_rates_is_marked() {
+    let cost = |id, tier| {
+        let charge = charge(&Prices::default(), id, SHORT, Terms { tier, ..today() });
+        (charge.cost.usd(), charge.underpriced)
+    };
+    assert_eq!(cost("gpt-6.2-sol", ServiceTier::Ultrafast), (0.6, false));
+    assert_eq!(cost("gpt-6-sol", ServiceTier::Ultrafast), (0.4, true));
+    assert_eq!(cost("gpt-6-sol", ServiceTier::Unknown), (0.2, true));
 }
 
 #[test]
@@ -181,7 +203,7 @@ fn an_imported_claude_model_has_its_hour_rate_and_its_fast_rate_or_a_mark() {
         imported.add(&file.to_string(), &Prices::default(), None).unwrap();
         let prices = Prices::with_imported(imported, &Default::default()).unwrap();
         assert_eq!(usd(&prices, "claude-opus-9", for_an_hour, today()), 10.0);
-        let fast = charge(&prices, "claude-opus-9", for_an_hour, Terms { fast: true, ..today() });
+        let fast = charge(&prices, "claude-opus-9", for_an_hour, Terms { tier: Fast, ..today() });
         assert_eq!((fast.cost.usd(), fast.underpriced), in_fast_mode);
     }
 }
@@ -212,7 +234,7 @@ fn a_contracts_rows_are_charged_as_written_and_its_multiplier_scales_every_cost(
     rig.put(".claude/settings.json", json!({"modelPricing": {"multiplier": 0.1}}).to_string());
     let cost = |config, id, terms| usd(&in_own_folder(&rig, None, config).0, id, MILLION_IN, terms);
 
-    assert_eq!(cost("", "eu.anthropic.claude-opus-4-6-v1", Terms { fast: true, us_only: true, ..today() }), 2.0);
+    assert_eq!(cost("", "eu.anthropic.claude-opus-4-6-v1", Terms { tier: Fast, us_only: true, ..today() }), 2.0);
     assert_eq!(cost("", "anthropic/claude-opus-4.6", today()), 3.0);
     assert_eq!(cost("", "team-default", today()), 4.0);
     assert_eq!(cost("", "claude-haiku-4-5", today()), 0.5, "a row without all four rates is passed over");

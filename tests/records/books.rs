@@ -54,12 +54,15 @@ impl Books {
 
     /// Reads what is new and sends it, as a process that has just started.
     pub fn take_from(&self, rig: &Rig, now: Time) -> Pass {
+        rig.look(now, |history| self.sender(rig).pass(history, Time(0)).unwrap())
+    }
+
+    pub fn sender(&self, rig: &Rig) -> Sender<UsageRecords> {
         let mut settings = rig.settings.clone();
         settings.options.otlp.logs_endpoint = Some(Secret(self.endpoint.url.clone()));
         settings.options.otlp.timeout = Some("60s".parse().unwrap());
         let client = Client::new(settings.endpoint(Signal::Logs).unwrap().unwrap()).unwrap();
-        let mut sender = Sender::new(UsageRecords(settings.span_style()), client);
-        rig.look(now, |history| sender.pass(history, Time(0)).unwrap())
+        Sender::new(UsageRecords::new(settings.span_style()), client)
     }
 
     pub fn all(&self) -> Vec<Row> {

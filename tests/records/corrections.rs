@@ -1,10 +1,14 @@
 //! A store corrects what it has sent, and takes nothing back for what it has lost.
 
-use claude_agent_exporter::model::units::{Money, Time};
+use claude_agent_exporter::{
+    export::delivery::Deliver,
+    model::units::{Money, Time},
+};
+use serde_json::json;
 
 use super::books::{Books, cost, show_running_total};
 use crate::support::{
-    Conversation, Rig, Story, Write,
+    Conversation, Rig, SONNET, Story, Usage, Write,
     endpoint::{Answer, status},
     faults::{busy_session, generated},
 };
@@ -193,4 +197,24 @@ fn an_estimate_of_side_calls_is_withdrawn_when_the_sessions_total_comes() {
     rig.write(&main.wait(700).leave().story.new_writes());
     books.take_from(&rig, main.story.after(600));
     assert_eq!(books.cost(), bill);
+}
+
+#[test]
+fn a_pull_request_gets_the_earlier_work_on_its_branch_unless_it_is_kept_local() {
+    for (config, linked) in [("", 2), ("privacy.keep_local = ['/other']", 0)] {
+        let (story, mut rig, books) = (Story::new(), Rig::new(), Books::new());
+        rig.configure(config);
+        let mut sender = books.sender(&rig);
+        for directory in ["/work/shop", "/other/shop"] {
+            let (main, usage) = (story.session_in(directory), Usage::CENT.json());
+            let message = json!({"id": story.id("msg_"), "model": SONNET, "stop_reason": "end_turn", "usage": usage});
+            main.prompt().line(json!({"type": "assistant", "gitBranch": "cart", "message": message}));
+            if directory == "/other/shop" {
+                main.line(json!({"type": "pr-link", "prNumber": 7, "prRepository": "acme/shop"}));
+            }
+            rig.write(&story.new_writes());
+            (0..2).for_each(|_| _ = rig.look(story.after(60), |history| sender.pass(history, Time(0)).unwrap()));
+        }
+        assert_eq!(books.latest().iter().filter(|row| row.contains_key("pull_request")).count(), linked);
+    }
 }

@@ -6,9 +6,11 @@ use claude_agent_exporter::model::units::Money;
 use serde_json::Value;
 
 use super::books::{Books, show_running_total, show_total_since};
+use crate::codex::recordings::recording;
 use crate::support::{
-    Conversation, Rig, Story, Write,
+    Conversation, Rig, Story, Write, codex,
     faults::{busy_session, generated},
+    following::long_after,
 };
 
 const DAY: i64 = 24 * 60 * 60;
@@ -225,4 +227,32 @@ fn a_session_says_that_it_lacks_side_calls_until_any_store_has_its_total() {
     books.take_from(&Rig::holding(&story.writes()), story.after(2 * DAY));
     books.take_from(&Rig::holding(&open), story.after(3 * DAY));
     assert_eq!(marked(), 0);
+}
+
+#[test]
+fn an_old_codex_fork_whose_original_is_gone_counts_once() {
+    for name in ["v0_98", "migrated_v0_98"] {
+        let (writes, books) = (recording(name).0, Books::new());
+        books.take_from(&codex::rig(&writes), long_after(&writes));
+        let whole = books.cost();
+        for path in writes.iter().map(|write| &write.path).collect::<BTreeSet<_>>() {
+            let alone: Vec<Write> = writes.iter().filter(|write| write.path == *path).cloned().collect();
+            books.take_from(&codex::rig(&alone), long_after(&writes));
+            assert_eq!(books.cost(), whole, "{path:?}");
+        }
+    }
+}
+
+#[test]
+fn a_transcript_that_a_colleague_copies_stays_with_who_did_the_work() {
+    let (main, mut ann, books) = (Story::new().session(), Rig::new(), Books::new());
+    ann.configure("labels.user = 'ann'");
+    for _ in 0..2 {
+        ann.write(&main.wait(DAY).prompt().answer().story.new_writes());
+        books.take_from(&ann, main.story.after(60));
+    }
+    let mut bob = Rig::holding(&main.story.writes());
+    bob.configure("labels.user = 'bob'");
+    books.take_from(&bob, main.story.after(DAY));
+    assert_eq!(books.latest().iter().max_by_key(|row| row["time"].as_u64()).unwrap()["user"], "ann");
 }

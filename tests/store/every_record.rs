@@ -104,7 +104,7 @@ fn write_the_store() {
     };
     copy(false);
     for name in CODEX_RECORDINGS {
-        rig.write(&codex_recording(name).0);
+        rig.write(&edited(codex_recording(name).0, r#""git":{"#, r#""git":{"repository_url":"git@host:shop","#));
     }
     // No recording holds a web search.
     let answer = r#""type":"message","role":"assistant""#;

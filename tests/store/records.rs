@@ -41,6 +41,7 @@ fn batch(version: u8) -> Tracer {
             Outcome,
             Stop,
             Finish,
+            ServiceTier,
             MissReason,
             Recipient,
             ToolKind,
@@ -99,6 +100,8 @@ fn layout(types: &Registry, format: &Format, path: String) -> BTreeSet<String> {
         Format::Variable(traced) => within(traced.borrow().as_ref().unwrap(), ""),
         Format::Option(inner) => within(inner, "?"),
         Format::Seq(inner) => within(inner, "[]"),
+        // It is encoded as an enum of two, so more variants can follow.
+        Format::Bool => (0..2).flat_map(|index| within(&Format::Unit, &format!("#{index}"))).collect(),
         plain => BTreeSet::from([format!("{path}: {plain:?}")]),
     }
 }

@@ -1,11 +1,11 @@
 //! The pull request of each branch, so that it also gets the work of sessions that did not link it.
 
-use super::Summary;
+use super::{Share, Summary};
 use crate::{
     engine::repository::USUAL_DEFAULTS,
     model::{
         tree::UNKNOWN,
-        units::{Map, Set, Str},
+        units::{Key, Map, Set, Str},
     },
 };
 
@@ -51,10 +51,19 @@ impl BranchLinks {
         self.0.get(place)?.get(branch)
     }
 
-    /// Gives each share without a pull request that of its branch.
+    pub fn fingerprint(&self) -> Key {
+        let all = self.0.iter().flat_map(|(place, by_branch)| by_branch.iter().map(move |link| (place, link)));
+        Key(all.fold(0, |sum, (place, (branch, name))| sum ^ Key::of(place).with(branch).with(name).0))
+    }
+
     pub fn fill_in(&self, session: &mut Summary) {
-        let Some(by_branch) = self.0.get(place(session)) else { return };
-        for share in session.shares.iter_mut().filter(|share| share.pull_request.is_none()) {
+        self.give_to(&place(session).clone(), &mut session.shares);
+    }
+
+    /// Gives each share without a pull request that of its branch.
+    pub fn give_to<'s>(&self, place: &str, shares: impl IntoIterator<Item = &'s mut Share>) {
+        let Some(by_branch) = self.0.get(place) else { return };
+        for share in shares.into_iter().filter(|share| share.pull_request.is_none()) {
             share.pull_request = share.branch.as_ref().and_then(|branch| by_branch.get(branch.as_str())).cloned();
         }
     }

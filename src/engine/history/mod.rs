@@ -125,7 +125,13 @@ impl<'a> History<'a> {
         Ok((all, linked.into()))
     }
 
-    /// The same sessions in no particular order, with only a few of them in memory at a time.
+    pub fn branch_links(&self) -> Result<BranchLinks> {
+        let mut linked = Linked::default();
+        self.within(Window::ALL).each_session(Grain::Session, |session| linked.add(session), drop)?;
+        Ok(linked.into())
+    }
+
+    /// The sessions within the window in no particular order, with only a few of them in memory at a time.
     pub fn each_in_window(&self, grain: Grain, take: impl FnMut(Summary)) -> Result<()> {
         self.each_session(grain, |_| {}, take)
     }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
+
 use crate::{
+    engine::history::History,
     export::otlp::{Client, SendResult},
     model::{
         tree::{Context, Detail, Tree, TurnIndex},
@@ -25,6 +28,11 @@ pub trait Feed: Send + Sync + Sized + 'static {
     const LOOK_BACK: Option<Duration>;
     /// How long `serve` and `run` wait between two passes.
     const INTERVAL: Duration;
+
+    /// Takes in what the items need from other families than their own. It is called before any family is looked at.
+    fn prepare(&mut self, _history: &History) -> Result<()> {
+        Ok(())
+    }
 
     /// Stands for whatever shapes the items besides the facts. When it changes, every family is looked at again.
     fn fingerprint(&self, context: &Context) -> Key;

@@ -150,6 +150,7 @@ impl<F: Feed> Deliver for Sender<F> {
 
     fn pass(&mut self, history: &History, since: Time) -> Result<Pass> {
         let context = &history.context;
+        self.feed.prepare(history)?;
         self.families.drop_cold(context.clock.now);
         // When a process has died, any open work may have closed.
         let due_by = if self.processes.as_ref() == Some(&context.processes) { context.clock.now } else { Time::NEVER };
@@ -170,6 +171,7 @@ impl<F: Feed> Deliver for Sender<F> {
     }
 
     fn waiting(&mut self, history: &History, since: Time) -> Result<u64> {
+        self.feed.prepare(history)?;
         let (now, mut waiting) = (history.context.clock.now, Map::default());
         for family in self.due(history, since, now)? {
             let items = match self.waiting.get(&family.id) {

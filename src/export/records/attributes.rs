@@ -37,6 +37,7 @@ impl Draft {
                 return draft;
             }
             Subject::Remainder(_) => name::REMAINDER,
+            Subject::Copy => return Draft::withdrawn(record.id, record.time),
         };
         let mut draft = Draft::new(record.id, record.time, kind, record.share.spend.cost);
         labels.iter().for_each(|(key, value)| draft.text(key, Some(value)));

@@ -43,6 +43,8 @@ pub struct Produced {
 pub enum Subject {
     Work(Owner),
     Remainder(Basis),
+    /// It holds nothing, and outranks what a store without the original has sent for a copied call.
+    Copy,
 }
 
 /// Calls in a row that go into one record for each model.
@@ -78,10 +80,18 @@ pub fn records(tree: &Tree) -> Vec<UsageRecord> {
     let remainders =
         tree.remainders.iter().chain(&tree.empty_remainders).chain(&of_agents).filter(|left| keys.insert(left.key));
     records.extend(remainders.flat_map(|left| of_remainder(tree, left)));
+    let of_copy = |&(key, time, session): &(Key, _, _)| {
+        UsageRecord::new(key.and(0), time, session, Subject::Copy, Share::at(Default::default()))
+    };
+    records.extend(tree.redated_copies.iter().map(of_copy));
     records
 }
 
 impl UsageRecord {
+    fn new(id: Key, time: Time, session: SessionIndex, subject: Subject, share: Share) -> UsageRecord {
+        UsageRecord { id, time, session, subject, share, produced: Produced::default(), lacks_side_calls: false }
+    }
+
     /// Whether its cost is known to be too low.
     pub fn is_incomplete(&self, tree: &Tree) -> bool {
         matches!(self.subject, Subject::Remainder(Basis::MissingOriginal))
@@ -163,16 +173,7 @@ fn of_work_without_calls(tree: &Tree, owner: Owner) -> Option<UsageRecord> {
 }
 
 fn of_work(tree: &Tree, owner: Owner, id: Key, time: Time, share: Share) -> UsageRecord {
-    let session = tree.session_of(tree.party(owner));
-    UsageRecord {
-        id,
-        time,
-        session,
-        subject: Subject::Work(owner),
-        share,
-        produced: Produced::default(),
-        lacks_side_calls: false,
-    }
+    UsageRecord::new(id, time, tree.session_of(tree.party(owner)), Subject::Work(owner), share)
 }
 
 fn of_remainder(tree: &Tree, left: &Remainder) -> Option<UsageRecord> {
@@ -180,15 +181,7 @@ fn of_remainder(tree: &Tree, left: &Remainder) -> Option<UsageRecord> {
     shares.add_remainder(left);
     let (subject, mut share) = (Subject::Remainder(left.basis), shares.into_list().pop()?);
     share.spend.missing_calls += u64::from(left.basis == Basis::MissingOriginal);
-    Some(UsageRecord {
-        id: left.key,
-        time: left.time,
-        session: left.session,
-        subject,
-        share,
-        produced: Produced::default(),
-        lacks_side_calls: false,
-    })
+    Some(UsageRecord::new(left.key, left.time, left.session, subject, share))
 }
 
 fn shares(tree: &Tree) -> Shares<'_> {

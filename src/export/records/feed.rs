@@ -16,9 +16,11 @@ use super::{
     attributes::Draft,
     cutting::{Subject, UsageRecord, records},
     labels::LabelHistory,
+    links::KnownLinks,
     revision::{Knowledge, Revision},
 };
 use crate::{
+    engine::history::{BranchLinks, History},
     export::{
         delivery::{FamilyState, Feed, Parcel, Part, Unsent},
         otlp::{Client, SERVICE, SendResult, attribute, scope},
@@ -32,7 +34,16 @@ use crate::{
     view::{DefinitionVersions, usage_record::quarter},
 };
 
-pub struct UsageRecords(pub Style);
+pub struct UsageRecords {
+    style: Style,
+    known: KnownLinks,
+}
+
+impl UsageRecords {
+    pub fn new(style: Style) -> UsageRecords {
+        UsageRecords { style, known: KnownLinks::default() }
+    }
+}
 
 /// One revision of a record. It is stored before it is sent, so that after a crash the next revision is a higher one,
 /// and a record that may have arrived can be withdrawn.
@@ -83,16 +94,20 @@ impl Feed for UsageRecords {
     /// Work that goes on gets a revision in each pass, and a reader must go through them all.
     const INTERVAL: Duration = Duration::from_secs(45);
 
+    fn prepare(&mut self, history: &History) -> Result<()> {
+        self.known.refresh(history, names(&history.context))
+    }
+
     fn fingerprint(&self, context: &Context) -> Key {
-        let Style { content, labels, .. } = &self.0;
+        let Style { content, labels, .. } = &self.style;
         let ours = Key::of(env!("CARGO_PKG_VERSION")).and(*content as u64);
         let labelled = labels.iter().fold(ours, |key, (name, value)| key.with(name).with(value));
-        let names = context.project_names.fingerprint().and(context.definitions.epoch as u64);
-        labelled.and(names.0).and(context.prices.fingerprint().0)
+        labelled.and(names(context).0).and(context.prices.fingerprint().0).and(self.known.links.fingerprint().0)
     }
 
     fn unsent<'a>(&'a self, family: FamilyState<'a, Self>) -> impl Iterator<Item = Unsent<'a, Self>> {
-        let unsent = match Changes::new(&self.0, &family).and_then(Changes::parcels) {
+        self.known.note(family.tree);
+        let unsent = match Changes::new(&self.style, &family).and_then(|changes| changes.parcels(&self.known.links)) {
             Ok(parcels) if parcels.is_empty() => None,
             Ok(parcels) => Some(Unsent::Ready(Part::Rest, Box::new(parcels.into_iter()))),
             Err(failure) => Some(Unsent::Failed(failure)),
@@ -114,6 +129,11 @@ impl Feed for UsageRecords {
         }];
         client.send(&ExportLogsServiceRequest { resource_logs })
     }
+}
+
+/// Stands for the names of projects, repositories and agents' definitions.
+fn names(context: &Context) -> Key {
+    context.project_names.fingerprint().and(context.definitions.epoch as u64)
 }
 
 /// Compares a family's records with their receipts.
@@ -139,8 +159,12 @@ impl<'a> Changes<'a> {
         Ok(Changes { style, tree, versions, labels, latest, sessions, has_lost_sessions, since: quarter(since), now })
     }
 
-    fn parcels(mut self) -> Result<Vec<Parcel<UsageRecords>>> {
-        let records = records(self.tree);
+    fn parcels(mut self, links: &BranchLinks) -> Result<Vec<Parcel<UsageRecords>>> {
+        let mut records = records(self.tree);
+        for UsageRecord { session, share, .. } in &mut records {
+            let session = &self.tree.sessions[*session];
+            links.give_to(session.repository.as_ref().unwrap_or(&session.project), [share]);
+        }
         let ids: Set<Key> = records.iter().map(|record| record.id).collect();
         // What a lost session spent stays in the books.
         let gone = self.latest.values().filter(|sent| !ids.contains(&sent.id) && self.sessions.contains(&sent.session));
@@ -163,7 +187,7 @@ impl<'a> Changes<'a> {
     }
 
     fn revise(&self, record: &UsageRecord, definition: Option<Key>) -> Option<Parcel<UsageRecords>> {
-        // A new store must not give its history today's team, but must be able to correct it later.
+        // A new store must not give its history today's user or team, but must be able to correct it later.
         let knows_labels = self.labels.covers(record.time) || self.latest.contains_key(&record.id);
         let knowledge = Knowledge::of(self.tree, record, definition.is_some(), knows_labels);
         let first = Receipt {

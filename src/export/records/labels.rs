@@ -52,8 +52,8 @@ impl LabelHistory {
         &self.0.iter().find(|period| time <= period.last).unwrap_or(&self.0[self.0.len() - 1]).labels
     }
 
-    /// Whether this store knows the labels of that time, and does not only assume its first ones.
+    /// Whether this store knows the user and the labels of that time, and does not only assume its first ones.
     pub fn covers(&self, time: Time) -> bool {
-        self.0[0].first <= time && self.at(time).keys().any(|name| name != USER)
+        self.0[0].first <= time
     }
 }

@@ -7,6 +7,7 @@ mod attributes;
 mod cutting;
 mod feed;
 mod labels;
+mod links;
 mod revision;
 
 pub use feed::{Receipt, UsageRecords};

@@ -70,6 +70,7 @@ impl Knowledge {
             Subject::Remainder(Basis::Total { unexplained }) => ((1 << USAGE_BITS) - 1 - coarse(unexplained), 0),
             Subject::Remainder(Basis::RunningTotal(time)) => (coarse(time.since(quarter(record.time)).as_secs()), 0),
             Subject::Remainder(Basis::MissingOriginal) => (0, 0),
+            Subject::Copy => return Knowledge::FULL,
         };
         let priced = if spend.unpriced_tokens == 0 { PRICED } else { 0 };
         Knowledge(priced | usage << DETAIL_BITS | (details + count(of_session)))

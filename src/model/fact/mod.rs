@@ -18,7 +18,7 @@ pub use reply::{
 };
 use serde::{Deserialize, Serialize};
 pub use ties::{agent_key, session_key};
-pub use usage::{Advisor, Attempt, Counts, Iterations, MOST_SEARCHES, ModelTotal, Tally, Total, Usage};
+pub use usage::{Advisor, Attempt, Counts, Iterations, MOST_SEARCHES, ModelTotal, ServiceTier, Tally, Total, Usage};
 pub use versions::{VERSION, as_version};
 use versions::{since_v2, since_v3};
 
@@ -173,10 +173,8 @@ pub enum FactKind {
         agent: Str,
         listed: Box<Listed>,
     },
-    /// From here on, the main conversation's calls are at the fast tier, or are not.
-    Tier {
-        fast: bool,
-    },
+    /// From here on, the main conversation's calls are at this tier.
+    Tier(ServiceTier),
     /// The conversation may wait for an agent that no tool call started, and whose first opening has this key or text.
     Awaits(Key),
     /// What the coding agent said that the session had cost so far. It comes from no line.
@@ -190,6 +188,8 @@ pub enum FactKind {
         task: Str,
         commits: Vec<PrintedCommit>,
     },
+    /// The name of the repository in which the session began.
+    Repository(Str),
 }
 
 /// What became of words that the user typed while a turn ran. They begin no turn, and may stand in no other line.

@@ -11,10 +11,23 @@ use crate::model::units::{Str, Time, Tokens};
 pub struct Usage {
     pub counts: Counts,
     pub web_searches: u16,
-    pub fast: bool,
+    pub tier: ServiceTier,
     pub us_only: bool,
     /// Only where they bear on the price.
     pub iterations: Option<Box<Iterations>>,
+}
+
+/// How fast a call was served, which decides its rates. Formats 1 and 2 have a `bool` here, which is stored as the
+/// first two are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ServiceTier {
+    #[default]
+    Standard,
+    /// Anthropic's fast mode, or OpenAI's priority tier.
+    Fast,
+    Ultrafast,
+    Flex,
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,7 +187,7 @@ impl Usage {
             cache_write_1h: own.cache_write_1h.max(seen.cache_write_1h),
         };
         self.web_searches = self.web_searches.max(other.web_searches);
-        self.fast |= other.fast;
+        self.tier = self.tier.max(other.tier);
         self.us_only |= other.us_only;
     }
 }

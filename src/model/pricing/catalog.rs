@@ -80,7 +80,10 @@ fn litellm(id: &str, entry: &Value) -> Option<Offer> {
     let provider = entry["litellm_provider"].as_str().or(id.split_once('/').map(|(provider, _)| provider));
     let fast = entry["provider_specific_entry"]["fast"].as_f64().and_then(|factor| Amount::try_from(factor).ok());
     let fast = fast.map(|factor| ordinary.times(factor.0)).or_else(|| LITELLM.rates(entry, "_priority", None));
-    Some(Offer::new(provider.unwrap_or_default(), id.to_owned(), ordinary, fast, tiers))
+    let mut offer = Offer::new(provider.unwrap_or_default(), id.to_owned(), ordinary, fast, tiers);
+    let ultrafast = LITELLM.rates(entry, "_ultrafast", None);
+    offer.model.ultrafast_multiplier = ultrafast.and_then(|rates| (rates.input.0 / ordinary.input.0).try_into().ok());
+    Some(offer)
 }
 
 fn models_dev(provider: &str, id: &str, entry: &Value) -> Option<Offer> {

@@ -2,7 +2,7 @@
 
 use super::{BillingIndex, Endpoint, Prices, Rates};
 use crate::model::{
-    fact::{CodingAgent, Counts, Tally},
+    fact::{CodingAgent, Counts, ServiceTier, Tally},
     units::{Money, Time, Tokens},
 };
 
@@ -15,8 +15,7 @@ pub struct Terms<'a> {
     pub coding_agent: CodingAgent,
     pub billing: BillingIndex,
     pub endpoint: Endpoint,
-    /// Anthropic's fast mode, or OpenAI's priority tier.
-    pub fast: bool,
+    pub tier: ServiceTier,
     pub us_only: bool,
 }
 
@@ -91,8 +90,8 @@ impl Prices {
             (Endpoint::Global, _) | (Endpoint::Cloud, Some(false)) => (1.0, false),
             (Endpoint::Cloud, None) => (1.0, listing.regional_multiplier() > 1.0),
         };
-        let rates = listing.rates(context_tokens, terms.fast).times(location * self.multiplier(terms));
-        Some((rates, is_location_unknown || (terms.fast && listing.fast.is_none())))
+        let rates = listing.rates(context_tokens, terms.tier).times(location * self.multiplier(terms));
+        Some((rates, is_location_unknown || !listing.has_rates_for(terms.tier)))
     }
 
     /// The user's discount takes the place of a contract's multiplier, since it is most likely that same contract.

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::table::{Amount, ModelPrices, Rates};
-use crate::model::units::Time;
+use crate::model::{fact::ServiceTier, units::Time};
 
 /// `prices import` stores these as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Listing {
     pub ordinary: Rates,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fast: Option<Rates>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ultrafast_multiplier: Option<Amount>,
     /// From the lowest up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tiers: Vec<Tier>,
@@ -33,10 +35,12 @@ pub struct Tier {
 
 /// What a regional endpoint of Bedrock or Vertex adds, from the 4.5 models on.
 const REGIONAL_MULTIPLIER: f64 = 1.1;
+/// For every model that OpenAI offers in that tier.
+const FLEX_MULTIPLIER: f64 = 0.5;
 
 impl Listing {
     pub fn new(ordinary: Rates, fast: Option<Rates>, tiers: Vec<Tier>) -> Listing {
-        Listing { ordinary, fast, tiers, regional_multiplier: None, earlier: Vec::new() }
+        Listing { ordinary, fast, tiers, ultrafast_multiplier: None, regional_multiplier: None, earlier: Vec::new() }
     }
 
     /// Lays an entry of a price table over what was `known`. An entry with all five rates holds for all history.
@@ -63,6 +67,7 @@ impl Listing {
         let fast = entry.fast.or(entry.fast_multiplier.map(|factor| ordinary.times(factor.0)));
         let today = Listing {
             regional_multiplier: entry.regional_multiplier.or(known.and_then(|listing| listing.regional_multiplier)),
+            ultrafast_multiplier: entry.ultrafast_multiplier.or(known.and_then(|listing| listing.ultrafast_multiplier)),
             ..Listing::new(ordinary, fast.or(known.and_then(|listing| listing.fast)), tiers)
         };
 
@@ -84,16 +89,33 @@ impl Listing {
         self.earlier.iter().find(|(until, _)| time < *until).map_or(self, |(_, then)| then)
     }
 
-    /// Fast mode raises a long context's rates by as much as it does the ordinary ones.
-    pub fn rates(&self, context_tokens: u64, fast: bool) -> Rates {
+    /// A service tier changes a long context's rates by as much as it does the ordinary ones. One without rates gets
+    /// those of the next slower one.
+    pub fn rates(&self, context_tokens: u64, service: ServiceTier) -> Rates {
         let long = self.tiers.iter().rfind(|tier| context_tokens > tier.above).map(|tier| tier.rates);
-        match (long, self.fast.filter(|_| fast)) {
-            (Some(long), Some(fast)) => {
-                let factors =
-                    fast.zip(self.ordinary, |fast, ordinary| if ordinary > 0.0 { fast / ordinary } else { 1.0 });
+        let of_service = match service {
+            ServiceTier::Standard | ServiceTier::Unknown => None,
+            ServiceTier::Fast => self.fast,
+            ServiceTier::Ultrafast => {
+                self.ultrafast_multiplier.map(|factor| self.ordinary.times(factor.0)).or(self.fast)
+            }
+            ServiceTier::Flex => Some(self.ordinary.times(FLEX_MULTIPLIER)),
+        };
+        match (long, of_service) {
+            (Some(long), Some(own)) => {
+                let factors = own.zip(self.ordinary, |own, ordinary| if ordinary > 0.0 { own / ordinary } else { 1.0 });
                 long.zip(factors, |rate, factor| rate * factor)
             }
-            (long, fast) => long.or(fast).unwrap_or(self.ordinary),
+            (long, own) => long.or(own).unwrap_or(self.ordinary),
+        }
+    }
+
+    pub fn has_rates_for(&self, service: ServiceTier) -> bool {
+        match service {
+            ServiceTier::Standard | ServiceTier::Flex => true,
+            ServiceTier::Fast => self.fast.is_some(),
+            ServiceTier::Ultrafast => self.ultrafast_multiplier.is_some(),
+            ServiceTier::Unknown => false,
         }
     }
 

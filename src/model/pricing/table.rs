@@ -41,6 +41,8 @@ pub struct ModelPrices {
     pub fast: Option<Rates>,
     /// In place of `fast`: what that mode multiplies every rate by
     pub fast_multiplier: Option<Amount>,
+    /// What OpenAI's ultrafast tier multiplies every rate by
+    pub ultrafast_multiplier: Option<Amount>,
     /// What a regional endpoint of Bedrock or Vertex multiplies every rate by [default: 1.1]
     pub regional_multiplier: Option<Amount>,
     /// The rates of a call whose context is larger than `long_context_above`

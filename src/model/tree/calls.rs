@@ -5,7 +5,7 @@ use std::{iter::once, sync::Arc};
 use super::{CallIndex, Place, Product};
 use crate::model::{
     causes::{Attribution, Miss},
-    fact::{CodingAgent, Counts, Finish, InputKind, MissReason, ToolKind},
+    fact::{CodingAgent, Counts, Finish, InputKind, MissReason, ServiceTier, ToolKind},
     pricing::{BillingIndex, Endpoint, Prices, Terms, TokenRates},
     units::{Key, Money, Name, Spend, Str, Time, named},
 };
@@ -37,7 +37,7 @@ pub struct Call {
     /// Of its own `counts`.
     pub unpriced_tokens: u32,
     pub extra_runs: Box<[ExtraRun]>,
-    pub fast: bool,
+    pub tier: ServiceTier,
     pub us_only: bool,
     pub finish: Option<Finish>,
     pub branch: Option<Name>,
@@ -163,8 +163,8 @@ impl Call {
     }
 
     pub fn terms(&self) -> Terms<'_> {
-        let &Call { time, coding_agent, billing, endpoint, fast, us_only, .. } = self;
-        Terms { asked: &self.asked, time, coding_agent, billing, endpoint, fast, us_only }
+        let &Call { time, coding_agent, billing, endpoint, tier, us_only, .. } = self;
+        Terms { asked: &self.asked, time, coding_agent, billing, endpoint, tier, us_only }
     }
 
     /// Its own model's share, then each extra run's.

@@ -8,7 +8,10 @@ use super::{
     transcript::{CallRecord, Moment, Transcript},
 };
 use crate::model::{
-    fact::{CodingAgent, FactKind, Listed, ModelTotal, Notice, OfferKind, Outcome, PrintedCommit, Profile, Total},
+    fact::{
+        CodingAgent, FactKind, Listed, ModelTotal, Notice, OfferKind, Outcome, PrintedCommit, Profile, ServiceTier,
+        Total,
+    },
     pricing::{BillingIndex, Endpoint},
     units::{Key, Map, Money, Str, Time},
 };
@@ -74,6 +77,8 @@ pub(super) struct SessionFacts {
     pub directory: Option<Directory>,
     /// That one, and all that it or its agents have gone to.
     pub directories: BTreeSet<Str>,
+    /// As its transcript names it, which outlasts the checkout.
+    pub repository: Option<Str>,
     pub releases: BTreeSet<Str>,
     pub created: Option<Time>,
     pub teammate: Option<Teammate>,
@@ -89,8 +94,8 @@ pub(super) struct SessionFacts {
     pub used_skills: BTreeSet<Str>,
     pub users_title: Option<Str>,
     pub made_up_title: Option<Str>,
-    /// From each time on, whether its tier is the fast one.
-    pub tiers: BTreeMap<Time, bool>,
+    /// Its tier from each time on.
+    pub tiers: BTreeMap<Time, ServiceTier>,
     /// Each with the time at which it was first linked.
     pub pull_requests: BTreeMap<Str, Time>,
     /// Oldest first.
@@ -194,7 +199,8 @@ impl SessionFacts {
                 let until = time.max(self.copied_until);
                 self.copied_from.insert(original) | (std::mem::replace(&mut self.copied_until, until) != until)
             }
-            FactKind::Tier { fast } => self.tiers.insert(at.time, fast) != Some(fast),
+            FactKind::Tier(tier) => self.tiers.insert(at.time, tier) != Some(tier),
+            FactKind::Repository(name) => keep_least(&mut self.repository, name),
             FactKind::InBackground => !std::mem::replace(&mut self.in_background, true),
             FactKind::Title { text, by_user: true } => set(&mut self.users_title, text),
             FactKind::Title { text, by_user: false } => set(&mut self.made_up_title, text),
@@ -275,8 +281,8 @@ impl Facts {
         self.agents.get(id).is_some_and(|known| known.profile.is_some()) || named.any(|agent| agent == id)
     }
 
-    /// Whether an agent's call at this time was at the fast tier. `None` unless the agent inherits its tier.
-    pub(super) fn inherited_tier(&self, session: SessionIndex, agent: Option<&Str>, time: Time) -> Option<bool> {
+    /// The tier of an agent's call at this time. `None` unless the agent inherits its tier.
+    pub(super) fn inherited_tier(&self, session: SessionIndex, agent: Option<&Str>, time: Time) -> Option<ServiceTier> {
         let tiers = Some(&self.sessions[session].tiers).filter(|tiers| !tiers.is_empty())?;
         let until = self.agents.get(agent?)?.profile.as_ref()?.inherits_tier_until?;
         Some(*tiers.range(..=time.min(until)).next_back()?.1)

@@ -47,6 +47,9 @@ pub struct Tree {
     /// Those that are known to hold nothing, though a store with other facts may find something under their keys. A key
     /// can be here several times, and among `remainders` too.
     pub empty_remainders: Vec<Remainder>,
+    /// The `lasting_key` and the time of each copied call that its fork has dated anew. A store without the original
+    /// takes it for a call of the fork's.
+    pub redated_copies: Vec<(Key, Time, SessionIndex)>,
     pub calls: Lists<CallIndex, Call>,
     pub tools: Lists<ToolCallIndex, Tool>,
     /// The turns and rounds that have not closed.

@@ -318,6 +318,10 @@ impl CallRecord {
         self.finish.is_none() && self.stop == Stop::Unsaid && bytes / MOST_BYTES_PER_TOKEN > output_tokens
     }
 
+    pub fn lasting_key(&self) -> Key {
+        self.first_key.and(self.at.time.0 as u64)
+    }
+
     pub fn new(key: Key, model: Name, start: Time, at: Moment) -> CallRecord {
         let endpoint = Endpoint::of(&model, "");
         CallRecord { key, first_key: key, endpoint, model, start, at, end: at.time, ..CallRecord::default() }

@@ -6,6 +6,7 @@ use jiff::{civil, tz::TimeZone};
 
 use super::{
     Report, format,
+    notes::SIDE_CALLS_MISSING,
     output::{Block, quoted},
 };
 use crate::{
@@ -24,7 +25,7 @@ pub fn headline(report: &Report) -> Block {
         count => format!(" ({count} with {words})"),
     };
     let counts = [
-        count("session", |_| 1) + &lacking("side calls missing", |session| session.lacks_side_calls.into()),
+        count("session", |_| 1) + &lacking(SIDE_CALLS_MISSING, |session| session.lacks_side_calls.into()),
         count("turn", |session| session.turns),
         count("agent", Summary::agent_count) + &lacking("no transcript", |session| session.absent_agents),
         count("call", |session| session.spend.calls),

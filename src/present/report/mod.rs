@@ -164,7 +164,7 @@ impl<'a> Report<'a> {
             blocks.push(Block::Paragraph("Add `--why` to see what its own cost bought.".into()));
         }
         let width = self.presentation.width.filter(|_| request.format() == Format::Text);
-        blocks.extend(notes::explain(&output::text::render(&blocks, width)));
+        blocks.extend(notes::explain(&output::text::render(&blocks, width), self.sessions()));
         if self.is_overview() && request.format() == Format::Text {
             blocks.push(overview::next_steps());
         }

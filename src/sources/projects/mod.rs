@@ -6,6 +6,7 @@ mod origin;
 use std::path::Path;
 
 pub use cowork::CoworkTasks;
+pub use origin::repository_at;
 
 use super::{DefinitionFiles, Source, name};
 use crate::{

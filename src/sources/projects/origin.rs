@@ -17,7 +17,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 /// Of the repository that the directory lies in. `None` if there is none, or it has no `origin`.
 pub fn repository(directory: &str) -> Option<Str> {
     let config = text_of(&common_folder(git_root(Path::new(outside_worktree(directory)))?).join("config"))?;
-    named_by(origin_in(&config)?)
+    repository_at(origin_in(&config)?)
 }
 
 /// A worktree's or a submodule's `.git` is a file that leads to git's folder. A worktree's leads on to the main one.
@@ -48,7 +48,7 @@ fn origin_in(config: &str) -> Option<&str> {
 }
 
 /// Such as `github.com/acme/shop`, whatever the protocol, the credentials, the port and the case.
-fn named_by(url: &str) -> Option<Str> {
+pub fn repository_at(url: &str) -> Option<Str> {
     let Some((server, path)) = server_and_path(url) else {
         // A folder's path can hold a person's name, so only a hash tells two of the same name apart.
         let parts: Vec<&str> = path_parts(url.trim_start_matches("file://")).filter(|&part| part != ".git").collect();

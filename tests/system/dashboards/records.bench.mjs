@@ -3,7 +3,7 @@
 //   node records.bench.mjs DEVELOPERS [SHARE OF RECORDS THAT ARE REVISED] [REVISIONS OF EACH] [SHARE SENT TWICE]
 //
 // The records have the attributes of real ones. Each developer has 84 a day, in six sessions, on 22 days. Each
-// session also withdraws an id for each of its quarters of an hour, and for each of two models.
+// session also withdraws an id for each of its quarters of an hour, and two for each of two models.
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Laptop } from './support/laptop.mjs';
@@ -50,7 +50,7 @@ function* session(real, developer, start) {
       trace_id: hex(32),
     });
   }
-  for (const quarter of [0, 0, 0, 1, 2, 3, 4]) {
+  for (const quarter of [0, 0, 0, 0, 0, 1, 2, 3, 4]) {
     yield {
       _time: new Date((start + quarter * QUARTER) * 1000).toISOString(),
       _msg: 'withdrawn $0.0000',

@@ -92,7 +92,8 @@ pub fn add(facts: &Facts, absent: &Absent, outline: &mut Outline, dirty: &mut Di
 pub fn add_senders(facts: &Facts, names: &Names, outline: &mut Outline, dirty: &mut Dirty) -> Growth {
     let Outline { conversations, stretches, .. } = outline;
 
-    let unknown = facts.mail.iter().filter(|(sender, _)| names.find(conversations, sender, Time::NEVER).is_none());
+    let unknown =
+        facts.mail.iter().filter(|(sender, _)| names.find(conversations, sender, Time::NEVER, None).is_none());
     let unknown: BTreeMap<&Str, &Vec<MailRecord>> = unknown.collect();
     dirty.require(unknown.is_empty())?;
     for (id, records) in unknown {

@@ -172,6 +172,20 @@ impl Conversations {
         })
     }
 
+    /// See [`Tree::redated_copies`](crate::model::tree::Tree::redated_copies).
+    pub fn redated_copies(&self, facts: &Facts) -> impl Iterator<Item = (Key, Time, SessionIndex)> {
+        let is_fork = |(_, one): &(usize, &Transcript)| {
+            one.agent.is_none() && !facts.sessions[one.session].copied_from.is_empty()
+        };
+        facts.transcripts.iter().enumerate().filter(is_fork).flat_map(move |(index, fork)| {
+            let is_redated = move |call: &&CallRecord| match self.originals.get(&call.key) {
+                Some(original) => original.is_call && original.call(facts).at.time != call.at.time,
+                None => self.rekeyed_until.get(&index).is_some_and(|&until| call.at <= until),
+            };
+            fork.calls.iter().filter(is_redated).map(|call| (call.lasting_key(), call.at.time, fork.session))
+        })
+    }
+
     /// With what its copies say.
     pub fn usage<'a>(&'a self, call: &'a CallRecord) -> &'a Usage {
         self.raised.get(&call.key).unwrap_or(&call.usage)

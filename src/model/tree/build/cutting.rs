@@ -285,7 +285,7 @@ impl<'a> Cutter<'a> {
         self.tree.calls.of_mut(self.conversation).push(Call {
             key: own_key(call.key),
             first_key: own_key(call.first_key),
-            lasting_key: call.first_key.and(call.at.time.0 as u64),
+            lasting_key: call.lasting_key(),
             model: call.model.clone(),
             asked: call.model.clone(),
             coding_agent: self.facts.sessions[step.session].coding_agent,
@@ -300,7 +300,7 @@ impl<'a> Cutter<'a> {
             context_tokens: usage.context_tokens().try_into().unwrap_or(u32::MAX),
             unpriced_tokens: 0,
             extra_runs: Box::default(),
-            fast: self.facts.inherited_tier(step.session, agent, call.start).unwrap_or(usage.fast),
+            tier: self.facts.inherited_tier(step.session, agent, call.start).unwrap_or(usage.tier),
             us_only: usage.us_only,
             finish: call.finish,
             branch: call.branch.clone(),

@@ -107,12 +107,13 @@ pub fn session(facts: &SessionFacts, context: &Context) -> Session {
     let origin = |agent_type: &str, builtin: bool| {
         context.definitions.origin(facts.coding_agent, agent_type, builtin.then_some(true), directory.map(|d| &**d))
     };
+    let of_checkout = directory.and_then(|directory| context.definitions.projects.get(directory)?.repository.clone());
     Session {
         id: facts.id.clone(),
         coding_agent: facts.coding_agent,
         price_basis: context.prices.basis(facts.coding_agent, facts.billing),
         project: directory.map_or(UNKNOWN.into(), |directory| context.project_name(directory)),
-        repository: directory.and_then(|directory| context.definitions.projects.get(directory)?.repository.clone()),
+        repository: of_checkout.or_else(|| facts.repository.clone()),
         directory: directory.cloned(),
         copied_from: facts.copied_from.iter().cloned().collect(),
         releases: facts.releases.iter().cloned().collect(),

@@ -152,7 +152,8 @@ impl Tracer<'_> {
 
     fn arrival(&self, tree: &Tree, sender: &str, record: &MailRecord, recipient: usize) -> Option<Message> {
         let Linked { conversations, stretches, links, names, .. } = self.linked;
-        let sender = names.find(conversations, sender, record.time).filter(|&sender| conversations.is_absent(sender));
+        let sender =
+            names.find(conversations, sender, record.time, None).filter(|&sender| conversations.is_absent(sender));
         let sender = sender.filter(|_| !record.is_idle)?;
         let is_spawned = links.cause(index_at(sender, 0)).is_some();
         let sent_in =

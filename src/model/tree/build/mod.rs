@@ -156,6 +156,7 @@ impl Builder {
         self.costs.update(linked, placed, tree, dirty)?;
         if dirty.is_build {
             remainders::add(linked, &mut self.costs.pricer, placed, tree);
+            tree.redated_copies = conversations.redated_copies(facts).collect();
         }
         works::fill(linked, &self.endings, placed, &self.costs, &mut self.stops, tree, dirty);
         pull_requests::add(facts, tree);

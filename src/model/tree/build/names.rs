@@ -7,7 +7,10 @@ use super::{
 };
 use crate::model::{
     fact::{Effect, Intent, OpeningKind, Recipient},
-    tree::{Facts, lists::index_at},
+    tree::{
+        Facts, SessionIndex,
+        lists::{conversation_of, index_at},
+    },
     units::{Map, Str, Time},
 };
 
@@ -61,18 +64,28 @@ impl Names {
     pub fn recipient(&self, conversations: &Conversations, delegation: &Delegation) -> Option<usize> {
         let [in_result, in_input] = named_recipients(delegation);
         let by_result = in_result.and_then(|id| conversations.by_id.get(id).copied());
-        by_result.or_else(|| self.find(conversations, in_input?, delegation.start))
+        let session = conversations.all[conversation_of(delegation.stretch)].session;
+        by_result.or_else(|| self.find(conversations, in_input?, delegation.start, Some(session)))
     }
 
     /// The agent that the stretch's first line says it came from.
     pub fn sender(&self, conversations: &Conversations, stretch: &Stretch) -> Option<usize> {
-        self.find(conversations, named_sender(stretch)?, stretch.start)
+        self.find(conversations, named_sender(stretch)?, stretch.start, Some(stretch.session))
     }
 
-    pub fn find(&self, conversations: &Conversations, id_or_name: &str, time: Time) -> Option<usize> {
+    /// A name means its latest bearer in the `session` that uses it, or else its latest in any.
+    pub fn find(
+        &self,
+        conversations: &Conversations,
+        id_or_name: &str,
+        time: Time,
+        session: Option<SessionIndex>,
+    ) -> Option<usize> {
         conversations.by_id.get(id_or_name).copied().or_else(|| {
             let bearers = self.bearers.get(id_or_name).or_else(|| self.bearers.get(id_or_name.split_once('@')?.0))?;
-            Some(bearers[bearers.partition_point(|bearer| bearer.since <= time).saturating_sub(1)].conversation)
+            let so_far = &bearers[..bearers.partition_point(|bearer| bearer.since <= time).max(1)];
+            let of_session = |own| so_far.iter().rfind(|bearer| conversations.all[bearer.conversation].session == own);
+            Some(session.and_then(of_session).or(so_far.last())?.conversation)
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Linked, stretch::CallOrigin};
 use crate::model::{
-    fact::Iterations,
+    fact::{Iterations, ServiceTier},
     pricing::{Charge, Prices, Terms},
     tree::{
         Call, CallIndex, ExtraRun,
@@ -80,7 +80,9 @@ impl Pricer {
         let declined = billed.into_iter().map(|attempt| (attempt.model.as_ref(), attempt.counts));
         let runs = advisors.chain(compactions).chain(declined).map(|(spelling, counts)| {
             let (model, terms) = match spelling {
-                Some(spelling) => (self.spelt(spelling), Terms { asked: spelling, fast: false, ..call.terms() }),
+                Some(spelling) => {
+                    (self.spelt(spelling), Terms { asked: spelling, tier: ServiceTier::Standard, ..call.terms() })
+                }
                 None => (asked.clone(), call.terms()),
             };
             let Charge { cost, unpriced_tokens, .. } = self.prices.charge(&model, counts, terms);

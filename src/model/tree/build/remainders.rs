@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use super::{Linked, arrange::Arrangement, estimates, pricer::Pricer, stretch::CallOrigin, tallies::Tallies};
 use crate::model::{
-    fact::Total,
+    fact::{ServiceTier, Total},
     pricing::Terms,
     tree::{Balance, Basis, QUIET, Remainder, SessionIndex, Tree, facts::TotalRecord},
     units::{Key, Money, Str, Time},
@@ -200,8 +200,9 @@ fn reconcile<'t>(
         own.merge(added, u64::saturating_add);
         let mut left = tallies_of(total, pricer);
         inherited.iter().for_each(|TotalRecord { total, .. }| left.take(&tallies_of(total, pricer)));
-        is_short = left.context_tokens() < own.context_tokens();
-        left.take_under_any_name(&own, |name| !name.starts_with("claude-") || !pricer.prices.knows(name));
+        let may_be_alias = |name: &str| !name.starts_with("claude-") || !pricer.prices.knows(name);
+        is_short = left.is_short_of(&own, may_be_alias);
+        left.take_under_any_name(&own, may_be_alias);
         let theirs =
             Money::from_usd(total.usd) - Money::from_usd(inherited.map_or(0.0, |TotalRecord { total, .. }| total.usd));
         balance = Balance { theirs, ours: own.cost };
@@ -232,7 +233,7 @@ fn terms<'a>(linked: Linked, tree: &Tree, session: SessionIndex, model: &'a str,
         coding_agent: linked.facts.sessions[session].coding_agent,
         billing: linked.facts.sessions[session].billing,
         endpoint,
-        fast: false,
+        tier: ServiceTier::Standard,
         us_only,
     }
 }

@@ -38,9 +38,13 @@ impl Tallies {
         self.models.iter().map(|(model, &tally)| (model.clone(), less(tally, other.of(model)))).collect()
     }
 
-    /// Output is left out, since a transcript's counts of it can be placeholders.
-    pub fn context_tokens(&self) -> u64 {
-        self.models.values().map(|tally| tally.tokens.context()).sum()
+    /// Whether it has fewer tokens than `part`, in all or of one model. Output is left out, since a transcript's counts
+    /// of it can be placeholders.
+    pub fn is_short_of(&self, part: &Tallies, may_be_alias: impl Fn(&str) -> bool) -> bool {
+        let sum = |tallies: &Tallies| tallies.models.values().map(|tally| tally.tokens.context()).sum::<u64>();
+        let lacks_some =
+            || self.models.iter().any(|(model, own)| own.tokens.context() < part.of(model).tokens.context());
+        sum(self) < sum(part) || (!self.models.keys().any(|model| may_be_alias(model)) && lacks_some())
     }
 
     pub fn holds(&self, part: &Tallies) -> bool {

@@ -117,8 +117,13 @@ impl<'a> TeamReport<'a> {
         } else {
             let rate = presentation.currency.conversion().map(|rate| format!(" ({rate})")).unwrap_or_default();
             let spent = presentation.currency.bill(self.bill);
-            blocks.insert(0, Block::Paragraph(format!("The team spent {spent}{rate} {period}")));
-            blocks.extend(notes::explain(&output::text::render(&blocks, None)));
+            let lack = if self.bill.lacks_side_calls {
+                format!(", with {}", notes::SIDE_CALLS_MISSING)
+            } else {
+                String::new()
+            };
+            blocks.insert(0, Block::Paragraph(format!("The team spent {spent}{rate} {period}{lack}")));
+            blocks.extend(notes::explain(&output::text::render(&blocks, None), &[]));
         }
         let text = match request.format() {
             Format::Markdown => output::markdown::render(&blocks),

@@ -9,7 +9,7 @@ use crate::{
     model::{
         fact::{
             Advisor, Attempt, Counts, FactKind, Finish, Intent, Iterations, MissReason, Outcome, Recipient, Reply,
-            Stop, ToolUse, Usage, mcp_server,
+            ServiceTier, Stop, ToolUse, Usage, mcp_server,
         },
         tree::UNKNOWN,
         units::Key,
@@ -95,7 +95,7 @@ pub fn usage(usage: &line::Usage) -> Usage {
     Usage {
         counts: counts(usage),
         web_searches: usage.server_tool_use.get().and_then(|used| used.web_search_requests.0).unwrap_or(0.0) as u16,
-        fast: usage.speed.is("fast"),
+        tier: if usage.speed.is("fast") { ServiceTier::Fast } else { ServiceTier::Standard },
         us_only: usage.inference_geo.is("us"),
         iterations: usage.iterations.and_then(iterations).map(Box::new),
     }

@@ -34,6 +34,7 @@ fields! {
 
     struct Answer<'a> {
         "agent_id" agent: Text<'a>,
+        "job_id" job: Text<'a>,
         "status" statuses: Object<BTreeMap<String, Option<Raw<'a>>>>,
     }
 
@@ -89,6 +90,16 @@ pub fn outcome(tool: &str, output: &str) -> Outcome {
         _ => answer.and_then(|answer| Some(launched(name(answer.agent.get()?), None))),
     };
     Outcome { failed, effect }
+}
+
+/// The key of the job whose workers this tool has started.
+pub fn started_job(tool: &str, output: &str) -> Option<Key> {
+    let text = (tool == "spawn_agents_on_csv").then(|| unquoted(output))?;
+    object::<Answer>(&text)?.job.get().map(job_key)
+}
+
+pub fn job_key(id: &str) -> Key {
+    Key::of("job").with(id)
 }
 
 /// What a parent is told when an agent of the second set comes to rest. It matters where the agent's file is missing.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Rollout, Stamp, limits};
 use crate::{
     model::{
-        fact::{Counts, FactKind, Finish, InputKind, Reply, Stop, ToolUse, Usage},
+        fact::{Counts, FactKind, Finish, InputKind, Reply, ServiceTier, Stop, ToolUse, Usage},
         tree::UNKNOWN,
         units::{Key, Str, Time},
     },
@@ -24,8 +24,8 @@ pub struct Settings {
     model: Option<Str>,
     /// Models with another hash cannot read each other's compactions.
     comp_hash: Option<Str>,
-    is_priority: bool,
-    noted_priority: Option<bool>,
+    tier: ServiceTier,
+    noted_tier: Option<ServiceTier>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ struct Call {
 impl Settings {
     /// A copied turn's tier is not the fork's.
     pub fn forget_tier(&mut self) {
-        self.is_priority = false;
+        self.tier = ServiceTier::Standard;
     }
 
     /// A compaction names the model of the last prompt, which can lie in another file or before another compaction.
@@ -102,7 +102,8 @@ impl Calls {
 
 impl Rollout {
     pub(super) fn settings_applied(&mut self, stamp: Stamp, event: &Payload) {
-        self.state.settings.is_priority = is_priority(event.settings.get().and_then(|settings| settings.tier.get()));
+        self.state.settings.tier =
+            event.settings.get().and_then(|settings| settings.tier.get()).map(tier).unwrap_or_default();
         self.note_tier(stamp);
     }
 
@@ -110,10 +111,10 @@ impl Rollout {
     pub(super) fn note_tier(&mut self, stamp: Stamp) {
         let (thread, settings) = (&self.state.thread, &mut self.state.settings);
         // A file that goes on from another does not know what that one has noted.
-        let noted = settings.noted_priority.or((!thread.continues_totals).then_some(false));
-        if thread.agent().is_none() && !thread.is_in_copy && noted != Some(settings.is_priority) {
-            let fast = *settings.noted_priority.insert(settings.is_priority);
-            self.add(stamp, FactKind::Tier { fast });
+        let noted = settings.noted_tier.or((!thread.continues_totals).then_some(ServiceTier::Standard));
+        if thread.agent().is_none() && !thread.is_in_copy && noted != Some(settings.tier) {
+            let tier = *settings.noted_tier.insert(settings.tier);
+            self.add(stamp, FactKind::Tier(tier));
         }
     }
 
@@ -239,8 +240,7 @@ impl Rollout {
         self.open_unprompted(stamp);
         let (settings, calls, turn) = (&self.state.settings, &mut self.state.calls, self.state.turn.as_ref());
         let model = record.and_then(|record| record.model.get()).map(name).or_else(|| settings.model.clone());
-        let tier = record.and_then(|record| record.tier.get());
-        let fast = if tier.is_some() { is_priority(tier) } else { settings.is_priority };
+        let tier = record.and_then(|record| record.tier.get()).map_or(settings.tier, tier);
         let outputs = || {
             calls.held.iter().filter_map(|(_, held)| if let Held::Output(tool, _) = held { Some(tool) } else { None })
         };
@@ -251,7 +251,7 @@ impl Rollout {
         calls.last = Some(Call {
             id,
             model: model.unwrap_or(UNKNOWN.into()),
-            usage: Usage { counts, fast, ..Usage::default() },
+            usage: Usage { counts, tier, ..Usage::default() },
             time: stamp.time,
             has_tools,
             is_compaction,
@@ -311,6 +311,12 @@ fn key_of(tokens: &Tokens) -> Key {
         .fold(Key::default(), |key, count| key.and(count.0.unwrap_or(0.0) as u64))
 }
 
-fn is_priority(tier: Option<&str>) -> bool {
-    matches!(tier, Some("priority" | "fast"))
+fn tier(name: &str) -> ServiceTier {
+    match name {
+        "" | "default" | "auto" | "standard" => ServiceTier::Standard,
+        "priority" | "fast" => ServiceTier::Fast,
+        "ultrafast" => ServiceTier::Ultrafast,
+        "flex" => ServiceTier::Flex,
+        _ => ServiceTier::Unknown,
+    }
 }

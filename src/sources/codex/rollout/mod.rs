@@ -183,7 +183,7 @@ impl Parser for Rollout {
         // Older releases name no parent for `/review`. The parent's file names the reviewer's turn instead.
         let mut openings = facts.iter().filter(|fact| matches!(fact.kind, FactKind::Opening(_)));
         let opening = openings.next().filter(|_| agent.as_ref() == Some(&session));
-        output.tie = opening.map(|opening| self.state.thread.approves.unwrap_or(opening.line));
+        output.tie = opening.map(|opening| self.state.thread.awaited_as.unwrap_or(opening.line));
         if !facts.is_empty() {
             output.batches.push(Batch { coding_agent: CodingAgent::Codex, session, agent, run: None, facts });
         }

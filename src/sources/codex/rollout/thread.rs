@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rollout, Stamp, guardian};
+use super::{Rollout, Stamp, agents, guardian};
 use crate::{
     model::{
         fact::{FactKind, Profile},
@@ -16,11 +16,14 @@ use crate::{
         },
         json::{Object, Raw, Text, fields},
         name,
+        projects::repository_at,
     },
 };
 
 /// The main conversation's address. An agent's is that of its parent, a slash, and its task's name.
 pub const ROOT: &str = "/root";
+/// The type of a worker of `spawn_agents_on_csv`. Its file adds a colon and the job's id.
+const JOB: &str = "agent_job";
 /// From this minor release on at the latest, every turn begins with a line that has its id.
 const MARKS_TURNS: u32 = 118;
 /// An agent keeps the tier that it was started with in 0.145, and follows each change of its session's in 0.155.
@@ -58,6 +61,7 @@ fields! {
 
     struct Git<'a> {
         "branch" branch: Text<'a>,
+        "repository_url" origin: Text<'a>,
     }
 }
 
@@ -70,8 +74,9 @@ pub struct Thread {
     is_known: bool,
     /// For a thread that Codex starts by itself, the one for which it works.
     pub serves: Option<Str>,
-    /// For a guardian that names no session, the key of the first tool call that it was asked about.
-    pub approves: Option<Key>,
+    /// For an agent that names no session, the key by which that [awaits](FactKind::Awaits) it: of the first tool call
+    /// that a guardian was asked about, or of a worker's job.
+    pub awaited_as: Option<Key>,
     /// Its guardian would name no session.
     pub has_nameless_guardian: bool,
     pub path: Option<Str>,
@@ -131,6 +136,7 @@ impl Rollout {
         let details = origin.and_then(object::<AgentOrigin>).unwrap_or_default();
         let spawn = details.spawn.get();
         let parent = meta.parent.get().or_else(|| spawn?.parent.get());
+        let job = details.errand.get().and_then(|errand| errand.strip_prefix(JOB)?.strip_prefix(':'));
         let minor = meta.release.get().and_then(|release| release.split('.').nth(1)?.parse().ok());
         *thread = Thread {
             directory: meta.directory.get().map(|directory| clipped(directory, 4096).into()),
@@ -141,7 +147,7 @@ impl Rollout {
             is_agent: origin.is_some(),
             is_known: true,
             serves: parent.filter(|_| spawn.is_none()).map(name),
-            approves: None,
+            awaited_as: job.filter(|_| parent.is_none()).map(agents::job_key),
             has_nameless_guardian: minor.is_some_and(|minor| guardian::NAMELESS.contains(&minor)),
             path: spawn.and_then(|spawn| spawn.path.get()).map(name),
             branch: meta.git.get().and_then(|git| git.branch.get()).map(name),
@@ -163,14 +169,17 @@ impl Rollout {
         };
         let directory = self.state.thread.directory.clone().map(FactKind::WorkingDirectory);
         let release = meta.release.get().map(|release| FactKind::Release(name(release)));
-        [of_thread, directory, release].into_iter().flatten().for_each(|kind| self.add(stamp, kind));
+        let address = meta.git.get().and_then(|git| git.origin.get()).filter(|_| origin.is_none());
+        let repository = address.and_then(repository_at).map(FactKind::Repository);
+        [of_thread, directory, release, repository].into_iter().flatten().for_each(|kind| self.add(stamp, kind));
     }
 
     /// A thread can be resumed in another directory.
     pub(super) fn note_directory(&mut self, stamp: Stamp, directory: Option<&str>) {
         let thread = &self.state.thread;
         if let Some(other) = directory.filter(|&path| !thread.is_in_copy && thread.directory.as_deref() != Some(path)) {
-            self.add(stamp, FactKind::WorkingDirectory(clipped(other, 4096).into()));
+            let other = self.state.thread.directory.insert(clipped(other, 4096).into()).clone();
+            self.add(stamp, FactKind::WorkingDirectory(other));
         }
     }
 }
@@ -180,7 +189,7 @@ fn profile(origin: &str, details: &AgentOrigin, parent: Option<&str>) -> Profile
     let spawn = details.spawn.get();
     let agent_type = match (spawn, details.errand.get()) {
         (Some(spawn), _) => name(spawn.role.get().or(spawn.older_role.get()).unwrap_or(DEFAULT_TYPE)),
-        (None, Some(errand)) => name(errand),
+        (None, Some(errand)) => name(if errand.starts_with(JOB) { JOB } else { errand }),
         (None, None) => name(&unquoted(if origin.starts_with('"') { origin } else { DEFAULT_TYPE })),
     };
     // Its task is encrypted, so its path is all that describes it.

@@ -48,7 +48,8 @@ impl Rollout {
         let (uses_git, bytes) = (matches!(aim, Some(Aim::Git { .. })), input.len().try_into().unwrap_or(u32::MAX));
         self.add_output(stamp, Some(ToolUse { aim: aim.map(Box::new), ..tool_use(id, &tool, input, intent) }), bytes);
         if let Some(time) = stamp.time.filter(|_| self.state.thread.has_nameless_guardian) {
-            guardian::keys_of_call(input, time).for_each(|key| self.add(stamp, FactKind::Awaits(key)));
+            guardian::keys_of_call(&self.state.thread, input, time)
+                .for_each(|key| self.add(stamp, FactKind::Awaits(key)));
         }
         if call.call.get().is_none() {
             let effect = ["web_search", "image_generation"].contains(&&*tool).then_some(Effect::MayHaveFee);
@@ -72,6 +73,9 @@ impl Rollout {
             agents::endings(&tool.name, output)
                 .into_iter()
                 .for_each(|notice| self.add(stamp, FactKind::Notice(notice)));
+        }
+        if let Some(job) = agents::started_job(&tool.name, output) {
+            self.add(stamp, FactKind::Awaits(job));
         }
         let bytes = line::size(payload.output);
         let failed = match (tools::kind(&tool.name), &tool.outcome) {

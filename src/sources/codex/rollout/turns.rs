@@ -121,14 +121,13 @@ impl Rollout {
 
     pub(super) fn user_message(&mut self, stamp: Stamp, item: &Item) {
         let prompt = text::prompt(item);
-        let mut text = Key::of(prompt.trim());
         if std::mem::take(&mut self.state.calls.awaits_parent) {
             let thread = &mut self.state.thread;
-            thread.approves =
-                stamp.time.and_then(|time| guardian::key_in_message(&prompt, time)).filter(|_| thread.serves.is_none());
-            text = thread.approves.unwrap_or(text);
+            let time = stamp.time.filter(|_| thread.serves.is_none());
+            thread.awaited_as = time.and_then(|time| guardian::key_in_message(thread, &prompt, time));
             self.release();
         }
+        let text = self.state.thread.awaited_as.unwrap_or_else(|| Key::of(prompt.trim()));
         if !self.state.turn.as_ref().is_some_and(|turn| turn.is_marked) {
             self.end_turn();
             let key = self.key_by_position().and(text.0);
