@@ -1,8 +1,8 @@
 //! What our HTTP clients and servers have in common.
 
-use std::{fs, io::Write, net::IpAddr, path::Path};
+use std::{io::Write, net::IpAddr, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 use reqwest::{
     Certificate, ClientBuilder, Url,
@@ -10,7 +10,7 @@ use reqwest::{
     redirect,
 };
 
-use super::PROGRAM;
+use super::{LARGEST_SETTINGS_FILE, PROGRAM, read_text};
 
 /// A client for one address that the user named. `has_own_route` says that the caller will add a CA or a proxy.
 pub fn client_for(url: &Url, has_own_route: bool) -> ClientBuilder {
@@ -37,8 +37,8 @@ pub fn client_for(url: &Url, has_own_route: bool) -> ClientBuilder {
 
 /// Makes the client trust only the CAs in this file.
 pub fn trusting(builder: ClientBuilder, file: &Path) -> Result<ClientBuilder> {
-    let pem = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let roots = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+    let pem = read_text(file, LARGEST_SETTINGS_FILE)?;
+    let roots = Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
     ensure!(!roots.is_empty(), "{} holds no certificate in PEM", file.display());
     Ok(builder.tls_certs_only(roots))
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -26,6 +27,8 @@ const PATIENCE: Duration = Duration::from_millis(500);
 pub struct RecentFiles {
     pub(super) since: Time,
     pub(super) cursors: Map<Key, Cursor>,
+    /// Those of them, and the folders, that cannot be opened.
+    pub unreadable: Vec<PathBuf>,
 }
 
 impl Setup {
@@ -33,10 +36,15 @@ impl Setup {
         let (nothing_known, mut cursors) = (Map::default(), Map::default());
         let mut scan = Scan::new(&nothing_known);
         self.folders.homes().iter().map(Root::of).for_each(|root| scan.visit(&root, &root.path));
-        for path in scan.found.iter().filter(|file| file.changed >= since).map(|file| Found::key_of(&file.path)) {
-            cursors.extend(store.cursor(path)?.map(|cursor| (path, cursor)));
+        let mut unreadable: Vec<PathBuf> = scan.unreadable.into_iter().map(|(path, _)| path).collect();
+        for file in scan.found.into_iter().filter(|file| file.changed >= since) {
+            let (key, cursor) = (Found::key_of(&file.path), store.cursor(Found::key_of(&file.path))?);
+            if cursor.as_ref().is_none_or(|cursor| cursor.stamp != file.stamp) && File::open(&file.path).is_err() {
+                unreadable.push(file.path);
+            }
+            cursors.extend(cursor.map(|cursor| (key, cursor)));
         }
-        Ok(RecentFiles { since, cursors })
+        Ok(RecentFiles { since, cursors, unreadable })
     }
 
     /// Reads the files that have changed `since` then. It fails if another process ingests, and has fallen behind.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Amount, Ban, Budgets, Limit, Orders, RecordedLimits, Rule,
+    Action, Amount, Ban, Budgets, Limit, Orders, RecordedLimits, Rule,
     budgets::{
         ProjectKey,
         breach::{MINUTE, raised},
@@ -59,18 +59,18 @@ impl Lookout {
         let id = &*tree.sessions[session].id;
         Guarding {
             signs: self.signs(tree, session, now),
-            budgets: self.budgets(tree, session, now),
+            budgets: self.fullest_budgets(tree, session, now),
             halt: self.orders.halt_of(id, now).map(|order| Halt {
                 until: order.until.map(Timestamp),
                 ends_at_prompt: order.ban == Ban::HaltUntilPrompt,
                 reason: order.reason,
             }),
-            can_allow: self.orders.all_on(id).iter().any(|order| order.holds(now) && order.overspend.is_some()),
+            can_allow: self.orders.all_on(id).iter().any(|order| order.holds(now) && order.goes_on_with_more()),
             stand_in: !tree.unpriced.is_empty(),
         }
     }
 
-    fn signs(&self, tree: &Tree, session: SessionIndex, now: Time) -> Vec<RunawaySign> {
+    pub fn signs(&self, tree: &Tree, session: SessionIndex, now: Time) -> Vec<RunawaySign> {
         if !tree.sessions[session].busy {
             return Vec::new();
         }
@@ -96,26 +96,47 @@ impl Lookout {
         signs
     }
 
-    fn budgets(&self, tree: &Tree, session: SessionIndex, now: Time) -> Vec<BudgetUse> {
-        let rules: Vec<Rule> = Rule::ALL.iter().copied().filter(|&rule| self.budgets.lowest(rule).is_some()).collect();
-        if rules.is_empty() {
-            return Vec::new();
+    /// Each limit that is passed, once for every agent that has passed it.
+    pub fn passed_budgets(&self, tree: &Tree, session: SessionIndex, now: Time) -> Vec<BudgetUse> {
+        let mut passed = Vec::new();
+        self.each_budget(tree, session, now, |_, found| passed.extend((found.used >= found.limit).then_some(found)));
+        passed
+    }
+
+    /// One for each rule and action.
+    fn fullest_budgets(&self, tree: &Tree, session: SessionIndex, now: Time) -> Vec<BudgetUse> {
+        let mut fullest: BTreeMap<_, BudgetUse> = BTreeMap::new();
+        self.each_budget(tree, session, now, |kind, found| {
+            if fullest.get(&kind).is_none_or(|known| found.used / found.limit > known.used / known.limit) {
+                fullest.insert(kind, found);
+            }
+        });
+        fullest.into_values().collect()
+    }
+
+    fn each_budget(
+        &self,
+        tree: &Tree,
+        session: SessionIndex,
+        now: Time,
+        mut take: impl FnMut((Rule, Action), BudgetUse),
+    ) {
+        if self.budgets.is_empty() {
+            return;
         }
-        let (allowances, costs, mut fullest) = (self.orders.allowances(), Costs::of(tree), BTreeMap::new());
-        for rule in rules {
+        let (allowances, costs, location) =
+            (self.orders.allowances(), Costs::of(tree), tree.sessions[session].location());
+        for &rule in Rule::ALL.iter().filter(|&&rule| self.budgets.lowest(rule).is_some()) {
             for Figure { subject, used, agent, sum_for } in self.figures(tree, &costs, session, rule, now) {
-                let agent_type = agent.map(|agent| &*agent.agent_type);
-                let limits = self.budgets.limits_in(&tree.sessions[session].project, rule, agent_type);
+                let limits = self.budgets.limits_in(&location, rule, agent.map(|agent| &*agent.agent_type));
                 for limit in limits.into_iter().filter(|limit| sum_for.is_none_or(|summed| summed == limit.project)) {
-                    let found = budget_use(rule, raised(subject, rule, limit, &allowances), used, agent);
-                    let known: &mut BudgetUse = fullest.entry((rule, limit.action)).or_insert_with(|| found.clone());
-                    if found.used / found.limit > known.used / known.limit {
-                        *known = found;
-                    }
+                    take(
+                        (rule, limit.action),
+                        budget_use(rule, raised(subject, rule, limit, &allowances), used, agent),
+                    );
                 }
             }
         }
-        fullest.into_values().collect()
     }
 
     fn figures<'t>(

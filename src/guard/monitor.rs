@@ -56,6 +56,8 @@ pub struct Monitor {
     homes: Vec<PathBuf>,
     /// The usage limits that lie in transcripts, as those of Codex do.
     transcript_limits: RecordedLimits,
+    /// A transcript of the current period that cannot be read.
+    unreadable: Option<PathBuf>,
     has_usage_limits: bool,
     has_passed_halt: bool,
     swept: Time,
@@ -96,6 +98,16 @@ impl Monitor {
         if let Some(notifier) = &mut self.notifier {
             notifier.local_sessions.extend(sessions);
         }
+    }
+
+    /// Takes all files and folders that cannot be read at present.
+    pub fn note_unreadable<'p>(&mut self, paths: impl IntoIterator<Item = &'p PathBuf>, now: Time) {
+        let may_count = |path: &&PathBuf| {
+            let Some(since) = earliest_counted(&self.budgets, now, &TimeZone::system()) else { return false };
+            path.metadata()
+                .is_ok_and(|file| file.is_dir() || file.modified().is_ok_and(|time| Time::from(time) >= since))
+        };
+        self.unreadable = paths.into_iter().find(may_count).cloned();
     }
 
     /// From now on, a hook whose settings have the same fingerprint leaves a session to it while it keeps up.
@@ -239,6 +251,10 @@ impl Monitor {
                     .to_owned(),
             );
         }
+        let uncounted = |path: &PathBuf| {
+            format!("{} cannot be read, so no budget for a day, week or month counts it.", path.display())
+        };
+        gaps.extend(self.unreadable.as_ref().map(uncounted));
         let failure = self.notifier.as_ref().and_then(|notifier| notifier.failure.as_ref());
         gaps.extend(failure.map(|failure| format!("Nobody is notified of budgets and runaways: {failure}.")));
         gaps

@@ -80,9 +80,15 @@ impl Findings {
     }
 
     /// `config` is the file in which a missing price would be set.
-    pub fn history(&mut self, history: &History, config: &Path) -> Result<()> {
+    pub fn history(&mut self, history: &History, budgets: &Budgets, config: &Path) -> Result<()> {
         self.withheld(history)?;
         let sessions = history.summaries()?;
+        for project in budgets.idle_projects(&Vec::from_iter(sessions.iter().map(Summary::location))) {
+            self.add(
+                Level::Warning,
+                format!("{project:?} in [budgets.projects] matches no project so far; check its spelling"),
+            );
+        }
         let spend: Spend = sessions.iter().map(|session| session.spend).sum();
         let agents = sessions.iter().map(|session| session.agents.len() as u64).sum();
         let (all, calls) = (counted(sessions.len() as u64, "session"), counted(spend.calls, "call"));
@@ -131,7 +137,7 @@ impl Findings {
         if spend.underpriced_calls > 0 {
             self.add(Level::Warning, format!(
                 "{} may have had a surcharge. For Bedrock or Vertex, set regional_endpoints under [prices] to true or false. \
-                 For fast mode, give the model a fast_multiplier",
+                 For fast mode, give the model a fast_multiplier or an ultrafast_multiplier",
                 counted(spend.underpriced_calls, "call")
             ));
         }

@@ -90,6 +90,8 @@ fn a_config_behind_a_dangling_link_is_an_error_and_not_an_empty_config() {
 fn an_endless_stream_is_refused_at_its_limit() {
     assert_refuses(&Rig::new(), &["report", "--config", "/dev/zero"], "/dev/zero: it is larger than 1 MiB");
     assert_refuses(&Rig::new(), &["prices", "import", "/dev/zero"], "/dev/zero: it is larger than 64 MiB");
+    let export = ["export", "--otlp-endpoint", "https://127.0.0.1:1", "--otlp-ca-file", "/dev/zero"];
+    assert_refuses(&Rig::new(), &export, "/dev/zero: it is larger than 1 MiB");
     let pane = Rig::new().command().arg("pane").stdin(std::fs::File::open("/dev/zero").unwrap()).output().unwrap();
     assert!(String::from_utf8_lossy(&pane.stderr).contains("longer than 16 MiB"), "{pane:?}");
 }

@@ -132,6 +132,8 @@ fn the_lookout_shows_signs_without_a_config_and_budgets_with_their_allowance() {
             {"rule": "session_usd", "action": "halt", "unit": "usd", "limit": 6.3, "used": 1.3, "agent": null},
         ])
     );
+    world.enforcer("turn_usd = { halt = 1 }").enforce(&world.tree(), world.now());
+    assert_eq!(guarding("")["can_allow"], false, "going on begins another turn");
     world.finish(A);
     assert_eq!(guarding("")["signs"], json!([]));
 }

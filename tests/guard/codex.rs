@@ -5,7 +5,6 @@ use std::time::Duration;
 use claude_agent_exporter::{
     app::config::{Flags, Settings},
     base::clock,
-    guard::notify::Sender,
     model::{
         limits::{LimitReading, LimitWindow},
         tree::{Detail, Tree},
@@ -66,9 +65,7 @@ fn a_budget_that_codex_passes_notifies_and_says_that_it_stopped_nothing() {
     let settings = settings_of(&world);
     assert_eq!(settings.monitor(world.start).observe(&tree_of_codex(&settings), clock::now()).len(), 1);
 
-    assert!(
-        Sender::all(&settings.options.notify, &settings.state_dir).unwrap()[0].drain(Duration::from_secs(60), true)
-    );
+    assert!(settings.notification_senders().unwrap()[0].drain(Duration::from_secs(60), true));
     let event = receiver.one().json()["events"][0].take();
     says(&event["summary"], "past the budget session_usd of $0.5000: nothing was stopped.");
     assert_eq!(event["advice"], "No order can reach Codex; stop the work in Codex itself.");

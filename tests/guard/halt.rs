@@ -57,6 +57,18 @@ fn a_halt_of_a_turn_or_a_round_lasts_until_the_users_next_prompt() {
 }
 
 #[test]
+fn what_the_user_types_while_a_tool_runs_ends_no_halt() {
+    for (budget, who) in [("turn_usd", MAIN), ("round_usd", A)] {
+        let world = World::new();
+        world.configure(&format!("[budgets]\n{budget} = {{ halt = 0.2 }}"));
+        world.spawn(MAIN, A).calls(who, 3).hook("prompt", MAIN);
+        says(world.halt().unwrap(), budget);
+        world.hook("prompt", MAIN);
+        assert_eq!(world.prompt().calls(MAIN, 1).halt(), None);
+    }
+}
+
+#[test]
 fn a_halt_that_missed_the_prompt_does_not_end_the_next_turn() {
     let world = World::new();
     let mut enforcer = world.enforcer("turn_usd = { halt = 0.2 }");

@@ -106,6 +106,28 @@ fn run_enforces_the_budgets_and_sends_its_own_turns_below_the_jobs_span() {
 }
 
 #[test]
+fn run_sends_nothing_of_a_folder_that_the_config_leaves_out() {
+    let (world, receiver) = (coming_session(), Receiver::new());
+    world.write(".claude-work/projects/-x/y", "");
+    world.configure("claude_dir = '~/.claude-work'\n[budgets]\nsession_usd = { halt = 0.2 }");
+    let script = format!("touch .claude/projects/*/*; until {HOOK} --of-run < batch.json | grep Halted; do :; done");
+    let output = run(&world, &["--otlp-endpoint", &receiver.address], &script).output().unwrap();
+    says(String::from_utf8_lossy(&output.stderr), "so nothing of it is sent");
+    says(String::from_utf8_lossy(&output.stderr), "1 turn in 1 session cost $0.3000");
+    assert_eq!((output.status.code(), spans(&receiver).len()), (Some(3), 0));
+}
+
+#[test]
+fn run_says_that_another_config_replaces_the_usual_budgets() {
+    let world = World::new();
+    world.configure("[budgets]\nday_usd = { halt = 1 }");
+    world.write("job.toml", "");
+    let said = |flags| String::from_utf8(run(&world, flags, "true").output().unwrap().stderr).unwrap();
+    says(said(&["--config", "job.toml"]), "config.toml do not hold here");
+    assert!(!said(&[]).contains("do not hold"));
+}
+
+#[test]
 fn a_halted_job_fails_and_hears_the_warnings_though_no_order_can_be_written() {
     let world = World::new().on_model("claude-opus-9-1");
     world.calls(MAIN, 3).write("batch.json", &world.input("batch", MAIN).to_string());

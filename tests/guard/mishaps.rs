@@ -197,6 +197,38 @@ fn the_periods_hold_with_the_plugin_alone_whatever_the_stores_state() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_transcript_of_the_day_that_cannot_be_read_is_told() {
+    use std::os::unix::{
+        fs::{MetadataExt, PermissionsExt},
+        process::CommandExt,
+    };
+    let world = World::today();
+    world.configure("[budgets]\nday_usd = { halt = 1 }");
+    world.calls(MAIN, 1).copy_session_as(OTHER).write("batch.json", &world.input("batch", MAIN).to_string());
+    // Permissions do not stop root, and another user may not reach the program where it was built.
+    let (home, program) = (world.path(""), world.path("program"));
+    let copy = r#"cp "$0" "$1" && chmod -R a+rwX "$2""#;
+    let mut prepare = std::process::Command::new("sh");
+    assert!(
+        prepare
+            .args(["-c", copy])
+            .arg(world.command().get_program())
+            .args([&program, &home])
+            .status()
+            .unwrap()
+            .success()
+    );
+    std::fs::set_permissions(world.transcript_of(OTHER), PermissionsExt::from_mode(0)).unwrap();
+    let mut hook = std::process::Command::new(program);
+    if home.metadata().unwrap().uid() == 0 {
+        hook.uid(65534);
+    }
+    hook.arg("hook").env_clear().env("HOME", home).stdin(std::fs::File::open(world.path("batch.json")).unwrap());
+    says(String::from_utf8_lossy(&hook.output().unwrap().stdout), &format!("{OTHER}.jsonl cannot be read"));
+}
+
 #[test]
 fn spend_that_was_dated_by_a_clock_that_ran_ahead_counts_today() {
     let world = World::today();

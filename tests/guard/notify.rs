@@ -38,7 +38,7 @@ impl Watch<'_> {
             Notifier::new(&options, EventBuilder { content, ..Default::default() }, &state, world.now()).unwrap();
         let monitor = Monitor::new(&toml::from_str(budgets).unwrap(), world.orders(), notifier, world.now())
             .in_folder(&world.path(".claude"));
-        Watch { world, monitor, senders: Sender::all(&options, &state).unwrap() }
+        Watch { world, monitor, senders: Sender::all(&options, &Default::default(), &state).unwrap() }
     }
 
     fn look(&mut self) -> &mut Self {

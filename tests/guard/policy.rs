@@ -49,3 +49,28 @@ fn a_folder_in_place_of_a_projects_name_is_refused() {
     world.configure("[budgets.projects.'~/shop']\nday_usd = { halt = 1 }");
     says(world.run(&["report"]).err, "budgets need a project's name");
 }
+
+#[test]
+fn a_projects_budget_holds_below_its_folder_and_under_a_new_name() {
+    for (name, rename) in [("dev", ""), ("shop", "projects.'/home/dev/shop' = 'store'")] {
+        let world = World::today();
+        world.configure(&format!("{rename}\n[budgets.projects.{name}]\nday_usd = {{ halt = 0.1 }}"));
+        says(world.calls(MAIN, 2).halt().unwrap(), &format!("past project {name}'s budget"));
+    }
+}
+
+#[test]
+fn a_name_that_matches_no_project_is_refused_or_pointed_out() {
+    let world = World::new();
+    world.calls(MAIN, 1).configure("[budgets.projects.'sh*']\nday_usd = { halt = 1 }");
+    says(world.run(&["report"]).err, "is a pattern");
+    world.configure("[budgets.projects.shpo]\nday_usd = { halt = 1 }");
+    says(world.run(&["doctor"]).out, "\"shpo\" in [budgets.projects] matches no project");
+}
+
+#[test]
+fn a_config_that_notepad_has_misnamed_is_told() {
+    let world = World::new();
+    world.write(".config/claude-agent-exporter/config.toml.txt", "[budgets]\nday_usd = { halt = 1 }");
+    says(&world.calls(MAIN, 1).hook("batch", MAIN)["systemMessage"], "rename it to config.toml");
+}

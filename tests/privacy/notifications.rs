@@ -112,3 +112,18 @@ fn a_notification_leaves_out_a_days_sum_that_may_hold_work_which_is_kept_local()
         assert_eq!([queue.contains("$0.4"), queue.contains(":0.4")], [has_sum; 2], "{queue}");
     }
 }
+
+#[test]
+fn a_notification_that_waits_is_dropped_when_its_project_is_made_local() {
+    for (local, is_sent) in [("shop", false), ("blog", true)] {
+        let (mut rig, story) = (Rig::new(), Story::new());
+        let config =
+            format!("budgets.session_usd.warn = 0.01\nnotify.command = 'cat > {}/sent'\n", rig.home().display());
+        rig.configure(&config);
+        rig.write(&story.session().prompt().call().call().story.writes());
+        rig.serve(START, |serving| serving.scrape(story.now()));
+        rig.configure(&format!("{config}privacy.keep_local = ['{local}']"));
+        assert!(rig.settings.notification_senders().unwrap()[0].drain(std::time::Duration::from_secs(60), true));
+        assert_eq!(rig.home().join("sent").exists(), is_sent);
+    }
+}

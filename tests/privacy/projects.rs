@@ -117,6 +117,10 @@ fn each_config_file_adds_to_what_is_kept_local() {
     rig.put("two.toml", "[privacy]\nkeep_local = ['~/diary']");
     let (_, said) = run(&rig, &["backfill", "--config", "one.toml", "--config", "two.toml"]);
     assert!(said.contains("shop") && !said.contains("job-hunt") && !said.contains("diary"), "{said}");
+
+    rig.put(&rig.settings.config_file, "unknown = 1\n[privacy]\nkeep_local = 'job-hunt'");
+    let (_, said) = run(&rig, &["backfill", "--config", "two.toml"]);
+    assert!(said.contains("shop") && !said.contains("job-hunt"), "the usual file counts too: {said}");
 }
 
 #[test]

@@ -58,6 +58,7 @@ impl Rig {
         let path = home.path();
         fs::create_dir_all(path.join(".claude/projects")).unwrap();
         let settings = Settings {
+            replaced_config: None,
             options: Options::default(),
             folders: Folders { named: vec![claude::home(path.join(".claude"))], assumed: Vec::new() },
             are_own_folders: true,

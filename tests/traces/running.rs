@@ -168,6 +168,20 @@ fn a_sign_or_a_budget_brings_a_snapshot_at_once_and_marks_the_agent() {
 }
 
 #[test]
+fn each_agent_that_passes_a_budget_brings_a_snapshot() {
+    let story = Story::new();
+    watch("budgets.round_usd.warn = 0.015", &story, |watch| {
+        let main = story.session();
+        for calls in [5, 2] {
+            let agent = main.prompt().spawn("Explore");
+            watch.after(20);
+            repeat(&agent, calls);
+            assert_eq!(of_agent(&watch.after(1), &agent).status.as_ref().unwrap().message, "round_usd");
+        }
+    });
+}
+
+#[test]
 fn a_budget_that_stays_passed_brings_no_snapshot_in_each_later_turn() {
     for (budget, snapshots) in [("session_usd", [true, false]), ("turn_usd", [true, true])] {
         let story = Story::new();

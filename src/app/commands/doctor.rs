@@ -8,7 +8,7 @@ use super::access::Access;
 use crate::{
     app::config::{self, Settings},
     export::otlp::{Client, Signal},
-    guard::{Orders, notify::Sender},
+    guard::Orders,
     present::doctor::{Findings, Level},
     store,
 };
@@ -36,7 +36,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     settings.ignored_variables().into_iter().for_each(|note| findings.add(Level::Note, note));
     let orders = Orders::at(&settings.orders_dir);
     findings.plugin(&settings.folders, &settings.claude_homes(), &settings.options.budgets, &orders);
-    match Sender::all(&settings.options.notify, &settings.state_dir) {
+    match settings.notification_senders() {
         Ok(senders) => senders.iter().for_each(|sender| findings.notifications(sender)),
         Err(fault) => findings.add(Level::Problem, format!("{fault:#}")),
     }
@@ -50,7 +50,7 @@ fn check_store(findings: &mut Findings, settings: &Settings) -> Result<()> {
     access.catch_up()?;
     access.ingest_lock = None;
     findings.folders(&access.homes, access.store.folder(), &settings.state_dir);
-    findings.history(&access.history()?, &settings.config_file)
+    findings.history(&access.history()?, &settings.options.budgets, &settings.config_file)
 }
 
 /// An empty request shows whether the address, TLS and credentials are right, and leaves nothing behind.

@@ -46,7 +46,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<ExitCode> {
         let outcome = |target: &Target| target.send(&message).map(|()| success(target)).map_err(|failure| failure.why);
         targets.iter().map(|target| (target.name(), outcome(target))).collect()
     } else {
-        let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
+        let senders = settings.notification_senders()?;
         let patience = if request.background { BACKGROUND_PATIENCE } else { PATIENCE };
         let drain = |mut sender: Sender| {
             let is_empty = sender.drain(patience, request.flush);

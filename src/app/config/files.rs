@@ -31,11 +31,33 @@ impl ConfigFile {
     /// The lowest first. The last one is the user's to edit.
     pub(super) fn all(given: &Options, base: &impl BaseStrategy) -> Vec<ConfigFile> {
         let named = |path: &PathBuf| ConfigFile { path: path.clone(), is_named: true };
-        let usual = |folder: PathBuf| ConfigFile { path: folder.join(PROGRAM).join(NAME), is_named: false };
-        let mut files = vec![given.system_config.as_ref().map_or_else(|| usual(system_folder()), named)];
+        let mut files = vec![given.system_config.as_ref().map_or_else(|| ConfigFile::usual(&system_folder()), named)];
         files.extend(given.config.iter().map(named));
-        files.extend(given.config.is_empty().then(|| usual(base.config_dir())));
+        files.extend(given.config.is_empty().then(|| ConfigFile::usual(&base.config_dir())));
         files
+    }
+
+    /// The user's usual file, if `--config` has taken its place.
+    pub(super) fn replaced(files: &[ConfigFile], base: &impl BaseStrategy) -> Option<ConfigFile> {
+        let usual = ConfigFile::usual(&base.config_dir());
+        files.iter().all(|file| file.path != usual.path).then_some(usual)
+    }
+
+    /// One of its tables, of a file whose other faults do not matter.
+    pub fn table(&self, name: &str) -> Result<Option<Value>> {
+        let text = if self.path.is_file() { self.text()? } else { None };
+        let Some(text) = text.filter(|text| text.contains(name)) else { return Ok(None) };
+        Ok(text.parse::<Table>().map_err(|error| explain(&error, &text, &self.path))?.remove(name))
+    }
+
+    /// What it says of privacy, as far as that can be told of a file that may have a fault there.
+    pub(super) fn privacy_text(&self) -> Option<String> {
+        let text = self.text().ok()??;
+        text[text.find("privacy").or(text.find("keep_local"))?..].split("\n[").next().map(|part| part.trim().into())
+    }
+
+    fn usual(folder: &Path) -> ConfigFile {
+        ConfigFile { path: folder.join(PROGRAM).join(NAME), is_named: false }
     }
 
     /// `None` only if there is plainly no such file: one that cannot be read may hold budgets.
@@ -49,6 +71,9 @@ impl ConfigFile {
         match fs::metadata(&self.path) {
             _ if self.is_named => {}
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                // As Notepad saves it, while Windows hides the ending.
+                let misnamed = self.path.with_added_extension("txt");
+                ensure!(!misnamed.exists(), "{} is not read under that name; rename it to {NAME}", misnamed.display());
                 return Ok(None);
             }
             // Opening a pipe could wait forever.
@@ -68,9 +93,12 @@ fn system_folder() -> PathBuf {
     }
 }
 
-/// A key of a later file replaces that of an earlier one, but the budgets of all files hold.
-pub(super) fn read(files: &[ConfigFile], home: &Path) -> Result<Options> {
-    let (mut merged, mut budgets) = (Table::new(), Budgets::default());
+/// A key of a later file replaces that of an earlier one, but the budgets of all files hold. What the `replaced` file
+/// keeps local stays so.
+pub(super) fn read(files: &[ConfigFile], replaced: Option<&ConfigFile>, home: &Path) -> Result<Options> {
+    let privacy = replaced.map(|file| file.table("privacy")).transpose()?.flatten();
+    let (mut merged, mut budgets) =
+        (Table::from_iter(privacy.map(|table| ("privacy".into(), table))), Budgets::default());
     for file in files {
         let Some(text) = file.text()? else { continue };
         // Only a file on its own can say on which line a mistake is.
@@ -92,7 +120,10 @@ fn merge(lower: &mut Table, upper: Table) {
         match (lower.get_mut(&key), value) {
             (Some(Value::Table(lower)), Value::Table(upper)) => merge(lower, upper),
             // No file lets out what another keeps local.
-            (Some(Value::Array(lower)), Value::Array(upper)) if key == "keep_local" => lower.extend(upper),
+            (Some(lower), upper) if key == "keep_local" => {
+                let list = |value: &Value| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]);
+                *lower = [list(lower), list(&upper)].concat().into();
+            }
             (_, value) => drop(lower.insert(key, value)),
         }
     }

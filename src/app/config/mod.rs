@@ -31,7 +31,7 @@ use crate::{
     },
     guard::{
         Lookout, Monitor, Orders, RecordedLimits,
-        notify::{EventBuilder, Notifier, WEBHOOK_VARIABLE},
+        notify::{EventBuilder, Notifier, Sender, WEBHOOK_VARIABLE},
     },
     model::{
         pricing::Prices,
@@ -64,6 +64,8 @@ pub struct Settings {
     pub config_file: PathBuf,
     /// Every config that was looked for, the system's first.
     pub config_files: Vec<ConfigFile>,
+    /// The user's usual config, if another has taken its place.
+    pub replaced_config: Option<ConfigFile>,
     pub flags: Flags,
     pub prices: Arc<Prices>,
     /// `--user` and `--label`.
@@ -79,7 +81,8 @@ impl Settings {
         let base = user_folders()?;
         let config_files = ConfigFile::all(&flags.over(Options::default())?, &base);
         let config_file = config_files.last().map(|file| file.path.clone()).unwrap_or_default();
-        let file = files::read(&config_files, base.home_dir())?;
+        let replaced_config = ConfigFile::replaced(&config_files, &base);
+        let file = files::read(&config_files, replaced_config.as_ref(), base.home_dir())?;
         let own = folders::of(&file, base.home_dir())?;
         let mut options = flags.over(file)?;
         let webhook = env::var(WEBHOOK_VARIABLE).ok().filter(|address| !address.trim().is_empty());
@@ -100,6 +103,7 @@ impl Settings {
             orders_dir: orders_dir(base.home_dir()),
             config_file,
             config_files,
+            replaced_config,
             flags,
             options,
             otel,
@@ -143,6 +147,10 @@ impl Settings {
     pub fn monitor(&self, started: Time) -> Monitor {
         Monitor::new(&self.options.budgets, Orders::at(&self.orders_dir), self.notifier(started), started)
             .of_config(self.config_key())
+    }
+
+    pub fn notification_senders(&self) -> Result<Vec<Sender>> {
+        Sender::all(&self.options.notify, &self.options.privacy, &self.state_dir)
     }
 
     /// A target that is mistyped is reported by whoever sends to it.
@@ -191,6 +199,14 @@ impl Settings {
     pub fn limits_beside(&self, store_folder: &Path) -> RecordedLimits {
         let homes = [self.folders.homes(), self.folders.named.clone()].concat();
         RecordedLimits::of(&self.orders_dir, &self.claude_homes()).with_transcripts(store_folder, &homes)
+    }
+
+    /// Where the user has named Claude Code's folders, nothing of another is sent.
+    pub fn may_send_from(&self) -> impl Fn(&Home) -> bool {
+        let named = (!self.options.claude_dir.is_empty()).then(|| self.folders.homes());
+        move |home| {
+            named.as_ref().is_none_or(|all| all.iter().any(|one| privacy::is_same_folder(&one.path, &home.path)))
+        }
     }
 
     /// A hook inherits `CLAUDE_CONFIG_DIR` from whichever account runs it, which tells nothing of the user's wishes. So

@@ -78,7 +78,13 @@ pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
     let registry = settings.registry();
     let mut signals = Senders::of(settings, request.traceparent.or_else(inherited_parent), Some(&registry))?;
     signals.deliveries.iter_mut().for_each(|delivery| delivery.hurry());
-    let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
+    let senders = settings.notification_senders()?;
+    if let Some(usual) = settings.replaced_config.as_ref().filter(|file| matches!(file.table("budgets"), Ok(Some(_)))) {
+        warn!(
+            "the budgets in {} do not hold here; to keep them, name it with a further --config",
+            usual.path.display()
+        );
+    }
     settings.ignored_variables().into_iter().for_each(|note| warn!("{note}"));
 
     let folder = tempfile::Builder::new().prefix("claude-agent-run-").tempdir();

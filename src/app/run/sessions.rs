@@ -13,7 +13,10 @@ use super::{child::Child, session_list::SessionList};
 use crate::{
     app::{config::Settings, serve::Follower},
     model::units::{Str, Time},
-    sources::claude::{self, SessionPaths},
+    sources::{
+        Home,
+        claude::{self, SessionPaths},
+    },
     view::format::short,
 };
 
@@ -99,7 +102,13 @@ impl<'a> Sessions<'a> {
         let sessions = || self.transcripts.values().flatten().map(|transcript| SessionPaths(transcript));
         let homes: BTreeSet<PathBuf> = sessions().filter_map(|session| session.home().map(Into::into)).collect();
         let paths = sessions().flat_map(|session| [session.0.to_owned(), session.folder()]).collect();
-        self.follower.ingester.homes = homes.into_iter().map(claude::home).collect();
+        let homes: Vec<Home> = homes.into_iter().map(claude::home).collect();
+        for new in homes.iter().filter(|home| !self.follower.ingester.homes.contains(home)) {
+            if !self.settings.may_send_from()(new) {
+                warn!("{} is not in the config's claude_dir, so nothing of it is sent", new.path.display());
+            }
+        }
+        self.follower.ingester.homes = homes;
         let found = self.follower.ingester.scan(&paths);
         self.follower.step(&found, now, &mut |_, _| true)
     }

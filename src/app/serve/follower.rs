@@ -127,6 +127,7 @@ impl<'a> Follower<'a> {
         self.look_around(now)?;
         let mut changed = self.withhold()? || !self.has_posted;
         if let Some(monitor) = &mut self.monitor {
+            monitor.note_unreadable(self.ingester.unreadable.keys(), now);
             monitor
                 .prepare(&History::new(self.store, self.context.clone()), &claude::own_homes(&self.ingester.homes))?;
         }
@@ -189,7 +190,14 @@ impl<'a> Follower<'a> {
         }
         self.judged = Some((homes.clone(), definitions.clone()));
         let Settings { folders, options, .. } = self.settings;
-        self.context.visibility = privacy::visibility(self.store, &folders.named, homes, &options.privacy)?.into();
+        let judge = |homes: &[Home]| privacy::visibility(self.store, &folders.named, homes, &options.privacy);
+        let mut visibility = judge(homes)?;
+        // `run` reads its sessions wherever they lie.
+        let (sent, others): (Vec<Home>, Vec<Home>) = homes.iter().cloned().partition(self.settings.may_send_from());
+        if !others.is_empty() {
+            visibility.unfollowed = judge(&sent)?.unfollowed;
+        }
+        self.context.visibility = visibility.into();
         let has_changed = self.bookkeeper.withhold(self.store, &self.context)?;
         self.registry.state().gauges.counting_since = self.store.counting_since()?.unwrap_or_default();
         Ok(has_changed)

@@ -82,7 +82,7 @@ fn serve(settings: &Arc<Settings>, listeners: &mut Vec<TcpListener>, watch: &mut
     let connections = Connections::new(descriptors::raise_limit());
     let registry = settings.registry();
     let Senders { deliveries, metrics } = Senders::of(settings, None, Some(&registry))?;
-    let senders = Sender::all(&settings.options.notify, &settings.state_dir)?;
+    let senders = settings.notification_senders()?;
     let metrics_token = settings.options.web.metrics_token_file.as_deref().map(read_token).transpose()?;
     let hold = Hold::take(&settings.state_dir)?;
     if listeners.is_empty() {

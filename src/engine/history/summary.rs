@@ -15,7 +15,7 @@ use crate::{
         causes::{Causes, Uses, Why},
         fact::CodingAgent,
         pricing::PriceBasis,
-        tree::{Balance, BySession, Commit, Commits, Origin, Owner, Party, Tree, TurnIndex},
+        tree::{Balance, BySession, Commit, Commits, Location, Origin, Owner, Party, Tree, TurnIndex},
         units::{Money, Set, Spend, Str, Time},
     },
     store::{Encoded, FamilyId, Record},
@@ -81,6 +81,10 @@ pub struct Runs {
 }
 
 impl Summary {
+    pub fn location(&self) -> Location {
+        Location { project: self.project.clone(), directory: self.directory.clone() }
+    }
+
     pub fn of(tree: &Tree, zone: &TimeZone) -> Vec<Summary> {
         Summary::of_family(0, tree, &Subset::default(), Grain::Session, zone)
     }

@@ -1,6 +1,6 @@
 //! The connection to an endpoint. HTTP and gRPC share one client, with its TLS and its proxies.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -13,7 +13,11 @@ use reqwest::{Identity, Proxy};
 
 use super::{Accepted, Compression, Endpoint, ErrorKind, Protocol, SendError, SendResult, answer, grpc};
 use crate::{
-    base::http::{cause_of, client_for, gzip, trusting},
+    base::{
+        LARGEST_SETTINGS_FILE,
+        http::{cause_of, client_for, gzip, trusting},
+        read_text,
+    },
     model::text::{clipped, plain},
 };
 
@@ -134,5 +138,5 @@ pub(super) fn connection_error(error: reqwest::Error) -> SendError {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    read_text(path, LARGEST_SETTINGS_FILE).map(String::into_bytes)
 }

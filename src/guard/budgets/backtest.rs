@@ -220,7 +220,7 @@ fn hourly_payments(sessions: &[Summary], zone: &TimeZone) -> Option<Vec<Payment>
     let shares = sessions.iter().flat_map(|session| session.shares.iter().map(move |share| (session, share)));
     let payments = shares.filter(|(_, share)| share.has_calls()).map(|(session, share)| {
         let time = share.start(zone).filter(|_| share.spend.unpriced_tokens == 0)?;
-        Some(Payment { time, cost: share.spend.cost, project: session.project.clone() })
+        Some(Payment { time, cost: share.spend.cost, location: session.location() })
     });
     payments.collect()
 }
@@ -229,8 +229,9 @@ fn hourly_payments(sessions: &[Summary], zone: &TimeZone) -> Option<Vec<Payment>
 fn single_payments(whole: &History, families: Vec<FamilyId>) -> Result<Vec<Payment>> {
     let digest = |tree: &Tree| -> Vec<Payment> {
         let of_work = |owner| {
-            let project = &tree.sessions[tree.session_of(tree.party(owner))].project;
-            let payment = |call: &Call| Payment { time: call.time, cost: call_cost(call), project: project.clone() };
+            let session = &tree.sessions[tree.session_of(tree.party(owner))];
+            let payment =
+                |call: &Call| Payment { time: call.time, cost: call_cost(call), location: session.location() };
             tree.calls_of(tree.work(owner)).map(payment)
         };
         tree.owners().flat_map(of_work).collect()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Action, Amount, Budgets, Limit, Rule};
+use super::{Action, Amount, Budgets, Limit, ProjectKey, Rule};
 use crate::{
     guard::{
         costs::{Costs, call_cost, with_resumed},
@@ -33,8 +33,8 @@ pub struct Breach {
     pub action: Action,
     /// Its budget has `now = true`.
     pub is_instant: bool,
-    /// Its budget holds only in the session's project.
-    pub is_of_project: bool,
+    /// Set if its budget holds in only one project.
+    pub project: Option<ProjectKey>,
     pub subject: Subject,
     pub session: SessionIndex,
     pub limit: Amount,
@@ -213,7 +213,7 @@ impl SharedBreach {
     fn concerns(&self, session: &Session) -> bool {
         let is_anothers =
             matches!(self.subject, Subject::UsageLimit { coding_agent, .. } if coding_agent != session.coding_agent);
-        !is_anothers && self.limit.holds_in(&session.project)
+        !is_anothers && self.limit.holds_in(&session.location())
     }
 
     pub fn subject_key(&self) -> Key {
@@ -332,7 +332,7 @@ impl Search<'_> {
     /// A breach lasts a minute, and the next can begin after it.
     fn spawns_per_minute(&mut self, session: SessionIndex, spawns: &[Spawn]) {
         let tree = self.tree;
-        for limit in self.budgets.limits_in(&tree.sessions[session].project, Rule::SpawnsPerMinute, None) {
+        for limit in self.budgets.limits_in(&tree.sessions[session].location(), Rule::SpawnsPerMinute, None) {
             let mut next = 0;
             while let Some(&Spawn { time, .. }) = spawns.get(next) {
                 let recent = next + 1 - spawns.partition_point(|spawn| spawn.time <= time - MINUTE);
@@ -350,7 +350,7 @@ impl Search<'_> {
 
     fn check(&mut self, rule: Rule, subject: Subject, session: SessionIndex, past: impl Fn(Limit) -> Option<Excess>) {
         let agent_type = subject.agent(self.tree).map(|agent| &*agent.agent_type);
-        for limit in self.budgets.limits_in(&self.tree.sessions[session].project, rule, agent_type) {
+        for limit in self.budgets.limits_in(&self.tree.sessions[session].location(), rule, agent_type) {
             let limit = raised(subject.key(self.tree, session), rule, limit, self.allowances);
             if let Some(excess) = past(limit) {
                 self.add(rule, limit, subject, session, excess);
@@ -382,7 +382,7 @@ impl Excess {
             rule,
             action,
             is_instant,
-            is_of_project: project.is_some(),
+            project,
             subject,
             session,
             limit,

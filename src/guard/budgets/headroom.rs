@@ -33,7 +33,7 @@ impl Headroom {
     ) -> Option<Headroom> {
         let (session, costs) = (&tree.sessions[index], Costs::of(tree));
         let left = |rule, subject: Key, spent: Money, agent_type| {
-            let limits = budgets.limits_in(&session.project, rule, agent_type).into_iter();
+            let limits = budgets.limits_in(&session.location(), rule, agent_type).into_iter();
             limits
                 .map(|limit| left_of(raised(subject, rule, limit, allowances), spent))
                 .min()
@@ -48,7 +48,7 @@ impl Headroom {
             own = own.min(left(rule, tree.work(owner).key, costs.since_start(owner), agent_type)?);
         }
 
-        periods.retain(|period| period.limit.holds_in(&session.project));
+        periods.retain(|period| period.limit.holds_in(&session.location()));
         let mut shared = UNLIMITED;
         for period in &periods {
             let limit = raised(period.subject_key(), period.rule, period.limit, allowances);

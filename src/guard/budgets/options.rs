@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Action, Amount, Rule};
-use crate::model::units::{Key, Money, Str};
+use crate::model::{
+    tree::Location,
+    units::{Key, Money, Str},
+};
 
 /// Limits on spend and spawns. All are off by default
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -160,6 +163,12 @@ impl Budgets {
         self.listed().any(|listed| matches!(listed.limit.amount, Amount::Usd(_)))
     }
 
+    /// The projects with budgets that hold in none of these locations, as a misspelt one's would not.
+    pub fn idle_projects(&self, locations: &[Location]) -> impl Iterator<Item = &str> {
+        let is_idle = |name: &&str| locations.iter().all(|location| ProjectKey::of(name).name_in(location).is_none());
+        self.0.iter().filter_map(|layer| layer.project.as_deref()).filter(is_idle)
+    }
+
     /// The types that have limits of their own, or none.
     pub fn agent_types(&self) -> impl Iterator<Item = &str> {
         self.0.iter().flat_map(|layer| layer.table.agent_types.keys()).map(String::as_str)
@@ -173,19 +182,24 @@ impl Budgets {
         limits.into_iter()
     }
 
-    /// Those of [`Budgets::limits`] that hold in this project.
-    pub fn limits_in(&self, project: &str, rule: Rule, agent_type: Option<&str>) -> Vec<Limit> {
-        self.limits(rule, agent_type).filter(|limit| limit.holds_in(project)).collect()
+    /// Those of [`Budgets::limits`] that hold there.
+    pub fn limits_in(&self, location: &Location, rule: Rule, agent_type: Option<&str>) -> Vec<Limit> {
+        self.limits(rule, agent_type).filter(|limit| limit.holds_in(location)).collect()
     }
 }
 
 impl Limit {
-    pub fn holds_in(&self, project: &str) -> bool {
-        self.project.is_none_or(|own| own == ProjectKey::of(project))
+    pub fn holds_in(&self, location: &Location) -> bool {
+        self.project.is_none_or(|own| own.name_in(location).is_some())
     }
 }
 
 impl ProjectKey {
+    /// `None` if the location lies outside the project.
+    pub fn name_in(self, location: &Location) -> Option<&str> {
+        location.names().find(|name| ProjectKey::of(name) == self)
+    }
+
     fn of(name: &str) -> ProjectKey {
         ProjectKey(Key::of(name.trim().to_lowercase()))
     }
@@ -199,6 +213,11 @@ impl TryFrom<BudgetTable> for Budgets {
             if name.starts_with(['/', '~', '.']) && name.contains('/') || name.contains('\\') {
                 return Err(format!(
                     "{name:?} is a folder, and budgets need a project's name; give it one under [projects]"
+                ));
+            }
+            if name.contains('*') {
+                return Err(format!(
+                    "{name:?} is a pattern, and budgets need a project's name; give it one under [projects]"
                 ));
             }
             if !own.projects.is_empty() {

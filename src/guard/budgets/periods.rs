@@ -19,7 +19,7 @@ use crate::{
     },
     model::{
         pricing::cost_or_stand_in,
-        tree::{BySession, Owner, Session, Tree},
+        tree::{BySession, Location, Owner, Session, Tree},
         units::{Key, Map, Money, Period, Str, Time, Window},
     },
     view::sum_by,
@@ -38,7 +38,7 @@ pub struct PeriodSpend {
 }
 
 struct SessionSpend {
-    project: Str,
+    location: Location,
     days: Days,
 }
 
@@ -66,7 +66,7 @@ pub struct PeriodFigure {
 pub struct Payment {
     pub time: Time,
     pub cost: Money,
-    pub project: Str,
+    pub location: Location,
 }
 
 /// The call with which all sessions together went past a period's budget.
@@ -80,22 +80,21 @@ impl PeriodSpend {
     pub fn new(summaries: &[Summary], earliest: Time, orders: Orders, zone: TimeZone, now: Time) -> PeriodSpend {
         let (sessions, seen, misdating) = Default::default();
         let mut spending = PeriodSpend { earliest, zone, orders, sessions, seen, misdating };
-        let sums = sum_by(summaries, |session, share| {
-            ((&session.id, &session.project), share.day(), &share.model, share.spender())
-        });
-        for (((session, project), date, model, spender), bill) in sums {
-            if spender != Spender::Remainder {
-                spending.add(session, project, date, cost_or_stand_in(model, &bill.spend));
+        for session in summaries {
+            let sums = sum_by(std::slice::from_ref(session), |_, share| (share.day(), &share.model, share.spender()));
+            for ((date, model, _), bill) in sums.into_iter().filter(|((.., spender), _)| *spender != Spender::Remainder)
+            {
+                spending.add(&session.id, || session.location(), date, cost_or_stand_in(model, &bill.spend));
             }
         }
-        for Summary { id, project, .. } in summaries.iter().filter(|session| session.end >= earliest) {
+        for summary @ Summary { id, .. } in summaries.iter().filter(|session| session.end >= earliest) {
             let Some(backdated) = spending.orders.read_note::<Backdated>(id, Note::Backdated) else { continue };
             let first_day = spending.date(backdated.first_midnight);
             if let Some(session) = spending.sessions.get_mut(id) {
                 session.days.retain(|&date, _| date >= first_day);
             }
             for (midnight, cost) in backdated.days {
-                spending.add(id, project, spending.date(midnight), cost);
+                spending.add(id, || summary.location(), spending.date(midnight), cost);
             }
         }
         spending.correct_dates(summaries.iter().map(|session| &session.id), &[], now);
@@ -107,7 +106,7 @@ impl PeriodSpend {
         let today = Period::Day.around(now, &self.zone);
         match self.rises_of_today(tree, today) {
             Some(rises) => (tree.sessions.iter().zip(rises))
-                .for_each(|(session, rise)| self.add(&session.id, &session.project, self.date(now), rise)),
+                .for_each(|(session, rise)| self.add(&session.id, || session.location(), self.date(now), rise)),
             None => self.add_up(tree, now),
         }
         self.seen.extend(tree.sessions.iter().map(|session| (session.id.clone(), (today, session.cost()))));
@@ -180,7 +179,7 @@ impl PeriodSpend {
             }
         }
         for ((session, midnight), cost) in sums {
-            self.add(&tree.sessions[session].id, &tree.sessions[session].project, self.date(midnight), cost);
+            self.add(&tree.sessions[session].id, || tree.sessions[session].location(), self.date(midnight), cost);
         }
         let is_new =
             |session: &&Session| session.end >= now - RECENT && self.date(beginning(tree, session)) == self.date(now);
@@ -194,7 +193,7 @@ impl PeriodSpend {
             let period = period.around(now, &self.zone);
             let dates = self.date(period.since)..self.date(period.until);
             budgets.limits(rule, None).map(move |limit| {
-                let sessions = self.sessions.values().filter(|session| limit.holds_in(&session.project));
+                let sessions = self.sessions.values().filter(|session| limit.holds_in(&session.location));
                 let spent = sessions.flat_map(|session| session.days.range(dates.clone())).map(|(_, &cost)| cost).sum();
                 SharedBreach { rule, limit, subject: Subject::Period(period), reached: Amount::Usd(spent) }
             })
@@ -221,8 +220,8 @@ impl PeriodSpend {
         }
     }
 
-    fn add(&mut self, session: &Str, project: &Str, date: Date, cost: Money) {
-        let new = || SessionSpend { project: project.clone(), days: Days::new() };
+    fn add(&mut self, session: &Str, location: impl FnOnce() -> Location, date: Date, cost: Money) {
+        let new = || SessionSpend { location: location(), days: Days::new() };
         *self.sessions.entry(session.clone()).or_insert_with(new).days.entry(date).or_default() += cost;
     }
 
@@ -274,7 +273,7 @@ pub fn crossings(mut payments: Vec<Payment>, budgets: &Budgets, zone: &TimeZone)
     for (rule, period) in Rule::PERIODS {
         for limit in budgets.limits(rule, None) {
             let (mut current, mut spent) = (None, Money::ZERO);
-            for &Payment { time, cost, .. } in payments.iter().filter(|payment| limit.holds_in(&payment.project)) {
+            for &Payment { time, cost, .. } in payments.iter().filter(|payment| limit.holds_in(&payment.location)) {
                 if !current.is_some_and(|current: Window| current.contains(time)) {
                     (current, spent) = (Some(period.around(time, zone)), Money::ZERO);
                 }
@@ -323,7 +322,7 @@ mod tests {
         let payment = |time| Payment {
             time: at(&format!("2026-10-{time}:00Z")),
             cost: Money::from_usd(1.0),
-            project: "shop".into(),
+            location: Location { project: "shop".into(), directory: None },
         };
         let budgets = toml::from_str("day_usd = { stop = 2 }").unwrap();
         let found = crossings(times.map(payment).into(), &budgets, &berlin());

@@ -48,7 +48,7 @@ pub fn passed_limit(tree: &Tree, breach: &Breach, config: Key) -> PassedLimit {
         action: breach.action,
         amount: breach.limit,
         session: session.id.clone(),
-        project: session.project.clone(),
+        location: session.location(),
         agent_type: breach.subject.agent(tree).map(|agent| agent.agent_type.as_str().into()),
     }
 }

@@ -39,9 +39,10 @@ pub fn reason_without_sum(tree: &Tree, breach: &Breach, content: Content) -> Str
 }
 
 fn budget(tree: &Tree, breach: &Breach, content: Content) -> String {
-    let whose = match breach.is_of_project {
-        true => format!("project {}'s", content.name(&tree.sessions[breach.session].project)),
-        false => "the".to_owned(),
+    let location = tree.sessions[breach.session].location();
+    let whose = match breach.project.and_then(|project| project.name_in(&location)) {
+        Some(project) => format!("project {}'s", content.name(project)),
+        None => "the".to_owned(),
     };
     format!("{whose} budget {} of {}", breach.rule.name(), breach.limit)
 }

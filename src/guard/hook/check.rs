@@ -149,7 +149,7 @@ impl Check {
         let mut recent = None;
         if let Some(since) = monitor.needs_history_since(now) {
             let store = setup.store_with_work_since(since, now)?;
-            recent = Some(setup.recent_files(&store, since)?);
+            monitor.note_unreadable(&recent.insert(setup.recent_files(&store, since)?).unreadable, now);
             monitor.prepare(&setup.history(&store, now)?, &[])?;
             monitor.observe(tree, now);
         }

@@ -44,18 +44,13 @@ pub fn answer(orders: &Orders, input: &HookInput, now: Time) -> Option<HookAnswe
         HookEvent::BeforeTool(Purpose::StopTask) if hook.caller.agents.is_empty() => None,
         HookEvent::BeforeTool(purpose) => hook.halt().map(Halt::deny).or_else(|| hook.before_tool(*purpose)),
         HookEvent::AfterResponse(purposes) => {
-            let halt = hook.halt().map(|halt| halt.end_turn(hook.warnings()));
+            let halt = hook.halt().map(|halt| hook.end_turn(halt));
             halt.or_else(|| hook.cut_off(purposes)).or_else(|| hook.tell(&[]))
         }
         HookEvent::Returned(agent) => hook.tell(std::slice::from_ref(agent)),
         HookEvent::Notified(tasks) => hook.tell(tasks),
         HookEvent::Prompt => {
-            // `serve` ends this ban too, but it must not outlive its turn when `serve` is gone. What the user types
-            // while the main conversation works is taken into the same turn.
-            let mut passed = orders.on(&input.session, Ban::SpawnsThisTurn);
-            passed.retain(|_| !input.transcript.as_deref().and_then(is_in_mid_turn).unwrap_or(false));
-            passed.extend(orders.on(&input.session, Ban::HaltUntilPrompt));
-            if let Err(error) = orders.retire(&passed, now) {
+            if let Err(error) = orders.retire(&hook.orders_of_last_turn(), now) {
                 orders.warn_once(&input.session, &format!("The last turn's order still stands: {error:#}."));
             }
             match hook.halt() {
@@ -95,6 +90,24 @@ struct Hook<'a> {
 impl Hook<'_> {
     fn halt(&self) -> Option<Halt> {
         self.caller.agents.is_empty().then(|| self.orders.halt_of(&self.caller.session, self.now))?.map(Halt)
+    }
+
+    fn end_turn(&self, halt: Halt) -> HookAnswer {
+        // Without the note, the transcript tells the next prompt that the turn has ended.
+        let _ = self.orders.strike(&self.input.session, &halt.0);
+        halt.end_turn(self.warnings())
+    }
+
+    /// Those that a prompt ends. `serve` ends them too, but may be gone. What the user types while the main conversation
+    /// works is taken into the same turn, and ends none.
+    fn orders_of_last_turn(&self) -> Vec<Order> {
+        let HookInput { session, transcript, .. } = self.input;
+        let mut all = [Ban::SpawnsThisTurn, Ban::HaltUntilPrompt].map(|ban| self.orders.on(session, ban)).concat();
+        if !all.is_empty() && transcript.as_deref().and_then(is_in_mid_turn) == Some(true) {
+            let has_ended_turn = all.iter().any(|order| self.orders.note_time(session, Note::Strikes(order)).is_some());
+            all.retain(|_| has_ended_turn);
+        }
+        all
     }
 
     fn before_tool(&self, purpose: Purpose) -> Option<HookAnswer> {

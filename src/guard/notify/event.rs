@@ -13,7 +13,7 @@ use crate::{
     model::{
         limits::UsageLimit,
         text::clipped,
-        tree::{Party, Tree},
+        tree::{Location, Party, Tree},
         units::{Key, Map, Money, Time},
     },
     view::{self, Content, format::local},
@@ -45,6 +45,9 @@ pub struct Event {
     pub project: Option<String>,
     pub session: Option<String>,
     pub agent: Option<EventAgent>,
+    /// Of its session. It is not sent.
+    #[serde(skip)]
+    pub location: Option<Location>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,9 +148,10 @@ impl EventBuilder {
             None => format!("The {name} limit is used up, and resets at {resets}."),
         };
         let nobody = Event { advice: format!("`{PROGRAM} report --limits` shows who used it."), ..Event::default() };
-        let Event { advice, project, session, agent, .. } = spender.cloned().unwrap_or(nobody);
+        let Event { advice, project, session, agent, location, .. } = spender.cloned().unwrap_or(nobody);
         let key = window_key(limit.coding_agent, limit.window, limit.resets);
-        let event = Event { advice, project, session, agent, ..self.event(key, "limit", limit.window.name(), now) };
+        let event =
+            Event { advice, project, session, agent, location, ..self.event(key, "limit", limit.window.name(), now) };
         Event { figure: used.number(), threshold: threshold.number(), summary, ..event }
     }
 
@@ -173,7 +177,13 @@ impl EventBuilder {
             task: self.content.description(task).map(|task| clipped(task, LONGEST_TASK).into_owned()),
         };
         let project = self.content.name(&session.project).into_owned();
-        Event { project: Some(project), session: Some(session.id.to_string()), agent: Some(agent), ..event }
+        Event {
+            project: Some(project),
+            session: Some(session.id.to_string()),
+            agent: Some(agent),
+            location: Some(session.location()),
+            ..event
+        }
     }
 
     fn how_to_stop(&self, tree: &Tree, party: Party, is_of_session: bool) -> String {

@@ -21,7 +21,10 @@ use super::{Event, Message};
 use crate::{
     base::{Lock, private_file, private_folder, read_json, remove_older, write_json},
     guard::Action,
-    model::units::Time,
+    model::{
+        tree::{Location, Privacy},
+        units::Time,
+    },
 };
 
 /// Of each [`rank`]. Further events are only counted.
@@ -56,6 +59,8 @@ struct Queue {
 struct Entry {
     queued: Time,
     event: Event,
+    #[serde(default)]
+    location: Option<Location>,
 }
 
 /// How much of the queue, from its start, makes up one message.
@@ -110,7 +115,7 @@ impl Outbox {
                     continue;
                 }
                 if queue.entries.iter().filter(|entry| rank(&entry.event) == rank(event)).count() < MOST_WAITING {
-                    queue.entries.push(Entry { queued: now, event: event.clone() });
+                    queue.entries.push(Entry { queued: now, event: event.clone(), location: event.location.clone() });
                 } else {
                     self.set_mark(event)?;
                     queue.omitted += 1;
@@ -120,14 +125,19 @@ impl Outbox {
         })
     }
 
-    /// The next message, if it is time for one. It stays in the queue until [`Outbox::finish`].
-    pub fn begin(&self, now: Time, is_in_a_hurry: bool) -> Result<Option<Message>> {
+    /// The next message, if it is time for one. It stays in the queue until [`Outbox::finish`]. Events of
+    /// a project that has been made local since they were queued are dropped.
+    pub fn begin(&self, privacy: &Privacy, now: Time, is_in_a_hurry: bool) -> Result<Option<Message>> {
         let is_ready = |queue: Queue| is_in_a_hurry || queue.under_way.is_some() || self.is_due(&queue, now);
         // A damaged file is replaced below.
         if self.is_empty() || !read_json(&self.folder.join(QUEUE)).is_none_or(is_ready) {
             return Ok(None);
         }
         self.change(|queue| {
+            let is_local = |entry: &mut Entry| entry.location.as_ref().is_some_and(|place| privacy.keeps_local(place));
+            if queue.entries.extract_if(.., is_local).count() > 0 {
+                queue.under_way = None;
+            }
             let whole = Batch { events: queue.entries.len(), omitted: queue.omitted };
             let batch = *queue.under_way.get_or_insert(whole);
             let events: Vec<Event> = queue.entries.iter().take(batch.events).map(|entry| entry.event.clone()).collect();

@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use super::{Message, Notify, outbox::Outbox, programs, webhook::Webhook};
 use crate::{
     base::{Backoff, Lock, Secret, clock},
-    model::units::Time,
+    model::{tree::Privacy, units::Time},
 };
 
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub struct Failure {
 pub struct Sender {
     target: Target,
     outbox: Outbox,
+    /// Empty for the desktop.
+    privacy: Privacy,
     lock: Option<Lock>,
     backoff: Backoff,
     /// After a failure, nothing is tried within this span.
@@ -79,9 +81,10 @@ impl Sender {
     /// How often [`Sender::step`] wants to be called.
     pub const TICK: Duration = Duration::from_millis(200);
 
-    pub fn all(options: &Notify, state_dir: &Path) -> Result<Vec<Sender>> {
+    pub fn all(options: &Notify, privacy: &Privacy, state_dir: &Path) -> Result<Vec<Sender>> {
         let sender = |target: Target| Sender {
             outbox: Outbox::of(state_dir, target.name()),
+            privacy: if matches!(target, Target::Desktop) { Privacy::default() } else { privacy.clone() },
             target,
             lock: None,
             backoff: Backoff::default(),
@@ -151,7 +154,7 @@ impl Sender {
     /// Says whether a message was sent.
     fn send_next(&self, now: Time, is_in_a_hurry: bool) -> Result<bool, Failure> {
         let Some(_alone) = self.outbox.lock_for_sending()? else { return Ok(false) };
-        let Some(message) = self.outbox.begin(now, is_in_a_hurry)? else { return Ok(false) };
+        let Some(message) = self.outbox.begin(&self.privacy, now, is_in_a_hurry)? else { return Ok(false) };
         let outcome = self.target.send(&message);
         match &outcome {
             // A crash before this line sends the same message again.

@@ -77,7 +77,9 @@ impl Orders {
             passed.values().map(|one| format!("{} is now {}", one.rule, one.spent + more)).sorted().dedup();
         let left = others.iter().find(|order| order.target == target);
         let left = left.map(|order| format!(" Another order still stands: {}. {}", order.reason, order.remedy()));
-        Ok(format!("Allowed {more} more: {}.{}", limits.join(", "), left.unwrap_or_default()))
+        let has_ended_turn = !answered.iter().all(Order::goes_on_with_more);
+        let next = if has_ended_turn { " The next turn has the config's limit again." } else { "" };
+        Ok(format!("Allowed {more} more: {}.{next}{}", limits.join(", "), left.unwrap_or_default()))
     }
 
     fn allowances_file(&self) -> PathBuf {

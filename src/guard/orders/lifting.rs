@@ -38,7 +38,7 @@ impl Orders {
     /// whether there were any.
     pub fn withdraw_outdated(&self, mut orders: Vec<Order>, config: Key, budgets: &Budgets, now: Time) -> Result<bool> {
         let is_outdated = |passed: &PassedLimit| {
-            let limits = budgets.limits_in(&passed.project, passed.rule, passed.agent_type.as_deref());
+            let limits = budgets.limits_in(&passed.location, passed.rule, passed.agent_type.as_deref());
             !limits.iter().any(|limit| limit.action == passed.action && limit.amount <= passed.amount)
         };
         orders

@@ -42,7 +42,7 @@ pub enum Note<'a> {
     DeniedSpawn(Rule),
     /// The main transcript with which an order's target was last found.
     Transcript,
-    /// A byte for each response that the agent has made under the order.
+    /// A byte for each response that the agent, or the main conversation, has made under the order.
     Strikes(&'a Order),
     /// That this agent was stopped, for its parent or for the main conversation.
     Stopped(&'a str),

@@ -10,6 +10,7 @@ use crate::{
     guard::{Action, Amount, Rule},
     model::{
         text::{clipped, plain},
+        tree::Location,
         units::{Key, Str, Time, named},
     },
 };
@@ -52,7 +53,7 @@ pub struct PassedLimit {
     pub action: Action,
     pub amount: Amount,
     pub session: Str,
-    pub project: Str,
+    pub location: Location,
     pub agent_type: Option<Str>,
 }
 
@@ -90,6 +91,12 @@ impl Order {
             Ban::SpawnsUntil(until) => until,
             _ => self.until.unwrap_or(Time::NEVER),
         }
+    }
+
+    /// Whether allowing more helps. A halt has ended the turn that a higher `turn_usd` would hold for.
+    pub fn goes_on_with_more(&self) -> bool {
+        let ends_turn = |passed: &PassedLimit| (passed.rule, passed.action) == (Rule::TurnUsd, Action::Halt);
+        self.overspend.is_some() && !self.budget.as_ref().is_some_and(ends_turn)
     }
 
     /// The command that lets the work go on. For a budget in dollars it is one that leaves a limit in place.

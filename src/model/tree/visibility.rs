@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, path::Path};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{
-    Context,
+    Context, Location,
     project_names::{PathPattern, path_parts},
 };
-use crate::model::units::Key;
+use crate::model::units::{Key, Str};
 
 /// The store's number for a coding agent's folder, such as `~/.claude`.
 pub type FolderId = i64;
@@ -39,6 +39,7 @@ pub enum Permission {
 pub struct Privacy {
     /// Projects that stay in local reports, and out of all that is sent or scraped: each a name, or a folder's path
     #[schemars(with = "Vec<String>")]
+    #[serde(deserialize_with = "entries")]
     keep_local: Vec<LocalProject>,
     /// The user's home folder.
     #[serde(skip)]
@@ -107,6 +108,12 @@ impl Privacy {
         self.keep_local.is_empty()
     }
 
+    /// For a process that has no store. Where there is one, [`Context::may_send_directory`] knows more.
+    pub fn keeps_local(&self, Location { project, directory }: &Location) -> bool {
+        let directory = directory.as_deref().unwrap_or_default();
+        self.keep_local.iter().any(|entry| entry.covers_with_names(directory, &self.home, [project.clone()]))
+    }
+
     /// Puts the home folder in the place of each leading `~`. Transcripts name a directory with its links followed, so
     /// a path also covers what `real_path` gives for it.
     pub fn resolved(mut self, home: &str, real_path: impl Fn(&str) -> Option<String>) -> Privacy {
@@ -125,15 +132,17 @@ impl LocalProject {
     /// A name covers a project under the user's own name for it, and under the one that it would have without. It
     /// also covers all below a folder of that name, where a session outside a repository is a project of its own.
     fn covers(&self, directory: &str, context: &Context) -> bool {
+        let names = [context.project_name(directory), context.definitions.project_name(directory)];
+        self.covers_with_names(directory, &context.visibility.privacy.home, names)
+    }
+
+    fn covers_with_names(&self, directory: &str, home: &str, names: impl IntoIterator<Item = Str>) -> bool {
         let matches = |text: &str| self.patterns.iter().any(|pattern| pattern.covers(&text.to_lowercase()).is_some());
         if self.is_path {
             return matches(directory);
         }
-        let below_home =
-            Path::new(directory).strip_prefix(&context.visibility.privacy.home).ok().and_then(Path::to_str);
-        path_parts(below_home.unwrap_or(directory)).any(matches)
-            || matches(&context.project_name(directory))
-            || matches(&context.definitions.project_name(directory))
+        let below_home = Path::new(directory).strip_prefix(home).ok().and_then(Path::to_str);
+        path_parts(below_home.unwrap_or(directory)).any(matches) || names.into_iter().any(|name| matches(&name))
     }
 }
 
@@ -154,6 +163,17 @@ impl TryFrom<String> for LocalProject {
             None => Ok(LocalProject { patterns: vec![pattern_of(&text)], text, is_path }),
         }
     }
+}
+
+/// One entry need not stand in a list.
+fn entries<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<LocalProject>, D::Error> {
+    let list = match toml::Value::deserialize(from)? {
+        toml::Value::Array(list) => list,
+        one => vec![one],
+    };
+    list.into_iter()
+        .map(|entry| entry.try_into().map_err(|error: toml::de::Error| D::Error::custom(error.message())))
+        .collect()
 }
 
 /// As in a `.gitignore`, `**/name`, `name/` and `folder/*` all mean a whole folder.

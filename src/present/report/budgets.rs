@@ -119,9 +119,8 @@ fn caveats(report: &Report, backtest: &Backtest) -> impl Iterator<Item = Block> 
     caveats.into_iter().map(Block::Paragraph)
 }
 
-fn warn_of_unknown<'n>(table: &str, named: impl Iterator<Item = &'n str>, seen: impl Iterator<Item = &'n str>) {
-    let seen: Set<String> = seen.map(str::to_lowercase).collect();
-    let unknown: BTreeSet<&str> = named.filter(|name| !seen.contains(&name.to_lowercase())).collect();
+fn warn_of_unknown<'n>(table: &str, unknown: impl Iterator<Item = &'n str>) {
+    let unknown: BTreeSet<&str> = unknown.collect();
     if !unknown.is_empty() {
         let unknown = listed(unknown.into_iter().map(|name| format!("{:?}", plain(name))), 5);
         warn!("[budgets.{table}] names {unknown}, which these sessions do not have; check its spelling");
@@ -134,10 +133,11 @@ fn backtest(report: &Report) -> Result<Backtest> {
         !budgets.is_empty(),
         "no budget is set; add one to the config file, such as `round_usd = {{ stop = 5 }}` under `[budgets]`"
     );
-    let agent_types = report.sessions().iter().flat_map(|session| &session.runs).map(|runs| &*runs.agent_type);
-    warn_of_unknown("agent_types", budgets.agent_types(), agent_types);
-    let projects = report.sessions().iter().map(|session| &*session.project);
-    warn_of_unknown("projects", budgets.listed().filter_map(|listed| listed.project), projects);
+    let runs = report.sessions().iter().flat_map(|session| &session.runs);
+    let seen: Set<String> = runs.map(|runs| runs.agent_type.as_str().to_lowercase()).collect();
+    warn_of_unknown("agent_types", budgets.agent_types().filter(|name| !seen.contains(&name.to_lowercase())));
+    let locations: Vec<_> = report.sessions().iter().map(|session| session.location()).collect();
+    warn_of_unknown("projects", budgets.idle_projects(&locations));
     Backtest::of(report.history, report.sessions(), budgets)
 }
 

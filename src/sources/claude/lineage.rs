@@ -59,7 +59,7 @@ pub fn is_in_mid_turn(transcript: &Path) -> Option<bool> {
     let is_at_work = |kind| match kind {
         FactKind::Reply(reply) => Some(reply.stop != Stop::Answered),
         FactKind::ToolResult(_) | FactKind::Opening(Opening { kind: OpeningKind::Prompt, .. }) => Some(true),
-        FactKind::Ending(_) | FactKind::Resumed | FactKind::Total(_) => Some(false),
+        FactKind::Ending(_) | FactKind::EndedByHook | FactKind::Resumed | FactKind::Total(_) => Some(false),
         _ => None,
     };
     Some(kinds(parse(&tail)).filter_map(is_at_work).last() == Some(true))

@@ -137,6 +137,10 @@ fn serve_takes_up_a_changed_config_and_keeps_the_last_good_one() {
         eventually("the refusal", || machine.log().matches("the last one still holds").nth(count).map(drop));
         eventually("the last config", || scraped("user=\"first\""));
     }
+    assert!(!machine.log().contains("sending waits"));
+    fs::write(&config, "[privacy]\nkeep_local = [job-hunt]").unwrap();
+    eventually("the pause", || machine.log().find("sending waits"));
+    eventually("the last config", || scraped("user=\"first\""));
     fs::write(&config, "user = 'third'").unwrap();
     eventually("the corrected config", || scraped("user=\"third\""));
     assert!(serve.0.try_wait().unwrap().is_none());

@@ -17,7 +17,6 @@ use crate::{
         tree::{QUIET, Tree, TurnIndex},
         units::{Key, Map, Set, Time},
     },
-    view::Guarding,
 };
 
 const FIRST_AFTER: Duration = Duration::from_secs(60);
@@ -117,8 +116,9 @@ impl Snapshots {
 
     /// Returns whether any is new.
     fn add_signs(&self, tree: &Tree, turn: TurnIndex, snapshot: &mut Snapshot) -> bool {
-        let Guarding { signs, budgets, .. } = self.lookout.guarding(tree, tree.turns[turn].session, snapshot.time);
-        let passed = budgets.into_iter().filter(|budget| budget.used >= budget.limit);
+        let (session, now) = (tree.turns[turn].session, snapshot.time);
+        // Where more have passed a budget than can be marked, the newest agents are the news.
+        let passed = self.lookout.passed_budgets(tree, session, now).into_iter().rev().take(MOST_SIGNS);
         let trips: Vec<Mark> = passed.map(|budget| Mark::new(budget.rule, budget.agent, budget.limit)).collect();
         snapshot.trips = trips.iter().map(|trip| trip.key).collect();
         if let Some(known) = self.known_trips.locked().get_mut(&snapshot.session) {
@@ -126,9 +126,10 @@ impl Snapshots {
             snapshot.shown.extend(known.iter());
         }
 
-        let marks = trips.into_iter().chain(signs.into_iter().map(|sign| Mark::new(sign.rule, sign.agent, 0.0)));
+        let signs = self.lookout.signs(tree, session, now).into_iter().take(MOST_SIGNS);
+        let marks = trips.into_iter().chain(signs.map(|sign| Mark::new(sign.rule, sign.agent, 0.0)));
         let mut is_new = false;
-        for Mark { key, rule, party } in marks.take(MOST_SIGNS).filter(|mark| mark.concerns(tree, turn)) {
+        for Mark { key, rule, party } in marks.filter(|mark| mark.concerns(tree, turn)) {
             is_new |= snapshot.shown.insert(key);
             snapshot.signs.entry(party).or_default().push(rule);
         }
