@@ -57,3 +57,6 @@ export const TRIGGERS: Record<Round['trigger'], { opening: string; by: string }>
   warmup: { opening: 'Warm-up', by: 'Warmed up by' },
   continuation: { opening: 'Continuation', by: 'Went on, for' },
 };
+
+/** As reports write it. A UUID of version 7 begins with its time, of which eight digits stay the same for a minute. */
+export const shortId = (id: string): string => id.slice(0, id.length === 36 && id.slice(13, 15) === '-7' ? 13 : 8);

@@ -3,6 +3,7 @@
 import { isEndUnknown } from '@common/endings';
 import { timeTaken } from '@common/missing';
 import type * as view from '@common/types';
+import { shortId } from './format';
 
 /** Without its transcript, work that left no ending may as well have completed. */
 export type Status = view.Status | 'unknown';
@@ -242,5 +243,5 @@ export function statusOfAll(agents: Agent[]): Status {
 export function nameOf(party: Party, session: Session): string {
   if (party.kind === 'agent') return party.title;
   if (party === session.main) return 'Main conversation';
-  return party.title ? `Main conversation of “${party.title}”` : `Main conversation of session ${party.id.slice(0, 8)}`;
+  return party.title ? `Main conversation of “${party.title}”` : `Main conversation of session ${shortId(party.id)}`;
 }

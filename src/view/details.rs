@@ -169,6 +169,11 @@ fn answer(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
     if let Some(round) = tree.round(owner).filter(|round| round.reported.is_some() || round.is_echo) {
         return match round.reported.as_ref().map_or(Some(Answer::Result), |reported| reported.answer)? {
             Answer::Result => Some(reader.output(&tree.tools[round.tool?])?.text),
+            // One that says no more than `[idle]` is no answer.
+            Answer::Mail(place, position) => {
+                let notice = reader.line(place)?.mail.into_iter().nth(position.into())?;
+                Some(notice.split_once("] ")?.1.to_owned())
+            }
             // A tool that asked for the agent's output can stand in for a notification.
             Answer::Notice(place) => match reader.line(place)? {
                 LineText { text, .. } if !text.is_empty() => Some(text),
@@ -187,8 +192,11 @@ fn answer(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
 /// The sender's own words are best: the recipient gets them wrapped in Claude Code's.
 fn opening(tree: &Tree, owner: Owner, reader: &mut Reader) -> Option<String> {
     let missing = reader.missing.take();
-    let tool = if let Owner::Round(round) = owner { tree.rounds[round].tool } else { None };
-    let sent = tool.and_then(|tool| reader.input(&tree.tools[tool])?.message);
+    let round = tree.round(owner);
+    let sent = match round.and_then(|round| round.reported.as_ref()?.task) {
+        Some(quoted) => reader.line(quoted).map(|line| line.text).filter(|text| !text.is_empty()),
+        None => round.and_then(|round| reader.input(&tree.tools[round.tool?])?.message),
+    };
     reader.missing = missing;
     sent.or_else(|| Some(reader.line(tree.work(owner).opening?)?.text))
 }

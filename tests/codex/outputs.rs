@@ -55,6 +55,18 @@ fn prompts_commands_failures_and_diffs_are_shown_in_scripts_and_in_direct_tools(
 }
 
 #[test]
+fn a_command_that_was_refused_or_interrupted_is_told_from_one_that_failed() {
+    let refused = edited(recording("plain").0, r#""status":"failed""#, r#""status":"declined""#);
+    for (writes, cancellation) in [(refused, "refused"), (recording("interrupted").0, "interrupted")] {
+        let tools = details(&writes).1;
+        assert!(
+            tools.iter().any(|tool| tool["cancellation"] == cancellation && tool["exit_code"].is_null()),
+            "{tools:#?}"
+        );
+    }
+}
+
+#[test]
 fn each_file_of_a_patch_is_a_change() {
     let more = r"*** Update File: a.txt\n@@ top\n one\n-two\n+three\n*** End Patch";
     let writes = edited(recording("v0_46").0, "*** End Patch", more);

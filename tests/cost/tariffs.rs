@@ -122,6 +122,7 @@ fn a_regional_endpoint_adds_a_tenth_from_the_4_5_models_on() {
             "arn:aws:bedrock:ap-northeast-1:123456789012:inference-profile/jp.anthropic.claude-haiku-4-5-20251001-v1:0",
             1.1,
         ),
+        ("us-gov.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.6),
         ("bedrock/global.anthropic.claude-sonnet-4-6", 3.0),
         ("us.anthropic.claude-sonnet-4-20250514-v1:0", 3.0),
         ("claude-opus-4-1@20250805", 15.0),
@@ -145,6 +146,11 @@ fn a_cloud_whose_endpoint_is_not_known_is_marked_until_a_setting_says() {
         rig.put(".claude/settings.json", json!({"env": {"CLOUD_ML_REGION": region}}).to_string());
         let (prices, terms) = in_own_folder(&rig, None, "");
         assert_eq!(usd(&prices, "claude-opus-4-6@default", MILLION_IN, terms), cost);
+    }
+    for (other, value) in [("VERTEX_REGION_CLAUDE_4_6_OPUS", "us-east5"), ("CLAUDE_CODE_USE_BEDROCK", "1")] {
+        rig.put(".claude/settings.json", json!({"env": {"CLOUD_ML_REGION": "global", other: value}}).to_string());
+        let (prices, terms) = in_own_folder(&rig, None, "");
+        assert!(charge(&prices, "claude-opus-4-6@default", MILLION_IN, terms).underpriced, "{other}");
     }
 }
 

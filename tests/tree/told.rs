@@ -1,7 +1,7 @@
 //! Agents, teammates and workflows that are known only from what their parent was told.
 
 use claude_agent_exporter::{
-    model::tree::{Detail, Tree},
+    model::tree::{Detail, Owner, Tree},
     view::{Excerpt, Reader, Round, WorkDetails},
 };
 use serde_json::{Value, json};
@@ -240,4 +240,92 @@ fn a_side_question_or_a_suggested_prompt_has_the_type_that_its_id_gives() {
         assert_eq!([&report["agents"][0]["type"], &report["agents"][0]["origin"]], [agent_type, "builtin"]);
         assert_eq!(report["totals"]["calls"], 2);
     }
+}
+
+#[test]
+fn an_agent_that_broke_off_without_a_file_is_listed_or_marks_the_cost() {
+    let spawn = |main: &Conversation| main.begin_tool("Agent", json!({"subagent_type": "Plan", "prompt": "SECRET"}));
+    for (content, status) in [
+        ("Agent terminated early due to an API error", Some("failed")),
+        ("[Request interrupted by user for tool use]", Some("stopped")),
+        ("The user doesn't want to proceed with this tool use.", None),
+    ] {
+        let main = prompted();
+        let tool = spawn(&main);
+        main.wait(90).result(&tool, json!({"is_error": true, "content": content})).answer();
+        assert_eq!(rounds(&main).first().map(|round| (round.0, round.1)), status.map(|status| (status, 90)));
+        assert_eq!(report(&main)["totals"]["incomplete"], status.is_some());
+    }
+    let killed = prompted();
+    spawn(&killed);
+    assert_eq!(report(killed.wait(900).resume_after_crash().prompt().answer())["totals"]["incomplete"], true);
+}
+
+#[test]
+fn an_answer_that_is_an_api_error_is_a_failure_and_a_late_notification_adds_no_time() {
+    let main = prompted();
+    let result = json!({"content": "API Error: 400", "toolUseResult": {"status": "completed", "agentId": "a1"}});
+    main.tool("Agent", json!({"subagent_type": "Plan", "prompt": "SECRET"}), result);
+    launch(&main, "a2");
+    let notice = "<task-notification><task-id>a2</task-id><status>completed</status><result>API Error: 400</result>\
+                  <usage><duration_ms>45000</duration_ms></usage></task-notification>";
+    main.answer().wait(3600).hear(notice, json!({})).answer();
+    let failed = |seconds| ("failed", seconds, false, Some("API Error: 400".into()));
+    assert_eq!(rounds(&main), [failed(0), failed(45)]);
+}
+
+#[test]
+fn an_agent_that_outlives_its_session_ends_by_the_next_ones_notification() {
+    let (main, agent) = (prompted(), "a949c433bdab1459f");
+    launch(&main, agent);
+    let notice = format!("<task-notification><task-id>{agent}</task-id><status>failed</status></task-notification>");
+    main.answer().wait(8).story.session().hear(&notice, json!({})).answer();
+    assert_eq!(rounds(&main)[0].0, "failed");
+}
+
+fn join(main: &Conversation, team: &str) {
+    let result = json!({"toolUseResult": {"status": "teammate_spawned", "agent_id": format!("critic@{team}")}});
+    main.prompt().tool("Agent", json!({"name": "critic", "prompt": "SECRET"}), result).answer();
+}
+
+fn hear_idle(main: &Conversation, mut notice: Value) {
+    notice["type"] = json!("idle_notification");
+    let mail = format!("<teammate-message teammate_id=\"critic\">\n{notice}\n</teammate-message>");
+    main.wait(60).hear(&mail, json!({})).answer().wait(600);
+}
+
+#[test]
+fn a_teammate_has_only_its_own_mail_and_what_that_says_of_each_round() {
+    let main = prompted().answer().clone();
+    join(&main, "one");
+    hear_idle(&main, json!({"result": "Read."}));
+    main.prompt().tool(
+        "SendMessage",
+        json!({"to": "*", "message": "Again"}),
+        json!({"toolUseResult": {"success": true}}),
+    );
+    hear_idle(main.answer(), json!({"idleReason": "failed"}));
+    join(&main, "two");
+    hear_idle(&main, json!({"idleReason": "interrupted"}));
+    let expected =
+        [("completed", 60, false, Some("Read.".into())), ("failed", 60, false, None), ("stopped", 60, false, None)];
+    assert_eq!(rounds(&main), expected);
+}
+
+#[test]
+fn a_workflows_summary_gives_its_agents_their_tasks_and_answers() {
+    let main = prompted();
+    main.tool("Workflow", json!({}), json!({"toolUseResult": {"taskType": "local_workflow", "runId": "wf_1"}}))
+        .answer();
+    let agents = json!([
+        {"agentId": "a1", "state": "done", "promptPreview": "Scan.", "resultPreview": "Fine."},
+        {"agentId": "a2", "state": "error", "error": "Overloaded"},
+    ]);
+    let summary = json!({"timestamp": main.story.now().to_string(), "status": "completed", "workflowProgress": agents});
+    main.story.write(main.beside("workflows/wf_1.json"), &summary, true);
+    let texts = with_tree(&main, |tree, reader| {
+        let details = tree.rounds.keys().map(|round| WorkDetails::of(tree, Owner::Round(round), 0..0, reader));
+        json!(details.map(|one| [one.opening, one.answer, one.missing]).collect::<Vec<_>>())
+    });
+    assert_eq!(texts, json!([["Scan.", "Fine.", null], [null, "Overloaded", null]]));
 }

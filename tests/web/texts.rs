@@ -73,17 +73,22 @@ fn a_queued_prompt_is_shown_once_and_only_if_the_turn_got_it() {
 fn words_typed_on_approving_or_refusing_a_call_are_shown_and_reminders_are_not() {
     let happen = |main: &Conversation| {
         main.prompt();
-        for beside in ["Yes, but be quick.", "<system-reminder>Mind.</system-reminder>", "Tool loaded."] {
+        for beside in
+            ["[urgent] Be quick.", "[Image: source: a.png]", "<system-reminder>Mind.</system-reminder>", "Tool loaded."]
+        {
             let result =
                 json!({"type": "tool_result", "tool_use_id": main.begin_tool("Bash", json!({})), "content": "Ok"});
             main.line(json!({"type": "user", "message": {"content": [result, {"type": "text", "text": beside}]}}));
         }
-        for content in [format!("{REJECTED} So the user said:\nUse make."), "Exit code 1\nthe user said:\nno".into()] {
+        let plan = format!("{REJECTED} The user provided the following reason for the rejection:  Too long.");
+        for content in
+            [plan, format!("{REJECTED} So the user said:\nUse make."), "Exit code 1\nthe user said:\nno".into()]
+        {
             main.tool("Bash", json!({}), json!({"is_error": true, "content": content}));
         }
         main.answer();
     };
-    assert_eq!(after(happen, received), ["Yes, but be quick.", "Use make."]);
+    assert_eq!(after(happen, received), ["[urgent] Be quick.", "Too long.", "Use make."]);
 }
 
 #[test]
@@ -132,6 +137,11 @@ fn an_output_is_shown_without_tags_and_as_far_as_the_transcript_has_it() {
             "One\nTwo\n\n… Too large. Saved to: a.txt",
         ),
         (json!({"content": "One\n\n<system-reminder>Mind.</system-reminder>\n"}), "One"),
+        (json!({"content": "Found.\nagentId: a1 (for resuming)\n<usage>tool_uses: 3</usage>"}), "Found."),
+        (
+            json!({"content": "<retrieval_status><task_type>local_agent</task_type><output>\nFound.\n</output>"}),
+            "Found.",
+        ),
         (json!({"content": "<tool_use_error>No such file.</tool_use_error>", "is_error": true}), "No such file."),
         (
             json!({"content": "See <persisted-output>this</persisted-output>"}),

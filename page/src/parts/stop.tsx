@@ -2,6 +2,7 @@
 
 import { ALLOW_MORE } from '@common/guarding';
 import { useHere } from '../context';
+import { CODING_AGENTS } from '../format';
 import { type Order, sentence, useLive } from '../live';
 import type { Agent, Party } from '../model';
 import { once, useOrders } from './orders';
@@ -27,7 +28,12 @@ const HINTS = {
 export function Stop({ agent, withNow = false }: { agent: Agent; withNow?: boolean }) {
   const order = useOrderOn(agent);
   const { place, notice } = useOrders();
-  if (!agent.busy || !agent.session.can_be_stopped) return null;
+  if (!agent.busy) return null;
+  if (!agent.session.can_be_stopped) {
+    return withNow ? (
+      <span class="muted">Stop it in {CODING_AGENTS[agent.session.coding_agent]}: no order can reach it</span>
+    ) : null;
+  }
   const label = order ? stateOf(order) : 'Stop';
   return (
     <>

@@ -62,7 +62,7 @@ export function AgentView({ agent }: { agent: Agent }) {
         {agent.name && <span>Named {agent.name}</span>}
         <code class="muted">{agent.id}</code>
       </p>
-      {agent.absent ? <Absent round={lastRound(agent)} /> : <Figures agent={agent} now={now} />}
+      {agent.absent ? <Absent round={lastRound(agent)} summed={agent.rounds} /> : <Figures agent={agent} now={now} />}
       <Section name="Rounds" aside={counted(rounds.length, 'round')}>
         <Scope agent={agent} way={way} rounds={rounds} />
         <Paged items={rounds} first={20}>
@@ -118,8 +118,9 @@ function LastEnding({ round }: { round: Round }) {
   return <Ending story={useStory(round)} />;
 }
 
-/** All that is known of a round without a transcript. */
-export function Absent({ round }: { round: Round }) {
+/** All that is known of a round without a transcript. Time and tool calls are those of the `summed` rounds. */
+export function Absent({ round, summed = [round] }: { round: Round; summed?: Round[] }) {
+  const toolCalls = summed.reduce((sum, { tool_calls }) => sum + tool_calls, 0);
   const story = useStory(round);
   const now = useNow(round.status === 'running');
   return (
@@ -129,8 +130,8 @@ export function Absent({ round }: { round: Round }) {
       <Stats
         of={{
           Cost: 'not known',
-          Time: timeOf([round], now),
-          'Tool calls': round.tool_calls > 0 ? exact(round.tool_calls) : 'not known',
+          Time: timeOf(summed, now),
+          'Tool calls': toolCalls > 0 ? exact(toolCalls) : 'not known',
           ...(round.model && { Model: modelName(round.model) }),
           ...(round.context_tokens > 0 && { Context: tokenStat(round.context_tokens) }),
         }}

@@ -38,7 +38,7 @@ export function ChangesView() {
         <p class="note">The changes of agents whose transcripts are absent are not known.</p>
       )}
       <Folder entries={data.files.map((file) => ({ steps: file.path.split(/(?<=[\\/])/), file }))} />
-      <p class="muted">These were made with Claude Code's editing tools. What commands did to files is not recorded.</p>
+      <p class="muted">These were made with editing tools. What commands did to files is not recorded.</p>
     </>
   );
 }

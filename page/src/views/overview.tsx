@@ -2,7 +2,7 @@
 
 import { counted, exact, PRICE_BASES } from '@common/format';
 import { useHere } from '../context';
-import { CODING_AGENTS, moment, money, ORIGIN_NAMES, ORIGINS, type Origin } from '../format';
+import { CODING_AGENTS, moment, money, ORIGIN_NAMES, ORIGINS, type Origin, shortId } from '../format';
 import { type Agent, billOf, isFailure, lastRound, type Status, totalCost } from '../model';
 import { AbsentWorkflows, AgentRows, Section, Split, sharesOf, Title, TooLow, useExcerpt } from '../parts/blocks';
 import { ContextChart } from '../parts/context-chart';
@@ -88,7 +88,7 @@ export function Overview() {
   return (
     <>
       <Title
-        kind={`${CODING_AGENTS[coding_agent]} session ${id.slice(0, 8)}${turns[0] ? ` · ${moment(turns[0].start)}` : ''}`}
+        kind={`${CODING_AGENTS[coding_agent]} session ${shortId(id)}${turns[0] ? ` · ${moment(turns[0].start)}` : ''}`}
         name={title ?? (firstPrompt?.text || project)}
       />
       {incomplete && <TooLow of={[main, agents]} models={session.unpricedModels} />}

@@ -4,6 +4,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { HereContext, useHere } from '../context';
 import { Excerpts } from '../excerpts';
 import { useFamily } from '../family';
+import { shortId } from '../format';
 import { Board } from '../graph/board';
 import { KeptWithin, useKeptScroll } from '../kept';
 import { link } from '../model';
@@ -29,7 +30,7 @@ export function SessionPage({ id, steps }: { id: string; steps: string[] }) {
   if (!session) {
     return (
       <>
-        <Header crumbs={[{ label: id.slice(0, 8), href: href(id) }]} trouble={trouble && { why: '' }} />
+        <Header crumbs={[{ label: shortId(id), href: href(id) }]} trouble={trouble && { why: '' }} />
         <main class="empty">{trouble?.why ?? 'Loading…'}</main>
       </>
     );

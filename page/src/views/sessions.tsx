@@ -4,7 +4,7 @@ import { counted, duration, exact } from '@common/format';
 import { SIDE_CALLS } from '@common/missing';
 import type { ListedSession, SearchedField, SessionList } from '@common/types';
 import { useLayoutEffect } from 'preact/hooks';
-import { CODING_AGENTS, lengthOf, moment, money } from '../format';
+import { CODING_AGENTS, lengthOf, moment, money, shortId } from '../format';
 import { useKeptScroll } from '../kept';
 import { useLive } from '../live';
 import { billOf } from '../model';
@@ -141,7 +141,7 @@ export function Sessions({ query, list }: { query: URLSearchParams; list?: Sessi
 
 function Line(props: { session: ListedSession; search: string; isMixed: boolean; marksSideCalls: boolean }) {
   const { session, search, isMixed, marksSideCalls } = props;
-  const title = session.title ?? session.first_prompt ?? `Session ${session.id.slice(0, 8)}`;
+  const title = session.title ?? session.first_prompt ?? `Session ${shortId(session.id)}`;
   const guarding = useGuarding(session.id);
   const alert = guarding?.halt ? 'halted' : guarding?.signs[0]?.label;
   const isPart = session.in_period && money(billOf(session.in_period)) !== money(billOf(session));

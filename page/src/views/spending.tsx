@@ -5,7 +5,7 @@ import { counted, TOO_LOW, tokens } from '@common/format';
 import { SIDE_CALLS } from '@common/missing';
 import type { DayCost, Spending } from '@common/types';
 import { useMemo } from 'preact/hooks';
-import { day, money, month, usd } from '../format';
+import { day, money, month, shortId, usd } from '../format';
 import { useKept, useKeptScroll } from '../kept';
 import { billOf, sum } from '../model';
 import { Pager, Section } from '../parts/blocks';
@@ -71,7 +71,7 @@ function Figures({ spending, period }: { spending: Spending; period: Period }) {
         <a href={href(session, [WHY])}>{name}</a>
         <b class="figure">{usd(cost)}</b>
       </header>
-      <p class="muted">{titles[session] ?? `Session ${session.slice(0, 8)}`}</p>
+      <p class="muted">{titles[session] ?? `Session ${shortId(session)}`}</p>
     </li>
   );
   return (

@@ -271,8 +271,8 @@ pub struct Mail {
     pub position: u16,
     /// The latest time at which it can have been sent, if the mail says.
     pub sent: Option<Time>,
-    /// It is no message, but says that the sender has come to rest.
-    pub is_idle: bool,
+    /// Set if it is no message, but says that the sender has come to rest.
+    pub rest: Option<Outcome>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -282,6 +282,14 @@ pub struct Listed {
     pub start: Option<Time>,
     pub end: Option<Time>,
     pub tool_calls: Option<u32>,
+    pub context_tokens: Option<u32>,
+}
+
+impl Listed {
+    /// The keys under which the summary holds the agent's task, and its answer or error.
+    pub fn text_keys(agent: &str) -> [Key; 2] {
+        ["task", "answer"].map(|text| Key::of(agent).with(text))
+    }
 }
 
 /// How work ended.
@@ -313,6 +321,9 @@ pub struct Notice {
     /// For a workflow, how many agents it ran.
     #[serde(deserialize_with = "since_v3")]
     pub agents: Option<u32>,
+    /// How long the task ran.
+    #[serde(deserialize_with = "since_v3")]
+    pub millis: Option<u32>,
 }
 
 /// What Claude Code notes about an agent beside its transcript.

@@ -167,6 +167,9 @@ pub enum Effect {
         model: Option<Str>,
         #[serde(deserialize_with = "since_v2")]
         at_turn_limit: bool,
+        /// The tool had begun its work. Otherwise it may have been refused.
+        #[serde(deserialize_with = "since_v3")]
+        has_run: bool,
     },
     /// `receipt` matches a [`Received`](super::FactKind::Received) in another session.
     Sent {

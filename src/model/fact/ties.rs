@@ -24,9 +24,12 @@ impl Batch {
             FactKind::CopiedFrom(session) => Some(session_key(session)),
             FactKind::Profile(profile) => profile.parent.as_deref().filter(is_unique).map(agent_key),
             FactKind::Teammate { name, team } => Some(agent_key(&format!("{name}@{team}"))),
+            // An agent can outlive `/clear`, and then reports to the next session.
+            FactKind::Notice(notice) => Some(&*notice.task).filter(is_unique).map(agent_key),
             FactKind::Received(key) | FactKind::Awaits(key) => Some(*key),
             FactKind::ToolResult(result) => match result.effect.as_deref()? {
                 Effect::Launched { agent, in_pane: true, .. } => Some(agent_key(agent)),
+                Effect::Launched { agent, teammate: false, .. } => Some(&**agent).filter(is_unique).map(agent_key),
                 Effect::Sent { receipt, .. } => *receipt,
                 _ => None,
             },

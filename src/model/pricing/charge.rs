@@ -6,6 +6,9 @@ use crate::model::{
     units::{Money, Time, Tokens},
 };
 
+/// For every Claude model in LiteLLM's copy of AWS's prices.
+const GOVERNMENT_MULTIPLIER: f64 = 1.2;
+
 /// All that a call's rates depend on, beside its model and the size of its context.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Terms<'a> {
@@ -86,6 +89,7 @@ impl Prices {
         let regional_endpoints = self.regional_endpoints.or(self.billing(terms.billing).regional_endpoints);
         let (location, is_location_unknown) = match (terms.endpoint, regional_endpoints) {
             _ if terms.us_only => (self.us_only_multiplier, false),
+            (Endpoint::Government, _) => (GOVERNMENT_MULTIPLIER, false),
             (Endpoint::Regional, _) | (Endpoint::Cloud, Some(true)) => (listing.regional_multiplier(), false),
             (Endpoint::Global, _) | (Endpoint::Cloud, Some(false)) => (1.0, false),
             (Endpoint::Cloud, None) => (1.0, listing.regional_multiplier() > 1.0),

@@ -33,6 +33,8 @@ pub enum Endpoint {
     Global,
     /// An endpoint of Bedrock or Vertex that keeps data within one region.
     Regional,
+    /// Bedrock in AWS GovCloud.
+    Government,
     /// Bedrock or Vertex, with nothing to tell which kind of endpoint.
     Cloud,
 }
@@ -75,6 +77,7 @@ impl Endpoint {
         let before_maker = model_id.contains('.').then(|| Some(model_id.split_once("anthropic.claude-")?.0)).flatten();
         match before_maker.and_then(|before| before.strip_suffix('.')) {
             Some(region) if region.ends_with("global") => Endpoint::Global,
+            Some(region) if region.ends_with("us-gov") => Endpoint::Government,
             Some(_) => Endpoint::Regional,
             None if before_maker.is_some() || model_id.contains('@') => Endpoint::Cloud,
             None if response_id.starts_with("msg_bdrk_") || response_id.starts_with("msg_vrtx_") => Endpoint::Cloud,

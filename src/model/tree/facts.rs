@@ -142,7 +142,8 @@ pub(super) struct MailRecord {
     pub transcript: usize,
     pub place: Place,
     pub position: u16,
-    pub is_idle: bool,
+    /// Set if it says that its sender has come to rest.
+    pub rest: Option<Outcome>,
 }
 
 #[derive(Debug, Default)]
@@ -157,7 +158,7 @@ pub(super) struct AgentFacts {
     pub label: Option<Str>,
     pub phase: Option<Str>,
     pub journal: Option<Outcome>,
-    pub listed: Option<Listed>,
+    pub listed: Option<(Listed, Place)>,
 }
 
 #[derive(Debug, Default)]

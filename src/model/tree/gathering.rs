@@ -157,12 +157,12 @@ impl Facts {
             }
             FactKind::Follows(_) => {}
             FactKind::RunningTotal(total) => _ = self.sessions[home].running_totals.insert(time, total),
-            FactKind::Mail(Mail { from, position, sent, is_idle }) => {
+            FactKind::Mail(Mail { from, position, sent, rest }) => {
                 let (arrived, time) = (time, sent.map_or(time, |sent| sent.min(time)));
-                let record = MailRecord { time, arrived, transcript: index, place, position, is_idle };
+                let record = MailRecord { time, arrived, transcript: index, place, position, rest };
                 self.mail.entry(from).or_default().push(record);
             }
-            FactKind::Listed { agent, listed } => self.agent(&agent).listed = Some(*listed),
+            FactKind::Listed { agent, listed } => self.agent(&agent).listed = Some((*listed, place)),
             FactKind::Resumed => self.add_mark(index, at, place, MarkKind::Resumed),
             FactKind::Request(key) => {
                 pass.requests.truncate(7);

@@ -246,6 +246,8 @@ pub struct Reported {
     pub model: Option<Name>,
     /// The size of its last call's input.
     pub context_tokens: Option<u64>,
+    /// Where its task is quoted, if no tool call holds it.
+    pub task: Option<Place>,
     pub answer: Option<Answer>,
     /// Nobody was told when it ended. Its `end` is only the last that was heard of it.
     pub end_unknown: bool,
@@ -255,6 +257,8 @@ pub struct Reported {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answer {
     Notice(Place),
+    /// A teammate's notice that it is idle, with its position among the line's mail.
+    Mail(Place, u16),
     /// The result of the tool call that started the round.
     Result,
 }

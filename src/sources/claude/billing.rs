@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::plugins::{MANAGED_FOLDER, document};
@@ -45,14 +46,26 @@ impl Policy {
     /// `remote` is from the organisation's server. Only the first source that sets anything counts, unless it says to merge.
     fn billing(&self, remote: Option<Value>, own: Option<Value>) -> Billing {
         let mut sources = vec![remote.as_slice(), &self.sources[0], &self.sources[1]];
-        let mut documents = sources.iter().copied().flatten().chain(&own);
-        let region = documents.find_map(|settings| settings["env"]["CLOUD_ML_REGION"].as_str());
+        let documents = sources.iter().copied().flatten().chain(&own);
+        let regional_endpoints =
+            uses_vertex_regions(documents.filter_map(|settings| settings["env"].as_object()).flatten());
         sources.retain(|source| source.iter().any(sets_a_policy));
         let behavior = sources.first().and_then(|first| first.iter().find_map(|one| one[BEHAVIOR].as_str()));
         sources.truncate(if behavior == Some("merge") { usize::MAX } else { 1 });
         let managed: Vec<&Value> = sources.into_iter().flatten().collect();
-        Billing { contract: contract(&managed), regional_endpoints: region.map(|region| region != "global") }
+        Billing { contract: contract(&managed), regional_endpoints }
     }
+}
+
+/// `None` unless one answer holds for all models. Of two values of a variable, the first wins.
+fn uses_vertex_regions<'s>(variables: impl Iterator<Item = (&'s String, &'s Value)>) -> Option<bool> {
+    let variables: Vec<_> = variables.unique_by(|(name, _)| *name).collect();
+    let values =
+        |is_named: fn(&str) -> bool| variables.iter().filter(move |(name, _)| is_named(name)).map(|(_, value)| *value);
+    let is_regional = values(|name| name == "CLOUD_ML_REGION").next()?.as_str()? != "global";
+    let uses_bedrock = values(|name| name == "CLAUDE_CODE_USE_BEDROCK").any(|value| value != "" && value != "0");
+    let mut of_models = values(|name| name.starts_with("VERTEX_REGION_"));
+    (!uses_bedrock && of_models.all(|region| (region != "global") == is_regional)).then_some(is_regional)
 }
 
 fn sets_a_policy(settings: &Value) -> bool {

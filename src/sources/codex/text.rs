@@ -7,7 +7,7 @@ use super::{
     line::{Content, Item, ItemKind, Line, Mail, Part, Payload, object, unquoted},
     name, patch, tools,
 };
-use crate::sources::text::{IMAGE, LineText, ToolInput, ToolOutput};
+use crate::sources::text::{Cancellation, IMAGE, LineText, ToolInput, ToolOutput};
 
 const ENCRYPTED: &str = "[encrypted]";
 /// Each ciphertext begins so.
@@ -79,9 +79,11 @@ fn read_item(kind: ItemKind, item: &Item, said: &mut LineText) {
         _ => (ToolInput { message: text(item.prompt), ..ToolInput::default() }, None),
     };
     let (id, exit_code) = (name(item.tool_id().unwrap_or_default()), item.exit_code.0.map(|code| code as i32));
-    let output = ToolOutput { text: printed.unwrap_or_default(), ..ToolOutput::default() };
+    let cancellation = item.status.is("declined").then_some(Cancellation::Refused);
+    let output = ToolOutput { text: printed.unwrap_or_default(), cancellation, ..ToolOutput::default() };
     said.inputs.push((id.clone(), with_gist(read)));
-    said.outputs.push((id, ToolOutput { exit_code: exit_code.filter(|&code| code != 0), ..output }));
+    said.outputs
+        .push((id, ToolOutput { exit_code: exit_code.filter(|&code| code != 0 && cancellation.is_none()), ..output }));
 }
 
 /// Of a command or a patch.
@@ -126,7 +128,8 @@ pub fn output(given: Option<Raw>) -> ToolOutput {
     let after_heading = text.split_once("\nOutput:\n").filter(|(heading, _)| heading.contains("Wall time"));
     let printed = wrapped.as_ref().and_then(|wrapped| wrapped.output.get()).or(after_heading.map(|(_, rest)| rest));
     let text = printed.unwrap_or(&text).trim_start_matches('\n').to_owned();
-    ToolOutput { text, exit_code: tools::exit_code(raw).filter(|&code| code != 0), ..ToolOutput::default() }
+    let (exit_code, cancellation) = (tools::exit_code(raw).filter(|&code| code != 0), tools::cancellation(raw));
+    ToolOutput { text, exit_code, cancellation, ..ToolOutput::default() }
 }
 
 /// A command is a line, or a list of words, which mostly hand a line to a shell.

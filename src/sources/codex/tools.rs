@@ -1,9 +1,12 @@
 //! What Codex's tools are called, and how their outputs say that they failed.
 
 use super::{line::Payload, name};
-use crate::model::{
-    fact::{MCP_PREFIX, ToolKind, mcp_name},
-    units::Str,
+use crate::{
+    model::{
+        fact::{MCP_PREFIX, ToolKind, mcp_name},
+        units::Str,
+    },
+    sources::text::Cancellation,
 };
 
 /// From gpt-5.6 on, most tools are called from JavaScript that is handed to this one.
@@ -71,6 +74,14 @@ pub fn says_failure(output: &str) -> bool {
         ["aborted by user", "Script failed", "verification failed", "rejected", "failed in sandbox", "command failed"];
     let has_failure = |heading: &str| FAILURES.iter().any(|failure| heading.contains(failure));
     exit_code(output).map_or_else(|| has_failure(heading(output)), |code| code != 0)
+}
+
+/// Why a tool did not run to its end, going by the same.
+pub fn cancellation(output: &str) -> Option<Cancellation> {
+    let marks = [("rejected by user", Cancellation::Refused), ("aborted by user", Cancellation::Interrupted)];
+    // An interrupted command's output says no more than that, after the usual heading.
+    let said = if exit_code(output).is_some() { heading(output) } else { &output[..output.floor_char_boundary(100)] };
+    marks.into_iter().find_map(|(mark, cancellation)| said.contains(mark).then_some(cancellation))
 }
 
 pub fn exit_code(output: &str) -> Option<i32> {

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
+use itertools::Itertools;
+
 use super::{
     Dirty, Growth, Outline,
     names::Names,
@@ -11,12 +13,12 @@ use super::{
     workflows::Launch,
 };
 use crate::model::{
-    fact::{Effect, Intent, Outcome, Recipient},
+    fact::{Effect, Intent, Listed, Outcome, Recipient},
     tree::{
-        Answer, Facts, Reported, Round, SessionIndex, ToolCallIndex, Trigger, facts::MailRecord, lists::index_at,
-        transcript::ResultRecord,
+        Answer, Facts, Place, Reported, Round, SessionIndex, ToolCallIndex, Trigger, facts::MailRecord,
+        lists::index_at, transcript::ResultRecord,
     },
-    units::{Name, Str, Time},
+    units::{Map, Name, Str, Time},
 };
 
 /// A transcript that begins this soon after a spawn, and that no tool call is known to have started, may be its agent's.
@@ -37,6 +39,8 @@ type Agents = BTreeMap<Str, Vec<ToolCallIndex>>;
 
 pub struct Absent {
     agents: Agents,
+    /// For each teammate whose name another has taken over, when that was.
+    renamed: Map<Str, Time>,
     /// When an agent will next count as absent with time alone.
     pub changes_at: Option<Time>,
 }
@@ -56,7 +60,8 @@ pub fn add(facts: &Facts, absent: &Absent, outline: &mut Outline, dirty: &mut Di
     let mut before = std::mem::take(&mut conversations.absent);
     for (id, tools) in &absent.agents {
         let spawn = &stretches.delegations[&tools[0]];
-        let (session, mail) = (stretches.all[spawn.stretch].session, mail_from(facts, id, spawn));
+        let until = absent.renamed.get(id).copied().unwrap_or(Time::NEVER);
+        let (session, mail) = (stretches.all[spawn.stretch].session, mail_from(facts, id, spawn, until));
         let known = conversations.by_id.get(id).copied();
         let conversation = known.unwrap_or_else(|| conversations.add_conversation(Some(id.clone()), None, session));
         conversations.absent.insert(conversation);
@@ -103,7 +108,7 @@ pub fn add_senders(facts: &Facts, names: &Names, outline: &mut Outline, dirty: &
         let line = |record: &MailRecord| (record.arrived, record.place.line, record.position);
         mail.sort_by_key(|record| (line(record), recipient(record).map(|one| conversations.rank(one))));
         mail.dedup_by_key(|record| line(record));
-        let rounds = mail.chunk_by(|last, next| !last.is_idle || last.arrived == next.arrived).zip(1..);
+        let rounds = mail.chunk_by(|last, next| last.rest.is_none() || last.arrived == next.arrived).zip(1..);
         let rounds = rounds.map(|(mail, number)| {
             let trigger = if number == 1 { Trigger::Spawn } else { Trigger::Message };
             let session = facts.transcripts[mail[0].transcript].session;
@@ -134,7 +139,7 @@ pub fn find(facts: &Facts, outline: &Outline, spawns: &Spawns, wakes: &Wakes, no
         candidates.extract_if(.., |(spawn, _)| (spawn.start - GRACE..spawn.start + GRACE).contains(&now));
     let changes_at = on_their_way.map(|(spawn, _)| spawn.start + GRACE).min();
     let Some(earliest) = candidates.iter().map(|(spawn, _)| spawn.start).min() else {
-        return Absent { agents, changes_at };
+        return Absent { agents, renamed: Map::default(), changes_at };
     };
     let later_wakes = || wakes.all.iter().filter(|sent| sent.time >= earliest);
     candidates.extend(later_wakes().filter_map(|sent| of_absent(&sent.tool)));
@@ -150,8 +155,28 @@ pub fn find(facts: &Facts, outline: &Outline, spawns: &Spawns, wakes: &Wakes, no
     }
     let mut sent: Vec<&Delegation> = later_wakes().map(|sent| &stretches.delegations[&sent.tool]).collect();
     sent.sort_by_key(|delegation| delegation.rank());
-    agents.iter_mut().for_each(|(id, tools)| add_wakes(facts, stretches, &sent, id, tools));
-    Absent { agents, changes_at }
+    let renamed = renamed(stretches, &agents);
+    for (id, tools) in &mut agents {
+        add_wakes(facts, stretches, &sent, id, tools, renamed.get(id).copied().unwrap_or(Time::NEVER));
+    }
+    Absent { agents, renamed, changes_at }
+}
+
+/// A later team can have members of the same names.
+fn renamed(stretches: &Stretches, agents: &Agents) -> Map<Str, Time> {
+    let spawns = agents.iter().map(|(id, tools)| (id, &stretches.delegations[&tools[0]]));
+    let teammates: Vec<(&Str, &Delegation)> = spawns.filter(|(_, spawn)| is_teammate(spawn)).collect();
+    if teammates.is_empty() {
+        return Map::default();
+    }
+    let named = stretches.delegations.values().filter(|spawn| is_teammate(spawn));
+    let by_name = named.filter_map(|spawn| Some((given_name(spawn)?, spawn))).into_group_map();
+    let taken_over = |(id, spawn): (&Str, &Delegation)| {
+        let is_successor =
+            |other: &&&Delegation| other.start > spawn.start && other.effect().and_then(Effect::agent) != Some(id);
+        Some((id.clone(), by_name.get(given_name(spawn)?)?.iter().filter(is_successor).map(|other| other.start).min()?))
+    };
+    teammates.into_iter().filter_map(taken_over).collect()
 }
 
 /// The agents that a workflow's summary, journal or profiles name. While it runs, their files may be on their way.
@@ -168,18 +193,31 @@ fn of_workflows(facts: &Facts, stretches: &Stretches, is_absent: impl Fn(&Str) -
     agents
 }
 
-/// No result says that a message woke a teammate, so a message to an idle teammate starts its next round.
-fn add_wakes(facts: &Facts, stretches: &Stretches, sent: &[&Delegation], id: &Str, tools: &mut Vec<ToolCallIndex>) {
+/// No result says that a message woke a teammate, so a message or a broadcast to an idle teammate starts its next round.
+fn add_wakes(
+    facts: &Facts,
+    stretches: &Stretches,
+    sent: &[&Delegation],
+    id: &Str,
+    tools: &mut Vec<ToolCallIndex>,
+    until: Time,
+) {
     let spawn = &stretches.delegations[&tools[0]];
     if !is_teammate(spawn) {
         return;
     }
-    let (mail, mut began) = (mail_from(facts, id, spawn), spawn.start);
-    for message in sent.iter().filter(|message| message.start > spawn.start) {
-        let is_for_it = matches!(message.intent(), Some(Intent::Send { to: Recipient::Named(to), .. })
-            if [Some(id), given_name(spawn)].contains(&Some(to)));
+    let (mail, mut began) = (mail_from(facts, id, spawn, until), spawn.start);
+    for message in sent.iter().filter(|message| spawn.start < message.start && message.start < until) {
+        let is_for_it = match message.intent() {
+            Some(Intent::Send { to: Recipient::Named(to), .. }) => [Some(id), given_name(spawn)].contains(&Some(to)),
+            // Only its later mail shows that it was still in the team.
+            Some(Intent::Send { to: Recipient::Nobody, .. }) => !mail_within(&mail, message.start..until).is_empty(),
+            _ => false,
+        };
         let has_arrived = matches!(message.effect(), Some(Effect::Sent { delivered: true, woke: false, .. }));
-        if is_for_it && has_arrived && mail_within(&mail, began..message.start).last().is_some_and(|last| last.is_idle)
+        if is_for_it
+            && has_arrived
+            && mail_within(&mail, began..message.start).last().is_some_and(|last| last.rest.is_some())
         {
             began = message.start;
             tools.push(message.tool);
@@ -190,13 +228,19 @@ fn add_wakes(facts: &Facts, stretches: &Stretches, sent: &[&Delegation], id: &St
 
 fn subject(facts: &Facts, delegation: &Delegation) -> Option<Subject> {
     let named = facts.agents_by_tool.get(&delegation.key);
+    let has_started = |outcome, has_run| match outcome {
+        Outcome::Stopped => {
+            has_run && delegation.result.as_ref().is_some_and(|result| result.time > delegation.start + GRACE)
+        }
+        _ => true,
+    };
     let (id, is_files_name) = match delegation.effect() {
         Some(Effect::Launched { agent, teammate, .. }) => (agent.clone(), !teammate),
         Some(Effect::Returned { agent: Some(agent), .. } | Effect::Sent { agent: Some(agent), woke: true, .. }) => {
             (agent.clone(), true)
         }
-        // 1.0 gives its agents no ids.
-        Some(Effect::Returned { outcome: Outcome::Completed, .. }) if named.is_none() => {
+        // 1.0 gives its agents no ids, and no release names one that broke off.
+        Some(Effect::Returned { outcome, has_run, .. }) if named.is_none() && has_started(*outcome, *has_run) => {
             (format!("a{}", delegation.key).into(), false)
         }
         _ => (named?.clone(), true),
@@ -212,10 +256,11 @@ fn given_name(spawn: &Delegation) -> Option<&Str> {
     if let Intent::Spawn { name, .. } = spawn.intent()? { name.as_ref() } else { None }
 }
 
-/// What an agent sent under its id or its name, oldest first.
-fn mail_from<'f>(facts: &'f Facts, id: &Str, spawn: &Delegation) -> Vec<&'f MailRecord> {
+/// What an agent sent under its id or its name `until` then, oldest first.
+fn mail_from<'f>(facts: &'f Facts, id: &Str, spawn: &Delegation, until: Time) -> Vec<&'f MailRecord> {
     let senders = [Some(id), given_name(spawn).filter(|&name| name != id)].into_iter().flatten();
     let mut mail: Vec<&MailRecord> = senders.filter_map(|sender| facts.mail.get(sender)).flatten().collect();
+    mail.retain(|record| record.time < until);
     mail.sort_by_key(|record| (record.time, record.position, record.place.line));
     mail
 }
@@ -236,11 +281,18 @@ fn told_to_parent(facts: &Facts, id: &Str, delegation: &Delegation, next: Time, 
         Some(Effect::Returned { tool_calls, last_call, .. }) => (*tool_calls, *last_call),
         _ => (None, None),
     };
-    let ended = returned.or(notice.map(|record| record.time));
+    // A notification can wait long for its delivery.
+    let length = notice
+        .filter(|record| !record.notice.stamped_at_end && delegation.is_spawn())
+        .and_then(|record| record.notice.millis);
+    let latest = length.map_or(Time::NEVER, |millis| start + Duration::from_millis(millis.into()));
+    let ended = returned.or(notice.map(|record| record.time.min(latest)));
+    let noted_tokens = notice.and_then(|record| record.notice.total_tokens).map(u64::from);
     let reported = Reported {
         tool_calls: tool_calls.or(notice.and_then(|record| record.notice.tool_calls).filter(|_| delegation.is_spawn())),
         model: model_of(delegation),
-        context_tokens: last_call.map(|counts| counts.tokens().context()),
+        context_tokens: last_call.map(|counts| counts.tokens().context()).or(noted_tokens),
+        task: None,
         answer: notice.map(|record| Answer::Notice(record.place)).or(returned.map(|_| Answer::Result)),
         end_unknown: ended.is_none(),
     };
@@ -250,27 +302,31 @@ fn told_to_parent(facts: &Facts, id: &Str, delegation: &Delegation, next: Time, 
 /// A teammate's round ends when it says that it is idle. After any other mail it may have ended too.
 fn told_by_mail(start: Time, model: Option<Name>, mail: &[&MailRecord]) -> Told {
     let rest = match mail.last() {
-        Some(last) if last.is_idle => Rest::Ended(Outcome::Completed),
-        Some(_) => Rest::Perhaps,
+        Some(last) => last.rest.map_or(Rest::Perhaps, Rest::Ended),
         None => Rest::Working,
     };
     let end_unknown = !matches!(rest, Rest::Ended(_));
-    let reported = Reported { model, end_unknown, ..Reported::default() };
+    let answer = mail.last().filter(|_| !end_unknown).map(|last| Answer::Mail(last.place, last.position));
+    let reported = Reported { model, answer, end_unknown, ..Reported::default() };
     Told { start, end: mail.last().map_or(start, |last| last.time), rest, reported }
 }
 
 /// Only a workflow's summary has its agents' times. An agent without an outcome ended with its workflow.
 fn told_by_workflow(facts: &Facts, id: &Str, launch: &Launch) -> Told {
     let known = facts.agents.get(id);
-    let listed = known.and_then(|known| known.listed.clone()).unwrap_or_default();
+    let (listed, summary) = known.and_then(|known| known.listed.clone()).unzip();
+    let (listed, [task, answer]) =
+        (listed.unwrap_or_default(), Listed::text_keys(id).map(|line| Some(Place { line, ..summary? })));
     let start = listed.start.unwrap_or(Time::MIN).max(launch.delegation.start);
     let was_stopped = facts.runs.get(launch.run).is_some_and(|run| run.outcome == Some(Outcome::Stopped));
     let outcome = known.and_then(|known| known.journal);
     let reported = Reported {
         tool_calls: listed.tool_calls,
         model: listed.model.map(|model| Name::new(model.into())),
+        context_tokens: listed.context_tokens.map(u64::from),
+        task,
+        answer: answer.map(Answer::Notice),
         end_unknown: listed.end.is_none(),
-        ..Reported::default()
     };
     let rest = Rest::Ended(outcome.unwrap_or(if was_stopped { Outcome::Stopped } else { Outcome::Abandoned }));
     Told { start, end: listed.end.unwrap_or(start), rest, reported }

@@ -46,7 +46,7 @@ pub fn describe(linked: Linked, tree: &mut Tree, index: AgentIndex, first: Stret
         _ => (None, None),
     };
     let warmup = (linked.stretches.all[first].trigger == Trigger::Warmup).then(|| "warmup".into());
-    let listed_type = known.and_then(|known| known.listed.as_ref()?.agent_type.clone());
+    let listed_type = known.and_then(|known| known.listed.as_ref()?.0.agent_type.clone());
     let agent_type = warmup
         .or(profile.agent_type)
         .or(listed_type)

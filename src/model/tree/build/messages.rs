@@ -154,7 +154,7 @@ impl Tracer<'_> {
         let Linked { conversations, stretches, links, names, .. } = self.linked;
         let sender =
             names.find(conversations, sender, record.time, None).filter(|&sender| conversations.is_absent(sender));
-        let sender = sender.filter(|_| !record.is_idle)?;
+        let sender = sender.filter(|_| record.rest.is_none())?;
         let is_spawned = links.cause(index_at(sender, 0)).is_some();
         let sent_in =
             self.placed.owner(stretches.at(sender, if is_spawned { record.time } else { record.arrived })?)?;

@@ -13,8 +13,11 @@ use super::{
 };
 use crate::model::{
     causes::Causes,
-    fact::Outcome,
-    tree::{IndexRange, Owner, Reported, RoundIndex, Session, Status, StretchIndex, ToolOutcome, Tree, Trigger, Work},
+    fact::{Outcome, ToolKind},
+    tree::{
+        IndexRange, Owner, Reported, RoundIndex, Session, Status, StretchIndex, ToolCallIndex, ToolOutcome, Tree,
+        Trigger, Work,
+    },
     units::{Name, Time},
 };
 
@@ -141,10 +144,19 @@ fn missing_calls(linked: Linked, endings: &Endings, placed: &Arrangement, tree: 
     let lacks_last_call = |&index: &StretchIndex| {
         let stretch = &linked.stretches.all[index];
         let was_cut_off = matches!(endings.of[index].status, Status::Stopped | Status::Abandoned);
-        endings.is_work(stretch, index) && (is_echo || (was_cut_off && awaited_model(tree, stretch)))
+        endings.is_work(stretch, index)
+            && (is_echo
+                || (was_cut_off && (awaited_model(tree, stretch) || awaited_unknown_agent(linked, tree, stretch))))
     };
     let of_workflows: u64 = work.absent_workflows.iter().map(|run| u64::from(run.agents.unwrap_or(1))).sum();
     of_workflows + placed.extent(owner).stretches.each().filter(lacks_last_call).count() as u64
+}
+
+/// Whether it ended while it waited for an agent of which nothing is known.
+fn awaited_unknown_agent(linked: Linked, tree: &Tree, stretch: &Stretch) -> bool {
+    let is_unanswered =
+        |&tool: &ToolCallIndex| tree.tools[tool].kind == ToolKind::Spawn && tree.tools[tool].outcome.is_none();
+    stretch.tools.each().filter(is_unanswered).any(|tool| linked.links.started_by(tool).is_empty())
 }
 
 /// Whether a request was under way when the stretch ended: it had no reply yet, or all its tools had done their work.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     diff::patch_in,
+    documents::listed_text,
     json::{self, Content, Object},
     line::{Block, Line},
     mail, name, records, system, tags,
@@ -29,7 +30,7 @@ pub fn line_text(bytes: &[u8], key: Key) -> Option<LineText> {
             found = Some(said_in(record, text));
         }
     });
-    found
+    found.or_else(|| listed_text(bytes, key).map(|text| LineText { text, ..LineText::default() }))
 }
 
 fn said_in(line: &Line, record: &str) -> LineText {

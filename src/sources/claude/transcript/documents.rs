@@ -39,6 +39,10 @@ fields! {
         "startedAt" started_at: Number,
         "durationMs" duration_ms: Number,
         "toolCalls" tool_calls: Number,
+        "tokens" tokens: Number,
+        "promptPreview" task: Text<'a>,
+        "resultPreview" answer: Text<'a>,
+        "error" error: Text<'a>,
     }
 
     struct Phase<'a> {
@@ -73,6 +77,17 @@ pub fn read_document(role: &Role, file_name: &str, bytes: &[u8], written: Time) 
     })
 }
 
+/// The start of an agent's task or answer in a workflow's summary, by one of [`Listed::text_keys`].
+pub fn listed_text(bytes: &[u8], key: Key) -> Option<String> {
+    let text = records::decode(bytes);
+    let Fields(run) = json::decode::<Fields<Document>>(text.trim_start_matches('\u{feff}')).0?;
+    run.workflow_progress.items().iter().filter_map(Object::get).find_map(|entry| {
+        let texts = [entry.task.get(), entry.answer.get().or(entry.error.get())];
+        let (_, text) = Listed::text_keys(entry.agent_id.get()?).into_iter().zip(texts).find(|&(own, _)| own == key)?;
+        Some(text.unwrap_or_default().to_owned())
+    })
+}
+
 fn summary(run: &Document, dates: Window) -> Vec<FactKind> {
     let workflow = FactKind::Workflow {
         name: run.workflow_name.get().map(name),
@@ -99,6 +114,7 @@ fn listed_agent(entry: &Progress, dates: Window) -> Option<[FactKind; 2]> {
         start: time(entry.started_at.0),
         end: time(entry.started_at.0.zip(entry.duration_ms.0).map(|(start, length)| start + length)),
         tool_calls: entry.tool_calls.0.map(|count| count as u32),
+        context_tokens: entry.tokens.0.map(|count| count as u32),
     };
     let (label, phase) = (entry.label.get().map(name), entry.phase_title.get().map(name));
     Some([

@@ -6,6 +6,7 @@ use super::{
     json::{self, Content, Object},
     line::{Block, Line, ToolUseResult},
     name, products, reply, sizes, tags,
+    tool_output::STOPPED_WHILE_RUNNING,
 };
 use crate::model::{
     fact::{Effect, FactKind, MOST_SEARCHES, Notice, Outcome, ToolResult},
@@ -21,8 +22,8 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
         let Some(tool) = block.tool_use_id.get() else { continue };
         let failed = block.is_error.is_set();
         let effect = match line.tool_use_result.get() {
-            _ if failed => was_denied(line, block).then(|| returned(Outcome::Stopped)),
-            Some(result) => effect(result),
+            _ if failed => failure(line, &text_of(block).unwrap_or_default()),
+            Some(result) => effect(result, block),
             None => effect_in_text(block),
         };
         kinds.push(FactKind::ToolResult(ToolResult {
@@ -45,18 +46,22 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) -> bool {
     any
 }
 
-/// Whether the user or a hook kept the tool from running or finishing. In older releases only the text says so.
-fn was_denied(line: &Line, block: &Block) -> bool {
-    const OPENINGS: [&str; 6] = [
-        "The user doesn't want to proceed",
-        "The user doesn't want to take this action",
-        "[Request interrupted by user",
-        "Interrupted by user",
-        "PreToolUse:",
-        STOP_DENIAL,
-    ];
-    line.tool_denial_kind.get().is_some()
-        || text_of(block).is_some_and(|text| OPENINGS.iter().any(|opening| text.starts_with(opening)))
+/// Whether the user or a hook kept the tool from running or finishing, or its agent failed. In older releases only the
+/// text says so.
+fn failure(line: &Line, text: &str) -> Option<Effect> {
+    const REFUSALS: [&str; 4] =
+        ["The user doesn't want to proceed", "The user doesn't want to take this action", "PreToolUse:", STOP_DENIAL];
+    const INTERRUPTIONS: [&str; 2] = ["[Request interrupted by user", "Interrupted by user"];
+    let begins = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
+    let is_denied = line.tool_denial_kind.get().is_some() || begins(&REFUSALS);
+    let (outcome, has_run) = match text {
+        _ if begins(&INTERRUPTIONS) || line.tool_denial_kind.is("interrupted") => (Outcome::Stopped, true),
+        _ if is_denied => (Outcome::Stopped, text.contains(STOPPED_WHILE_RUNNING)),
+        _ if text.starts_with("Agent terminated early") => (Outcome::Failed, true),
+        _ => return None,
+    };
+    let (agent, last_call, tool_calls, model) = Default::default();
+    Some(Effect::Returned { agent, outcome, last_call, tool_calls, model, at_turn_limit: false, has_run })
 }
 
 /// What `TaskStop` or `TaskOutput` says of an agent. A notification need not follow.
@@ -81,11 +86,7 @@ fn text_of<'b>(block: &Block<'b>) -> Option<Cow<'b, str>> {
     }
 }
 
-fn returned(outcome: Outcome) -> Effect {
-    Effect::Returned { agent: None, outcome, last_call: None, tool_calls: None, model: None, at_turn_limit: false }
-}
-
-fn effect(result: &ToolUseResult) -> Option<Effect> {
+fn effect(result: &ToolUseResult, block: &Block) -> Option<Effect> {
     if let Some(run) = result.run_id.get().filter(|_| result.task_type.is("local_workflow")) {
         let (task, workflow) = (result.task_id.get().map(name), result.workflow_name.get().map(name));
         return Some(Effect::Workflow { run: name(run), task, name: workflow });
@@ -111,11 +112,12 @@ fn effect(result: &ToolUseResult) -> Option<Effect> {
         {
             Some(Effect::Returned {
                 agent,
-                outcome: Outcome::Completed,
+                outcome: tags::outcome_of_answer(&text_of(block).unwrap_or_default()),
                 last_call: result.usage.get().map(reply::counts).filter(|last| last.is_plausible()),
                 tool_calls: result.total_tool_use_count.0.map(|count| count as u32),
                 model,
                 at_turn_limit: result.turn_limit.is_some(),
+                has_run: true,
             })
         }
         _ => sent(result),

@@ -34,19 +34,27 @@ pub fn outcome(status: &str) -> Option<Outcome> {
     }
 }
 
+/// Up to 2.1.150, an agent that ended in an error is said to have completed, with that error as its answer.
+pub fn outcome_of_answer(answer: &str) -> Outcome {
+    if answer.starts_with("API Error: ") { Outcome::Failed } else { Outcome::Completed }
+}
+
 /// One text can hold several notifications (2.0), and one notification several tasks (after a crash).
 pub fn notices(text: &str, stamped_at_end: bool) -> impl Iterator<Item = Notice> {
     NOTIFICATIONS.into_iter().flat_map(|tag| elements(text, tag)).flat_map(move |body| {
         // The summary and the result are anybody's text, and can quote these same tags.
         let head = split_at_tag(body, "<summary>").map_or(body, |(head, _)| head);
         let usage = memchr::memmem::rfind(body.as_bytes(), b"<usage>").map_or("", |at| &body[at..]);
-        let outcome = elements(head, "status").next().and_then(outcome);
+        let outcome = match elements(head, "status").next().and_then(outcome) {
+            Some(Outcome::Completed) => Some(outcome_of_answer(elements(body, "result").next().unwrap_or_default())),
+            other => other,
+        };
         // Renamed in 2.1.220.
         let total = elements(usage, "subagent_tokens").chain(elements(usage, "total_tokens")).next();
         let total_tokens = total.and_then(|total| total.parse().ok());
         let tool = elements(head, "tool-use-id").next().map(Key::of);
-        let tool_calls = elements(usage, "tool_uses").next().and_then(|count| count.parse().ok());
-        let agents = elements(usage, "agent_count").next().and_then(|count| count.parse().ok());
+        let [tool_calls, agents, millis] =
+            ["tool_uses", "agent_count", "duration_ms"].map(|tag| elements(usage, tag).next()?.parse().ok());
         ["task-id", "shell-id", "agent-id"].into_iter().flat_map(|tag| elements(head, tag)).filter_map(move |task| {
             Some(Notice {
                 task: name(task),
@@ -57,6 +65,7 @@ pub fn notices(text: &str, stamped_at_end: bool) -> impl Iterator<Item = Notice>
                 tool_calls,
                 at_turn_limit: false,
                 agents,
+                millis,
             })
         })
     })
@@ -67,6 +76,7 @@ pub struct Mail<'a> {
     pub body: &'a str,
     /// That a teammate is idle or gone.
     pub is_notice: bool,
+    outcome: Outcome,
     is_shutdown: bool,
     sent: Option<Time>,
 }
@@ -91,6 +101,7 @@ pub fn mails(text: &str) -> impl Iterator<Item = Mail<'_>> {
         struct Typed<'a> {
             "type" r#type: Text<'a>,
             "timestamp" timestamp: Text<'a>,
+            "idleReason" idle_reason: Text<'a>,
         }
     }
     is_mail.then(|| text.split(TAG).skip(1)).into_iter().flatten().filter_map(|block| {
@@ -101,7 +112,12 @@ pub fn mails(text: &str) -> impl Iterator<Item = Mail<'_>> {
         let kind = typed.get().and_then(|typed| typed.r#type.get());
         let is_notice = matches!(kind, Some("idle_notification" | "shutdown_approved" | "teammate_terminated"));
         let sent = typed.get().and_then(|typed| typed.timestamp.get()?.parse::<Timestamp>().ok()).map(Time::from);
-        Some(Mail { from, body, is_notice, is_shutdown: kind == Some("shutdown_request"), sent })
+        let outcome = match typed.get().and_then(|typed| typed.idle_reason.get()) {
+            Some("failed") => Outcome::Failed,
+            Some("interrupted") => Outcome::Stopped,
+            _ => Outcome::Completed,
+        };
+        Some(Mail { from, body, is_notice, outcome, is_shutdown: kind == Some("shutdown_request"), sent })
     })
 }
 
@@ -113,7 +129,12 @@ pub fn mail_facts(text: &str) -> Vec<FactKind> {
     let facts = blocks.into_iter().rev().map(|(mail, position)| {
         latest.extend(mail.sent.map(|sent| (mail.from, sent)));
         let sent = latest.get(mail.from).copied();
-        FactKind::Mail(fact::Mail { from: name(mail.from), position, sent, is_idle: mail.is_notice })
+        FactKind::Mail(fact::Mail {
+            from: name(mail.from),
+            position,
+            sent,
+            rest: mail.is_notice.then_some(mail.outcome),
+        })
     });
     facts.collect()
 }

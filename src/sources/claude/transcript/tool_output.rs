@@ -8,8 +8,9 @@ use super::{
 };
 use crate::sources::text::{Cancellation, Patch, ToolOutput};
 
-/// Ends the line before the words that the user typed on refusing a call.
-pub const USER_SAID: &str = "user said:";
+/// One of these stands before the words that the user typed on refusing a call.
+pub const BEFORE_USERS_WORDS: [&str; 2] = ["user said:", "reason for the rejection:"];
+pub const STOPPED_WHILE_RUNNING: &str = "stopped while running";
 const PERSISTED: &str = "<persisted-output>";
 
 pub fn tool_output(line: &Line, block: &Block) -> ToolOutput {
@@ -27,11 +28,20 @@ pub fn tool_output(line: &Line, block: &Block) -> ToolOutput {
         return failure(text, line.tool_denial_kind.get());
     }
     ToolOutput {
-        text: text.to_owned(),
+        text: without_agents_wrapping(text).to_owned(),
         is_in_background: text.starts_with("Command running in background"),
         patch: text.starts_with("File created").then(|| Patch { is_new_file: true, hunks: Vec::new() }),
         ..ToolOutput::default()
     }
+}
+
+/// An agent's answer comes with a note on resuming it, or within the tags of `TaskOutput`.
+fn without_agents_wrapping(text: &str) -> &str {
+    if text.starts_with("<retrieval_status>") && tags::elements(text, "task_type").next() == Some("local_agent") {
+        return tags::elements(text, "output").next().unwrap_or(text);
+    }
+    let is_note = |(_, note): &(&str, &str)| note.ends_with("</usage>") || note.ends_with("if needed)");
+    text.rsplit_once("\nagentId: ").filter(is_note).map_or(text, |(answer, _)| answer)
 }
 
 /// Only newer releases give a `denial_kind`.
@@ -44,9 +54,10 @@ fn failure(text: &str, denial_kind: Option<&str>) -> ToolOutput {
         ToolOutput { exit_code: Some(code), ..output(rest, None) }
     } else if begins(&["The user doesn't want to", "Permission for this tool use was denied"]) {
         // The rest of that sentence instructs the model.
-        let has_run = first.contains("stopped while running");
+        let has_run = first.contains(STOPPED_WHILE_RUNNING);
         let cancellation = if has_run { Cancellation::Interrupted } else { Cancellation::Refused };
-        let user_said = first.trim_end().ends_with(USER_SAID).then(|| rest.trim().to_owned());
+        let user_said =
+            BEFORE_USERS_WORDS.iter().find_map(|mark| Some(text[first.find(mark)? + mark.len()..].trim().into()));
         ToolOutput { user_said, ..output("", Some(cancellation)) }
     } else if denial_kind == Some("interrupted") || begins(&["[Request interrupted"]) {
         output(text, Some(Cancellation::Interrupted))

@@ -6,7 +6,7 @@ use super::{
     json::{self, Content},
     line::{Block, Line, Origin},
     name, offers, results, sizes, tags, text_key,
-    tool_output::{USER_SAID, tool_output},
+    tool_output::{BEFORE_USERS_WORDS, tool_output},
 };
 use crate::model::{
     fact::{Aside, FactKind, Input, InputKind, Mail, Notice, Opening, OpeningKind, Outcome},
@@ -64,9 +64,10 @@ pub fn read(line: &Line, in_agent: bool, kinds: &mut Vec<FactKind>) {
 
 /// Words that are typed while approving a tool call stand beside its result, and those of a refusal within it.
 fn has_typed_words(line: &Line, beside: &str) -> bool {
-    let is_typed = |text: &str| !(text.is_empty() || text.starts_with(['<', '[']) || text == "Tool loaded.");
-    let may_quote =
-        |block: &&Block| block.is_error.is_set() && block.content.is_some_and(|raw| raw.get().contains(USER_SAID));
+    const NOT_TYPED: [&str; 6] = ["<", "[Request interrupted", "[Image", "[SYSTEM", "[Tool", "Tool loaded."];
+    let is_typed = |text: &str| !text.is_empty() && !NOT_TYPED.iter().any(|start| text.starts_with(start));
+    let quotes = |raw: &str| BEFORE_USERS_WORDS.iter().any(|mark| raw.contains(mark));
+    let may_quote = |block: &&Block| block.is_error.is_set() && block.content.is_some_and(|raw| quotes(raw.get()));
     (!line.is_meta.is_set() && after_reminders(beside).is_some_and(is_typed))
         || line.blocks().filter(may_quote).any(|block| tool_output(line, block).user_said.is_some())
 }
@@ -83,7 +84,7 @@ pub fn arrivals(origin: Option<&Origin>, text: &str, kinds: &mut Vec<FactKind>) 
     kinds.extend(origin.msg_id.get().map(|id| FactKind::Received(Key::of(id))));
     let is_message = origin.kind.is("peer") && !origin.handback.is_set() && origin.no_report_note.is_none();
     let sender = origin.sender_task_id.get().filter(|_| is_message);
-    kinds.extend(sender.map(|from| FactKind::Mail(Mail { from: name(from), position: 0, sent: None, is_idle: false })));
+    kinds.extend(sender.map(|from| FactKind::Mail(Mail { from: name(from), position: 0, sent: None, rest: None })));
 }
 
 fn opening(line: &Line, origin: Option<&Origin>, text: &str, in_agent: bool) -> Option<Opening> {
