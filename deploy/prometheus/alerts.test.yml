@@ -28,6 +28,23 @@ tests:
               runbook_url: /user/#claudeagentspend
               <<: &untraced-explorer { stop: claude-agent-exporter stop 'a1', trace_url: '', grafana_trace_url: '' }
 
+  - name: an alert on Codex suggests no command that cannot work
+    interval: 1m
+    input_series:
+      - series: claude_agent_session_recent_cost_usd{store_id="s", session_id="x", project_name="shop", coding_agent="codex"}
+        values: 81
+    alert_rule_test:
+      - alertname: ClaudeAgentSessionBurn
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: { severity: critical, store_id: s, session_id: x, project_name: shop, coding_agent: codex }
+            exp_annotations:
+              summary: Session x in shop spent $81.00 in five minutes
+              runbook_url: /user/#claudeagentsessionburn
+              stop: '# Stop it in codex itself, which takes no orders'
+              trace_url: ''
+              grafana_trace_url: ''
+
   - name: an agent that has ended stays quiet, whatever it did
     interval: 1m
     input_series:

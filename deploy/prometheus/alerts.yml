@@ -28,8 +28,9 @@ groups:
             http://127.0.0.1:3000/explore?schemaVersion=1&panes=%7B%22trace%22:%7B%22datasource%22:%22traces%22,%22queries%22:%5B%7B%22refId%22:%22A%22,%22query%22:%22{{ .Labels.trace_id | urlquery }}%22%7D%5D%7D%7D{{ end }}
           # A teammate's id holds a name that a model chose, and this line gets pasted into a shell.
           stop: &stop-agent >-
+            {{ with $labels.coding_agent }}# Stop it in {{ . }} itself, which takes no orders{{ else -}}
             claude-agent-exporter stop {{ if eq $labels.agent_type "(main)" }}--session --halt {{ end -}}
-            '{{ $labels.agent_id | reReplaceAll "^main:|'" "" }}'
+            '{{ $labels.agent_id | reReplaceAll "^main:|'" "" }}'{{ end }}
 
       # $10 in five minutes is $120 an hour. This catches many agents that each stay under the limit above.
       - alert: ClaudeAgentSessionBurn
@@ -45,7 +46,9 @@ groups:
           grafana_trace_url: &session-trace-in-grafana >-
             {{ range printf "topk(1, timestamp(claude_agent_instance_trace_info{store_id=%q, agent_id=%q}))" $labels.store_id (print "main:" $labels.session_id) | query -}}
             http://127.0.0.1:3000/explore?schemaVersion=1&panes=%7B%22trace%22:%7B%22datasource%22:%22traces%22,%22queries%22:%5B%7B%22refId%22:%22A%22,%22query%22:%22{{ .Labels.trace_id | urlquery }}%22%7D%5D%7D%7D{{ end }}
-          stop: &stop-session claude-agent-exporter stop --session '{{ $labels.session_id | reReplaceAll "'" "" }}'
+          stop: &stop-session >-
+            {{ with $labels.coding_agent }}# Stop it in {{ . }} itself, which takes no orders{{ else -}}
+            claude-agent-exporter stop --session '{{ $labels.session_id | reReplaceAll "'" "" }}'{{ end }}
 
       # Claude Code runs at most 20 agents at once by default, so one full fan-out stays quiet.
       # The gauge covers one minute: the longer window keeps a burst firing until it has been sent on.

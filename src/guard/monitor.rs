@@ -135,9 +135,9 @@ impl Monitor {
         earliest.filter(|_| earliest != loaded)
     }
 
-    /// Whether the session is halted, or a limit that halts has been passed in any session since the start.
-    pub fn has_halted(&self, session: &str, now: Time) -> bool {
-        self.has_passed_halt || self.orders.halt_of(session, now).is_some()
+    /// Whether one of these sessions is halted, or a limit that halts has been passed in any session since the start.
+    pub fn has_halted<'s>(&self, sessions: impl IntoIterator<Item = &'s Str>, now: Time) -> bool {
+        self.has_passed_halt || sessions.into_iter().any(|session| self.orders.halt_of(session, now).is_some())
     }
 
     /// The session's new warnings, without those of trips that this monitor has logged.

@@ -2,7 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 
-use claude_agent_exporter::model::units::Time;
+use claude_agent_exporter::{
+    engine::surroundings::take_processes,
+    model::{
+        tree::{Detail, Liveness, Process, Status},
+        units::Time,
+    },
+};
 use serde_json::{Value, json};
 
 use crate::support::{Rig, Write, codex, faults::assert_runs, following::long_after};
@@ -147,4 +153,42 @@ fn a_report_on_codex_alone_gives_no_advice_about_claude_code() {
     rig.put(".codex/session_index.jsonl", format!("{title}\n"));
     let said = assert_runs(&rig, &["report"]);
     assert!(said.contains("side calls missing") && !said.contains("plugin"), "{said}");
+}
+
+#[test]
+fn a_script_that_is_run_again_and_again_is_a_repeat_and_waiting_is_not() {
+    for (tool, input, repeats) in [
+        ("exec", json!("await tools.exec_command({cmd: 'ls'})"), 3),
+        ("exec", json!(r#"text(await tools.write_stdin({session_id: 7, chars: ""}))"#), 0),
+        ("wait_agent", json!({"timeout_ms": 30_000}), 0),
+        ("write_stdin", json!({"session_id": 7, "chars": ""}), 0),
+        ("write_stdin", json!({"session_id": 7, "chars": "y"}), 3),
+    ] {
+        let files = Files::default();
+        let main = files.thread(json!({}));
+        for _ in 0..3 {
+            main.tool(tool, input.clone(), || {
+                let item = json!({"type": "CommandExecution", "id": files.id(), "command": ["ls"]});
+                (tool == "exec").then(|| main.line("event_msg", json!({"type": "item_completed", "item": item})));
+                String::new()
+            });
+        }
+        let (rig, now) = files.rig();
+        let tree = &rig.trees(now)[0];
+        assert_eq!(tree.repeated_tool_calls(&tree.turns.raw[0].work), repeats, "{input}");
+    }
+}
+
+#[test]
+fn a_noted_death_holds_for_a_reader_that_cannot_see_the_locks() {
+    let files = Files::default();
+    let session = files.thread(json!({})).call().id.as_str().into();
+    let status = files.rig().0.look(files.now(), |history| {
+        let gone = Process { session, started: Time(0), liveness: Liveness::Gone };
+        for process in [gone.clone(), Process { liveness: Liveness::Unknown, ..gone }] {
+            take_processes(&mut history.context, Some(history.store), vec![process]).unwrap();
+        }
+        history.tree(history.store.all_families().unwrap()[0].id, Detail::Figures).unwrap().turns.raw[0].work.status
+    });
+    assert_eq!(status, Status::Abandoned);
 }

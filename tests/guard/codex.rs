@@ -100,3 +100,20 @@ fn stop_and_doctor_say_that_no_order_reaches_codex() {
     assert!(world.run(&["stop", "--session", SESSION]).succeeded);
     says(world.run(&["doctor"]).out, "no order can reach Codex");
 }
+
+#[cfg(unix)]
+#[test]
+fn run_counts_the_sessions_of_codex_that_work_while_its_command_runs() {
+    let world = with_codex("[budgets]\nsession_usd = { halt = 0.5 }");
+    let rollout = world.path(&format!(".codex/sessions/2027/01/02/rollout-2027-01-02T10-29-07-{THREAD}.jsonl"));
+    // Its lines are stamped ahead, so that they lie after the start of `run`.
+    let later = world.now() + Duration::from_secs(900);
+    world.write(
+        "job",
+        &std::fs::read_to_string(&rollout).unwrap().replace(&world.now().to_string(), &later.to_string()),
+    );
+    std::fs::remove_file(&rollout).unwrap();
+    let output = world.command().args(["run", "--", "/bin/cp"]).args([world.path("job"), rollout]).output().unwrap();
+    says(String::from_utf8_lossy(&output.stderr), "1 turn in 1 session cost $1.00");
+    assert_eq!(output.status.code(), Some(3));
+}

@@ -220,7 +220,7 @@ fn a_transcript_of_the_day_that_cannot_be_read_is_told() {
             .unwrap()
             .success()
     );
-    std::fs::set_permissions(world.transcript_of(OTHER), PermissionsExt::from_mode(0)).unwrap();
+    std::fs::set_permissions(world.transcript_of(OTHER), PermissionsExt::from_mode(0o0)).unwrap();
     let mut hook = std::process::Command::new(program);
     if home.metadata().unwrap().uid() == 0 {
         hook.uid(65534);

@@ -45,6 +45,7 @@ fn batch(version: u8) -> Tracer {
             MissReason,
             Recipient,
             ToolKind,
+            ToolRole,
             Intent,
             Aim,
             Evidence,

@@ -1,4 +1,4 @@
-//! Follows the sessions of one `run`, and no others.
+//! Follows the sessions of one `run`: those of Claude Code that it starts, and those of Codex that work meanwhile.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,10 @@ use tracing::warn;
 use super::{child::Child, session_list::SessionList};
 use crate::{
     app::{config::Settings, serve::Follower},
-    model::units::{Str, Time},
+    model::{
+        fact::CodingAgent,
+        units::{Str, Time},
+    },
     sources::{
         Home,
         claude::{self, SessionPaths},
@@ -78,9 +81,8 @@ impl<'a> Sessions<'a> {
     /// Notes a halt, and logs what a terminal would have shown: `claude -p` prints nothing of a hook's.
     pub fn look_for_halts(&mut self, now: Time) {
         let Some(monitor) = &self.follower.monitor else { return };
-        self.has_halted |= self.session_list.has_halt();
+        self.has_halted |= self.session_list.has_halt() || monitor.has_halted(self.transcripts.keys(), now);
         for (id, transcript) in &self.transcripts {
-            self.has_halted |= monitor.has_halted(id, now);
             monitor.take_unlogged_warnings(id).iter().for_each(|warning| warn!("{warning}"));
             // The hooks enter a session before its first line is written.
             let lacks_hooks = transcript.is_some() && !self.session_list.has(id);
@@ -101,15 +103,21 @@ impl<'a> Sessions<'a> {
         }
         let sessions = || self.transcripts.values().flatten().map(|transcript| SessionPaths(transcript));
         let homes: BTreeSet<PathBuf> = sessions().filter_map(|session| session.home().map(Into::into)).collect();
-        let paths = sessions().flat_map(|session| [session.0.to_owned(), session.folder()]).collect();
-        let homes: Vec<Home> = homes.into_iter().map(claude::home).collect();
+        let mut paths: BTreeSet<PathBuf> =
+            sessions().flat_map(|session| [session.0.to_owned(), session.folder()]).collect();
+        // Nothing says which of Codex's sessions the command has started.
+        let mut of_codex = self.settings.folders.homes();
+        of_codex.retain(|home| home.coding_agent == CodingAgent::Codex);
+        paths.extend(of_codex.iter().map(Home::root));
+        let homes: Vec<Home> = homes.into_iter().map(claude::home).chain(of_codex).collect();
         for new in homes.iter().filter(|home| !self.follower.ingester.homes.contains(home)) {
             if !self.settings.may_send_from()(new) {
                 warn!("{} is not in the config's claude_dir, so nothing of it is sent", new.path.display());
             }
         }
         self.follower.ingester.homes = homes;
-        let found = self.follower.ingester.scan(&paths);
+        let mut found = self.follower.ingester.scan(&paths);
+        found.retain(|file| file.source().coding_agent() != CodingAgent::Codex || file.changed + SLACK >= self.started);
         self.follower.step(&found, now, &mut |_, _| true)
     }
 }

@@ -13,8 +13,8 @@ mod versions;
 pub use offer::{Offer, OfferKind};
 pub use product::{Aim, CommitCommand, Evidence, Lines, PrintedCommit};
 pub use reply::{
-    Effect, Finish, Intent, MCP_PREFIX, MissReason, Recipient, Reply, Stop, ToolKind, ToolResult, ToolUse, mcp_name,
-    mcp_server,
+    Effect, Finish, Intent, MCP_PREFIX, MissReason, Recipient, Reply, Stop, ToolKind, ToolResult, ToolRole, ToolUse,
+    mcp_name, mcp_server,
 };
 use serde::{Deserialize, Serialize};
 pub use ties::{agent_key, session_key};

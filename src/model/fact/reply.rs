@@ -97,6 +97,20 @@ pub struct ToolUse {
     pub intent: Option<Box<Intent>>,
     #[serde(deserialize_with = "since_v3")]
     pub aim: Option<Box<Aim>>,
+    #[serde(deserialize_with = "since_v3")]
+    pub role: ToolRole,
+}
+
+/// What a tool call says of a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ToolRole {
+    /// The model made it, to get something done.
+    #[default]
+    Step,
+    /// The model made it only to wait, which it does by asking again and again.
+    Wait,
+    /// A script made it, which is a tool call itself.
+    Nested,
 }
 
 named!(

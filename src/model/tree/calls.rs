@@ -5,7 +5,7 @@ use std::{iter::once, sync::Arc};
 use super::{CallIndex, Place, Product};
 use crate::model::{
     causes::{Attribution, Miss},
-    fact::{CodingAgent, Counts, Finish, InputKind, MissReason, ServiceTier, ToolKind},
+    fact::{CodingAgent, Counts, Finish, InputKind, MissReason, ServiceTier, ToolKind, ToolRole},
     pricing::{BillingIndex, Endpoint, Prices, Terms, TokenRates},
     units::{Key, Money, Name, Spend, Str, Time, named},
 };
@@ -111,6 +111,7 @@ pub struct Tool {
     pub key: Key,
     pub name: Name,
     pub kind: ToolKind,
+    pub role: ToolRole,
     /// Its name, or its MCP server's, since a server can have hundreds of tools.
     pub group: Name,
     /// Equal for equal inputs.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use super::{Call, Tool, ToolOutcome, index::*, parts::*};
 use crate::model::{
-    fact::{CodingAgent, ToolKind},
+    fact::{CodingAgent, ToolKind, ToolRole},
     units::{Key, Map, Money, Str, Time},
 };
 
@@ -198,12 +198,11 @@ impl Tree {
         counts
     }
 
-    /// How many of its last tool calls were the same tool with the same input.
+    /// How many of the model's last tool calls were the same tool with the same input. Waiting is no repeat.
     pub fn repeated_tool_calls(&self, work: &Work) -> usize {
-        let tools = &self.tools[work.tools.clone()];
-        tools.last().map_or(0, |last| {
-            tools.iter().rev().take_while(|tool| (&tool.name, tool.input) == (&last.name, last.input)).count()
-        })
+        let mut own = self.tools[work.tools.clone()].iter().rev().filter(|tool| tool.role != ToolRole::Nested);
+        let Some(last) = own.next().filter(|last| last.role == ToolRole::Step) else { return 0 };
+        1 + own.take_while(|tool| (&tool.name, tool.input) == (&last.name, last.input)).count()
     }
 
     /// Whether it, or anything that it started, worked within the window.

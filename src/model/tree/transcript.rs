@@ -5,7 +5,8 @@ use std::{collections::hash_map::Entry, sync::Arc};
 use super::{CallDetail, CallInput, Place, SessionIndex, ToolDetail};
 use crate::model::{
     fact::{
-        Aim, Effect, Evidence, Finish, Intent, Opening, Outcome, Reply, Stop, ToolKind, ToolResult, ToolUse, Usage,
+        Aim, Effect, Evidence, Finish, Intent, Opening, Outcome, Reply, Stop, ToolKind, ToolResult, ToolRole, ToolUse,
+        Usage,
     },
     pricing::Endpoint,
     units::{Key, Map, Name, Str, Time},
@@ -122,6 +123,7 @@ pub struct ToolRecord {
     pub key: Key,
     pub name: Name,
     pub kind: ToolKind,
+    pub role: ToolRole,
     pub group: Name,
     pub input: Key,
     pub start: Time,
@@ -248,6 +250,7 @@ impl Transcript {
                     key,
                     name,
                     kind: used.kind,
+                    role: used.role,
                     group,
                     input: used.input,
                     aim: used.aim.clone(),

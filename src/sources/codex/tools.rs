@@ -15,6 +15,8 @@ pub const COMMAND: &str = "exec_command";
 pub const PATCH: &str = "apply_patch";
 pub const SPAWN: &str = "spawn_agent";
 pub const SEND: &str = "send_input";
+/// Of a script that only waits, in bytes.
+const LONGEST_WAIT: usize = 1000;
 
 /// `None` unless it is one of Codex's own.
 pub fn builtin_kind(tool: &str) -> Option<ToolKind> {
@@ -66,6 +68,24 @@ pub fn name_in(call: &Payload) -> Str {
 
 pub fn mcp_tool(server: &str, tool: &str) -> Str {
     name(&format!("{MCP_PREFIX}{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_')))
+}
+
+/// Whether a tool call does no more than wait for an agent, a script or a command. `input` is undecoded JSON.
+pub fn only_waits(tool: &str, input: &str) -> bool {
+    let types_nothing = || {
+        input
+            .split_once("chars")
+            .is_none_or(|(_, rest)| rest.replace([' ', '\\'], "").trim_start_matches('"').starts_with(r#":"""#))
+    };
+    match tool {
+        "wait" | "wait_agent" => true,
+        "write_stdin" => types_nothing(),
+        SCRIPT => {
+            let calls = |name| input.contains(name) && input.matches("tools.").count() == 1;
+            input.len() < LONGEST_WAIT && (calls("wait_agent(") || (calls("write_stdin(") && types_nothing()))
+        }
+        _ => false,
+    }
 }
 
 /// Whether a command, a patch or a script failed, going by the undecoded JSON of its output.

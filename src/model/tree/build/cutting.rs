@@ -353,6 +353,7 @@ impl<'a> Cutter<'a> {
             key: tool.key,
             name: tool.name.clone(),
             kind: tool.kind,
+            role: tool.role,
             input: tool.input,
             start: tool.start,
             end: result.map_or(tool.start, |result| result.time.max(tool.start)),

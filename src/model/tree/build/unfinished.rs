@@ -49,8 +49,10 @@ impl Pending {
         if let Some(total) = total_after(linked, session, last) {
             return if total.since <= last { Unfinished::Left } else { Unfinished::Gone };
         }
-        // The dead process's file can be deleted, which must not bring its work back to life.
-        if !maybe_alive && context.deaths.get(id).is_some_and(|&noticed| last <= noticed) {
+        // The dead process's file can be deleted, or tell another reader nothing, which must not bring its work back to life.
+        if !any(&[Liveness::Busy, Liveness::Idle], last)
+            && context.deaths.get(id).is_some_and(|&noticed| last <= noticed)
+        {
             return Unfinished::Gone;
         }
         if any(alive, Time::NEVER) && !self.is_doubtful {

@@ -80,8 +80,13 @@ impl<'a> TeamReport<'a> {
         }
         if !request.why || !request.by.is_empty() {
             let mut groups = Groups::new(if request.by.is_empty() { &[By::User] } else { &request.by })?;
-            rows(&groups.keys)?.iter().for_each(|row| groups.add_session(&row.summary(), &row.labels()));
-            report.bill = groups.rows(None, usize::MAX).0.iter().map(|row| row.bill).sum();
+            let mut lacks_side_calls = false;
+            for row in rows(&groups.keys)? {
+                let summary = row.summary();
+                lacks_side_calls |= summary.lacks_side_calls;
+                groups.add_session(&summary, &row.labels());
+            }
+            report.bill = Bill { lacks_side_calls, ..groups.rows(None, usize::MAX).0.iter().map(|row| row.bill).sum() };
             report.groups = Some(groups);
         }
         Ok(report)

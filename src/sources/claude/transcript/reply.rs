@@ -9,7 +9,7 @@ use crate::{
     model::{
         fact::{
             Advisor, Attempt, Counts, FactKind, Finish, Intent, Iterations, MissReason, Outcome, Recipient, Reply,
-            ServiceTier, Stop, ToolUse, Usage, mcp_server,
+            ServiceTier, Stop, ToolRole, ToolUse, Usage, mcp_server,
         },
         tree::UNKNOWN,
         units::Key,
@@ -160,6 +160,7 @@ fn tool_use(line: &Line, block: &Block) -> Option<ToolUse> {
         server: mcp_server(tool).map(name),
         input: Key::of(input),
         intent: intent.map(Box::new),
+        role: ToolRole::Step,
         aim: products::aim(line, tool_kind(tool), input).map(Box::new),
     })
 }

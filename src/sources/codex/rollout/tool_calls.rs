@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Rollout, Stamp, agents, guardian};
 use crate::{
     model::{
-        fact::{Aim, Effect, Evidence, FactKind, Intent, Recipient, ToolKind, ToolResult, ToolUse, mcp_server},
+        fact::{
+            Aim, Effect, Evidence, FactKind, Intent, Recipient, ToolKind, ToolResult, ToolRole, ToolUse, mcp_server,
+        },
         units::{Key, Str},
     },
     sources::{
@@ -46,7 +48,12 @@ impl Rollout {
         let stamp = Stamp { line: key, ..stamp };
         let aim = products::aim(&tool, input, self.state.thread.directory.as_deref());
         let (uses_git, bytes) = (matches!(aim, Some(Aim::Git { .. })), input.len().try_into().unwrap_or(u32::MAX));
-        self.add_output(stamp, Some(ToolUse { aim: aim.map(Box::new), ..tool_use(id, &tool, input, intent) }), bytes);
+        let role = if tools::only_waits(&tool, input) { ToolRole::Wait } else { ToolRole::Step };
+        self.add_output(
+            stamp,
+            Some(ToolUse { aim: aim.map(Box::new), role, ..tool_use(id, &tool, input, intent) }),
+            bytes,
+        );
         if let Some(time) = stamp.time.filter(|_| self.state.thread.has_nameless_guardian) {
             guardian::keys_of_call(&self.state.thread, input, time)
                 .for_each(|key| self.add(stamp, FactKind::Awaits(key)));
@@ -145,9 +152,10 @@ impl Rollout {
     }
 }
 
+/// As a script makes it.
 fn tool_use(id: Str, tool: &str, input: &str, intent: Option<Intent>) -> ToolUse {
-    let (kind, server) = (tools::kind(tool), mcp_server(tool).map(Into::into));
-    ToolUse { id, name: tool.into(), kind, server, input: Key::of(input), intent: intent.map(Box::new), aim: None }
+    let (kind, server, intent) = (tools::kind(tool), mcp_server(tool).map(Into::into), intent.map(Box::new));
+    ToolUse { id, name: tool.into(), kind, server, input: Key::of(input), intent, aim: None, role: ToolRole::Nested }
 }
 
 /// The tool that a script called, going by its item.
