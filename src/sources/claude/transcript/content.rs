@@ -24,7 +24,7 @@ const EDITOR_TAGS: [&str; 3] = ["ide_opened_file", "ide_selection", "ide_diagnos
 pub fn line_text(bytes: &[u8], key: Key) -> Option<LineText> {
     let mut found = None;
     records::split::<Line>(bytes, |line, text| {
-        let echo = system::echo(line).map(|(_, inner)| inner);
+        let echo = system::echo(line).map(|(_, inner)| *inner);
         let mut records = echo.iter().chain([line]);
         if let Some(record) = records.find(|record| Key::of(record.uuid.get().unwrap_or(text)) == key) {
             found = Some(said_in(record, text));

@@ -47,10 +47,10 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     }
 }
 
-/// The agent and its line, if this one repeats an agent's.
-pub fn echo<'l>(line: &'l Line) -> Option<(&'l str, Line<'l>)> {
+/// The agent and its line, if this one repeats an agent's. A line is so large that even a `None` is slow to move.
+pub fn echo<'l>(line: &'l Line) -> Option<(&'l str, Box<Line<'l>>)> {
     let data = line.data.get().filter(|data| line.kind.is("progress") && data.kind.is("agent_progress"))?;
-    Some((data.agent_id.get()?, json::decode::<Fields<Line>>(data.message?.get()).0?.0))
+    Some((data.agent_id.get()?, json::decode::<Fields<Line>>(data.message?.get()).0?.0.into()))
 }
 
 pub fn journal_entry(line: &Line) -> Option<FactKind> {
