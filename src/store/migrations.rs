@@ -28,6 +28,8 @@ impl Store {
         let _alone = Lock::wait(&self.folder, MIGRATION_LOCK)?;
         let _no_writer = (1..FORMAT).contains(&self.version()?).then(|| self.exclude_older_writers()).transpose()?;
         let is_restored = !has_log()?;
+        // Twice the usual size makes a first read faster. A store that has pages keeps their size.
+        self.db.pragma_update(None, "page_size", 8192)?;
         self.db.pragma_update(None, "journal_mode", "WAL")?;
         self.write(|| {
             for step in &MIGRATIONS[self.version()?..] {

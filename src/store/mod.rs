@@ -72,7 +72,7 @@ impl Store {
             store.db.set_prepared_statement_cache_capacity(64);
             store.migrate()?;
             // A power cut can undo the last commits, but each only as a whole: their lines are then read again.
-            store.db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")?;
+            store.db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
             Ok(store)
         };
         open().with_context(|| format!("cannot open the store in {}", folder.display()))
