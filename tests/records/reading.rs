@@ -55,6 +55,16 @@ fn names_and_pull_requests_are_found_as_in_a_local_report() {
 }
 
 #[test]
+fn a_turn_is_one_row_also_with_an_earlier_sessions_agent() {
+    let rows = r#"{"session.id":"new","claude_agent.cost_usd":"1"}
+        {"session.id":"old","claude_agent.turn_session_id":"new","claude_agent.cost_usd":"2"}"#;
+    let ((server, asked), rig) = (server("2026-03-02T09:00:00Z", "2026-03-02T10:00:00Z", rows), Rig::new());
+    let csv = assert_runs(&rig, &["report", "--from", &server.url, "--by", "turn", "--format", "csv"]);
+    assert!(csv.lines().count() == 2 && csv.contains(",new,") && csv.contains(",3.0,"), "{csv}");
+    assert!(asked.lock().unwrap()[0]["query"].contains("claude_agent.turn_session_id"));
+}
+
+#[test]
 fn why_gives_the_causes_and_the_types_of_token() {
     let rows = r#"{"claude_agent.cost_usd":"3","cause":"tools","detail":"mcp__db","cost_usd":"3","claude_agent.token_cost_usd.output":"3"}
         {"claude_agent.kind":"remainder","claude_agent.cost_usd":"1"}"#;

@@ -48,6 +48,23 @@ fn a_turn_has_a_record_for_each_model_and_quarter_of_an_hour() {
 }
 
 #[test]
+fn an_agent_that_works_in_a_later_sessions_turn_names_that_session() {
+    let (story, books) = (Story::new(), Books::new());
+    let (first, second) = (story.session(), story.session());
+    let agent = first.prompt().spawn("Explore");
+    first.answer();
+    let agent = agent.call().move_to(&second);
+    agent.call().finish();
+    second.answer().prompt().send(&agent);
+    agent.call().finish();
+    second.answer();
+    books.take_from(&Rig::holding(&story.writes()), story.after(60));
+    let rows = books.latest();
+    let later: Vec<_> = rows.iter().filter_map(|row| Some((row.get("turn_session_id")?, &row["session.id"]))).collect();
+    assert_eq!(later, [(&json!(second.session), &json!(first.session))]);
+}
+
+#[test]
 fn a_running_turn_is_sent_and_then_revised() {
     let (story, rig, books) = (Story::new(), Rig::new(), Books::new());
     let main = story.session();

@@ -252,12 +252,11 @@ impl<'t> Shares<'t> {
 impl WorkName {
     fn of(tree: &Tree, owner: Owner) -> WorkName {
         let (turn, agent) = (&tree.turns[tree.turn_of(owner)], tree.agent_of(tree.party(owner)));
-        let later = agent.filter(|agent| agent.session != turn.session).map(|_| &tree.sessions[turn.session]);
         WorkName {
             turn: turn.work.key,
             turn_number: turn.number,
             turn_start: turn.work.start,
-            later_session: later.map(|session| (session.id.clone(), session.title.clone())),
+            later_session: tree.later_session_of(owner).map(|session| (session.id.clone(), session.title.clone())),
             agent: agent.map(|agent| agent.id.clone()),
             task: agent.and_then(|agent| agent.description.clone()),
         }

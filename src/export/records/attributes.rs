@@ -101,6 +101,10 @@ impl Draft {
         self.text(name::TURN, Some(turn.work.key));
         self.count(name::TURN_NUMBER, turn.number as u64);
         self.add(name::TURN_START, Value::IntValue(turn.work.start.0));
+        if let Some(session) = tree.later_session_of(owner) {
+            self.text(name::TURN_SESSION, Some(&session.id));
+            self.text(name::TURN_TITLE, session.title.as_ref().filter(|_| style.content.allows_titles()));
+        }
         self.text(name::STATUS, Some(tree.work(owner).status.name()));
         if let Some(agent) = tree.agent_of(tree.party(owner)) {
             self.text(name::AGENT, Some(style.content.agent_id(&agent.id)));

@@ -64,6 +64,12 @@ impl Tree {
         }
     }
 
+    /// The session of its turn, if its agent began in an earlier one.
+    pub fn later_session_of(&self, owner: Owner) -> Option<&Session> {
+        let of_turn = self.turns[self.turn_of(owner)].session;
+        self.agent_of(self.party(owner)).filter(|agent| agent.session != of_turn).map(|_| &self.sessions[of_turn])
+    }
+
     pub fn session_of(&self, party: Party) -> SessionIndex {
         match party {
             Party::Main(session) => session,
