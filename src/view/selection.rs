@@ -64,6 +64,14 @@ pub struct Filter {
     pub asking_session: Option<String>,
 }
 
+impl Filter {
+    /// Whether it keeps only some of a session's calls, and so none of its remainder.
+    pub fn narrows(&self) -> bool {
+        self.agent.is_some()
+            || [&self.agent_type, &self.branch, &self.pr, &self.commit].iter().any(|names| !names.is_empty())
+    }
+}
+
 pub struct Selection<'h> {
     pub history: &'h History<'h>,
     /// Oldest first. Their figures are those of the subset's calls alone.
@@ -92,8 +100,7 @@ impl<'h> Selection<'h> {
         grain: Grain,
         gather: impl Fn(&Tree, Members) -> Vec<T> + Sync,
     ) -> Result<(Selection<'h>, Vec<T>)> {
-        let narrows = filter.agent.is_some()
-            || [&filter.agent_type, &filter.branch, &filter.pr, &filter.commit].iter().any(|names| !names.is_empty());
+        let narrows = filter.narrows();
         let (mut sessions, links) = history.summaries_at(if narrows { Grain::Session } else { grain })?;
         sessions.iter_mut().for_each(|session| links.fill_in(session));
         let (commits, (subset, warnings, ids, parts)) = (Commits::of(&sessions), Default::default());

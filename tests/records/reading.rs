@@ -65,6 +65,16 @@ fn a_turn_is_one_row_also_with_an_earlier_sessions_agent() {
 }
 
 #[test]
+fn a_missing_call_marks_the_cost_where_a_filter_leaves_out_the_remainder_that_holds_it() {
+    let rows = r#"{"claude_agent.agent_type":"(main)","claude_agent.missing_calls":"1","claude_agent.cost_usd":"1"}"#;
+    let ((server, _), rig) = (server("2026-03-02T09:00:00Z", "2026-03-02T10:00:00Z", rows), Rig::new());
+    let is_marked = |filter: &[&str]| {
+        assert_runs(&rig, &[&["report", "--from", &server.url], filter].concat()).contains("spent $1.00+?")
+    };
+    assert_eq!((is_marked(&[]), is_marked(&["--agent", "main"])), (false, true));
+}
+
+#[test]
 fn why_gives_the_causes_and_the_types_of_token() {
     let rows = r#"{"claude_agent.cost_usd":"3","cause":"tools","detail":"mcp__db","cost_usd":"3","claude_agent.token_cost_usd.output":"3"}
         {"claude_agent.kind":"remainder","claude_agent.cost_usd":"1"}"#;

@@ -184,7 +184,7 @@ impl Summary {
     }
 
     /// The totals of a subset are those of its shares.
-    fn without_other_calls(self) -> Summary {
+    pub fn without_other_calls(self) -> Summary {
         let spend: Spend = self.shares.iter().map(|share| share.spend).sum();
         Summary { spend, unattributed: Money::ZERO, incomplete: spend.is_incomplete(), lacks_side_calls: false, ..self }
     }

@@ -71,9 +71,11 @@ impl<'a> TeamReport<'a> {
             let mut rows = Query::new(keys, &request.filter, now).run(server, window, &TimeZone::system())?;
             select(&mut rows, &request.filter).map(|()| rows)
         };
+        let summary =
+            |row: &Row| if request.filter.narrows() { row.summary().without_other_calls() } else { row.summary() };
         let mut report = TeamReport { request, window, bill: Bill::default(), groups: None, why: None };
         if request.why {
-            let summaries = |key| rows(&[key]).map(|rows| rows.iter().map(Row::summary).collect::<Vec<_>>());
+            let summaries = |key| rows(&[key]).map(|rows| rows.iter().map(summary).collect::<Vec<_>>());
             let (by_cause, by_token_type) = (summaries(By::Cause)?, summaries(By::TokenType)?);
             report.bill = sum_by(&by_token_type, |_, _| ()).into_values().sum();
             report.why = Some(Why { by_cause, by_token_type });
@@ -82,7 +84,7 @@ impl<'a> TeamReport<'a> {
             let mut groups = Groups::new(if request.by.is_empty() { &[By::User] } else { &request.by })?;
             let mut lacks_side_calls = false;
             for row in rows(&groups.keys)? {
-                let summary = row.summary();
+                let summary = summary(&row);
                 lacks_side_calls |= summary.lacks_side_calls;
                 groups.add_session(&summary, &row.labels());
             }
