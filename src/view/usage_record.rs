@@ -35,7 +35,7 @@ pub const TURN_NUMBER: &str = "claude_agent.turn";
 pub const TURN_START: &str = "claude_agent.turn_start";
 /// Only where that is not the record's own session, as for an agent that outlived `/clear`.
 pub const TURN_SESSION: &str = "claude_agent.turn_session_id";
-pub const TURN_TITLE: &str = "claude_agent.turn_session_title";
+pub const TURN_SESSION_TITLE: &str = "claude_agent.turn_session_title";
 pub const AGENT: &str = "claude_agent.id";
 pub const AGENT_TYPE: &str = "claude_agent.agent_type";
 pub const ORIGIN: &str = "claude_agent.origin";

@@ -103,7 +103,7 @@ impl Draft {
         self.add(name::TURN_START, Value::IntValue(turn.work.start.0));
         if let Some(session) = tree.later_session_of(owner) {
             self.text(name::TURN_SESSION, Some(&session.id));
-            self.text(name::TURN_TITLE, session.title.as_ref().filter(|_| style.content.allows_titles()));
+            self.text(name::TURN_SESSION_TITLE, session.title.as_ref().filter(|_| style.content.allows_titles()));
         }
         self.text(name::STATUS, Some(tree.work(owner).status.name()));
         if let Some(agent) = tree.agent_of(tree.party(owner)) {

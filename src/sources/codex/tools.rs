@@ -15,8 +15,8 @@ pub const COMMAND: &str = "exec_command";
 pub const PATCH: &str = "apply_patch";
 pub const SPAWN: &str = "spawn_agent";
 pub const SEND: &str = "send_input";
-/// Of a script that only waits, in bytes.
-const LONGEST_WAIT: usize = 1000;
+/// In bytes. A longer script is taken to do more than wait.
+const LONGEST_WAITING_SCRIPT: usize = 1000;
 
 /// `None` unless it is one of Codex's own.
 pub fn builtin_kind(tool: &str) -> Option<ToolKind> {
@@ -82,7 +82,7 @@ pub fn only_waits(tool: &str, input: &str) -> bool {
         "write_stdin" => types_nothing(),
         SCRIPT => {
             let calls = |name| input.contains(name) && input.matches("tools.").count() == 1;
-            input.len() < LONGEST_WAIT && (calls("wait_agent(") || (calls("write_stdin(") && types_nothing()))
+            input.len() < LONGEST_WAITING_SCRIPT && (calls("wait_agent(") || (calls("write_stdin(") && types_nothing()))
         }
         _ => false,
     }

@@ -145,7 +145,7 @@ fn attributes(key: By) -> &'static [&'static str] {
             name::TURN_NUMBER,
             name::TURN_START,
             name::TURN_SESSION,
-            name::TURN_TITLE,
+            name::TURN_SESSION_TITLE,
             name::SESSION,
             name::TITLE,
         ],

@@ -70,7 +70,7 @@ impl Row {
             turn: Key::parse(self.text(name::TURN)).unwrap_or_default(),
             turn_number: self.number(name::TURN_NUMBER),
             turn_start: Time(self.number(name::TURN_START)),
-            later_session: self.given(name::TURN_SESSION).map(|id| (id, self.given(name::TURN_TITLE))),
+            later_session: self.given(name::TURN_SESSION).map(|id| (id, self.given(name::TURN_SESSION_TITLE))),
             agent: self.given(name::AGENT),
             task: self.given(name::TASK),
         }

@@ -47,7 +47,7 @@ pub fn read(line: &Line, kinds: &mut Vec<FactKind>) {
     }
 }
 
-/// The agent and its line, if this one repeats an agent's. A line is so large that even a `None` is slow to move.
+/// The agent and its line, if this one repeats an agent's. It is boxed, since copying a `Line` is slow.
 pub fn echo<'l>(line: &'l Line) -> Option<(&'l str, Box<Line<'l>>)> {
     let data = line.data.get().filter(|data| line.kind.is("progress") && data.kind.is("agent_progress"))?;
     Some((data.agent_id.get()?, json::decode::<Fields<Line>>(data.message?.get()).0?.0.into()))

@@ -152,7 +152,7 @@ impl Rollout {
     }
 }
 
-/// As a script makes it.
+/// Its role is that of a call inside a script.
 fn tool_use(id: Str, tool: &str, input: &str, intent: Option<Intent>) -> ToolUse {
     let (kind, server, intent) = (tools::kind(tool), mcp_server(tool).map(Into::into), intent.map(Box::new));
     ToolUse { id, name: tool.into(), kind, server, input: Key::of(input), intent, aim: None, role: ToolRole::Nested }
