@@ -56,7 +56,7 @@ pub const UNDERPRICED_CALLS: &str = "claude_agent.underpriced_calls";
 pub const MISSING_CALLS: &str = "claude_agent.missing_calls";
 pub const UNPRICED_TOKENS: &str = "claude_agent.unpriced_tokens";
 pub const ABSENT_ROUNDS: &str = "claude_agent.absent_rounds";
-/// 1 on the latest record of a session that does.
+/// 1 on the latest record of each hour, in a session that lacks side calls.
 pub const LACKS_SIDE_CALLS: &str = "claude_agent.lacks_side_calls";
 /// A kind of token follows.
 pub const TOKENS: &str = "claude_agent.tokens.";

@@ -65,6 +65,17 @@ fn an_agent_that_works_in_a_later_sessions_turn_names_that_session() {
 }
 
 #[test]
+fn a_session_that_lacks_side_calls_says_so_on_each_of_its_days() {
+    let (story, books) = (Story::new(), Books::new());
+    story.session().prompt().call().answer().wait(86_400).prompt().call().answer();
+    books.take_from(&Rig::holding(&story.writes()), story.after(60));
+    let rows = books.latest();
+    let marked = rows.iter().filter(|row| row.contains_key("lacks_side_calls"));
+    let days: BTreeSet<i64> = marked.map(|row| row["time"].as_i64().unwrap() / 86_400_000).collect();
+    assert_eq!(days.len(), 2);
+}
+
+#[test]
 fn a_running_turn_is_sent_and_then_revised() {
     let (story, rig, books) = (Story::new(), Rig::new(), Books::new());
     let main = story.session();

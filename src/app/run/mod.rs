@@ -122,7 +122,7 @@ pub fn run(settings: &Settings, request: &Request) -> Result<i32> {
         let sent = context.and_then(|context| signals.drain(&History::new(&store, context), Some(&registry), if_not));
         let _ = sent.inspect_err(|failure| error!("{}", store::explain(failure)));
         if sessions.has_halted {
-            error!("the command was halted, so its work may be unfinished");
+            error!("the command was halted or passed a limit that halts, so its work may be unfinished");
             return Ok(HALTED);
         }
         code

@@ -3,7 +3,7 @@
 //! A record is named after its first call, which is the same in every copy of a transcript. The session and the turn
 //! are not: a fork whose original is gone takes the copied calls for its own, and may begin in the middle of a turn.
 
-use std::{iter, ptr};
+use std::{iter, ptr, time::Duration};
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
@@ -27,7 +27,7 @@ pub struct UsageRecord {
     pub subject: Subject,
     pub share: Share,
     pub produced: Produced,
-    /// Only a session's latest record says so, or its total would revise them all.
+    /// Only a session's latest record of each hour says so: any day's report finds one, and a total revises few.
     pub lacks_side_calls: bool,
 }
 
@@ -72,7 +72,8 @@ pub fn records(tree: &Tree) -> Vec<UsageRecord> {
     }
     records.extend(tree.owners().filter_map(|owner| of_work_without_calls(tree, owner)));
     let lacking = records.iter_mut().filter(|record| tree.sessions[record.session].lacks_side_calls);
-    let latest = lacking.into_grouping_map_by(|record| record.session).max_by_key(|_, record| (record.time, record.id));
+    let by_hour = lacking.into_grouping_map_by(|record| (record.session, record.time.floor(Duration::from_hours(1))));
+    let latest = by_hour.max_by_key(|_, record| (record.time, record.id));
     latest.into_values().for_each(|record| record.lacks_side_calls = true);
     // An empty remainder outranks what a store that knows less has sent under its key.
     let mut keys = Set::default();
